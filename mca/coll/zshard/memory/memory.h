@@ -1,0 +1,33 @@
+/* memory/ copies and reduces bytes. Each kind of memory stands behind this table of operations. */
+#ifndef ZS_MEMORY_MEMORY_H
+#define ZS_MEMORY_MEMORY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "memory/element.h"
+
+/*
+ * out[i] = ((in[0][i] op in[1][i]) op in[2][i]) ..., for at least two inputs. Every instruction
+ * set gives the same bits, NaN payloads aside. Nothing need be aligned. `out` may be exactly one
+ * of the inputs, and overlaps none otherwise. `stream` allows non-temporal stores.
+ */
+typedef void zs_kernel_fn(void *out, const void *const *in, int inputs, size_t count, bool stream);
+
+typedef struct {
+    const char *name;
+    /* memcpy with non-temporal stores, for data that would only push the caches' contents out. */
+    void (*stream_copy)(void *to, const void *from, size_t bytes);
+    /* Orders this thread's non-temporal stores before its later stores. */
+    void (*stream_fence)(void);
+    /* NULL where MPI does not define the pair. */
+    zs_kernel_fn *kernels[ZS_TYPE_COUNT][ZS_OP_COUNT];
+} zs_memory_t;
+
+/*
+ * Host memory's table for the instruction set "avx512", "avx2", "neon" or "portable", or for the
+ * CPU's best with "auto". NULL if the name is unknown, or this CPU or build lacks the set.
+ */
+const zs_memory_t *zs_host_memory(const char *instruction_set);
+
+#endif

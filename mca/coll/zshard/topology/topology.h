@@ -1,0 +1,25 @@
+/* topology/ asks hwloc about this host: its cores, caches and memory. */
+#ifndef ZS_TOPOLOGY_TOPOLOGY_H
+#define ZS_TOPOLOGY_TOPOLOGY_H
+
+#include <stddef.h>
+
+typedef struct zs_placement zs_placement_t;
+
+/* Sizes are those where this process runs. What cannot be learned has a modest default, never 0. */
+typedef struct {
+    size_t l2_bytes;
+    size_t last_level_bytes;
+    int last_level_cpus;       /* hardware threads that share the last-level cache */
+    int cpus;                  /* hardware threads that the job may use on this host */
+    size_t memory_bytes;       /* the host's, or the control group's limit if that is lower */
+    zs_placement_t *placement; /* NULL unless the process is bound to some of several NUMA nodes */
+} zs_topology_t;
+
+void zs_topology_load(zs_topology_t *topology);
+void zs_topology_unload(zs_topology_t *topology);
+
+/* Prefers this process's NUMA nodes for pages not yet touched, whoever touches them. Thread-safe. */
+void zs_topology_place(const zs_topology_t *topology, void *address, size_t bytes);
+
+#endif
