@@ -1,0 +1,76 @@
+# shellcheck shell=bash
+# Launches MPI jobs for the shell tests. Source it; it turns on "set -euo pipefail".
+#
+# "make check" sets ZSHARD_SRCDIR, ZSHARD_BUILDDIR, ZSHARD_PLUGIN_DIR, MPIRUN and OMPI_INFO.
+# A user may set:
+#   ZSHARD_TEST_STOCK=1     run the legal programs on stock Open MPI, to test the tests
+#   ZSHARD_TEST_TIMEOUT=N   seconds that one job may take (default 120)
+set -euo pipefail
+
+: "${ZSHARD_SRCDIR:?}" "${ZSHARD_BUILDDIR:?}" "${ZSHARD_PLUGIN_DIR:?}"
+: "${MPIRUN:=mpirun}" "${OMPI_INFO:=ompi_info}" "${ZSHARD_TEST_TIMEOUT:=120}"
+: "${ZSHARD_TEST_STOCK:=}"
+
+export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+
+# A folder for the test's own files, removed when it ends.
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+fail() {
+    echo "FAIL: $*" >&2
+    exit 1
+}
+
+skip() {
+    echo "SKIP: $*"
+    exit 77
+}
+
+# Ends a test whose remaining steps stock Open MPI cannot pass.
+needs_zshard() {
+    [[ -z $ZSHARD_TEST_STOCK ]] || skip "the rest needs zshard, and ZSHARD_TEST_STOCK is set"
+}
+
+# Open MPI 5.0 renamed the shared-memory transport.
+case $("$OMPI_INFO" --version) in
+*" v4."*) local_btls=self,vader ;;
+*) local_btls=self,sm ;;
+esac
+
+# with_plugin COMMAND...: lets Open MPI find the component, without selecting it.
+with_plugin() {
+    OMPI_MCA_opal_mca_base_component_path=$ZSHARD_PLUGIN_DIR:SYSTEM_DEFAULT "$@"
+}
+
+# with_timeout COMMAND...: a hung job ends with status 124.
+with_timeout() {
+    timeout --kill-after 10 "$ZSHARD_TEST_TIMEOUT" "$@" </dev/null
+}
+
+# run_stock RANKS [MPIRUN-OPTIONS...] PROGRAM [ARGS...]
+# Ranks are not bound, since "make -j check" would bind every job to the same cores.
+run_stock() {
+    local ranks=$1 yield=0
+    shift
+    if ((ranks > $(nproc))); then
+        yield=1
+    fi
+    UCX_NET_DEVICES=lo OMPI_MCA_btl=$local_btls OMPI_MCA_pml=${OMPI_MCA_pml:-ob1} \
+        OMPI_MCA_mpi_yield_when_idle=${OMPI_MCA_mpi_yield_when_idle:-$yield} \
+        with_timeout "$MPIRUN" --oversubscribe --bind-to none -n "$ranks" "$@"
+}
+
+# run_zshard RANKS [MPIRUN-OPTIONS...] PROGRAM [ARGS...]
+run_zshard() {
+    with_plugin run_stock "$1" --mca coll zshard "${@:2}"
+}
+
+# run_legal RANKS [MPIRUN-OPTIONS...] PROGRAM [ARGS...]: for programs that any MPI library must run.
+run_legal() {
+    if [[ $ZSHARD_TEST_STOCK ]]; then
+        run_stock "$@"
+    else
+        run_zshard "$@"
+    fi
+}
