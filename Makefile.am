@@ -1,0 +1,86 @@
+# One Makefile for the whole tree. Each folder's Makefile.inc appends to the variables set here.
+ACLOCAL_AMFLAGS = -I m4
+AM_LIBTOOLFLAGS = --quiet
+AM_MAKEFLAGS = --no-print-directory
+AM_DISTCHECK_CONFIGURE_FLAGS = --enable-werror
+
+# Autoconf's macros would clash with those in Open MPI's headers. These also undefine
+# PACKAGE_VERSION, so code that includes them uses ZS_VERSION.
+DEFS = -D_GNU_SOURCE \
+	-DPACKAGE_VERSION=\"$(PACKAGE_VERSION)\" \
+	-DZS_VERSION=\"$(PACKAGE_VERSION)\" \
+	-DZS_VERSION_MAJOR=$(ZS_VERSION_MAJOR) \
+	-DZS_VERSION_MINOR=$(ZS_VERSION_MINOR) \
+	-DZS_VERSION_RELEASE=$(ZS_VERSION_RELEASE)
+AM_CPPFLAGS = -I$(top_srcdir) -I$(top_srcdir)/mca/coll/zshard
+# A fused multiply-add rounds differently, and results must not depend on the instruction set.
+AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -ffp-contract=off $(WERROR_CFLAGS)
+
+bin_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+check_LTLIBRARIES =
+TESTS =
+CLEANFILES =
+EXTRA_DIST = autogen.sh LICENSE README.md docs .clang-format .clang-tidy
+
+# Each library sees only the flags of the dependency that it wraps.
+noinst_LTLIBRARIES = libzs_core.la libzs_ucx_tl.la
+
+libzs_core_la_SOURCES =
+libzs_core_la_CPPFLAGS = $(AM_CPPFLAGS) $(HWLOC_CFLAGS)
+libzs_core_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
+libzs_core_la_LIBADD = $(HWLOC_LIBS) -lpthread
+
+libzs_ucx_tl_la_SOURCES =
+libzs_ucx_tl_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CFLAGS)
+libzs_ucx_tl_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
+libzs_ucx_tl_la_LIBADD = $(UCX_LIBS)
+
+componentdir = $(libdir)/openmpi
+component_LTLIBRARIES = mca_coll_zshard.la
+
+mca_coll_zshard_la_SOURCES =
+mca_coll_zshard_la_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CFLAGS) \
+	-idirafter $(top_srcdir)/mca/coll/zshard/component/stand-ins
+mca_coll_zshard_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
+mca_coll_zshard_la_LDFLAGS = -module -avoid-version -shared -Wl,--no-undefined
+mca_coll_zshard_la_LIBADD = libzs_core.la libzs_ucx_tl.la $(OMPI_LIBS)
+
+# Open MPI scans a whole folder for components, so the uninstalled one gets a folder to itself.
+noinst_DATA = plugin/mca_coll_zshard.so
+CLEANFILES += plugin/mca_coll_zshard.so
+
+plugin/mca_coll_zshard.so: mca_coll_zshard.la
+	$(AM_V_GEN)$(MKDIR_P) plugin && ln -sf ../.libs/mca_coll_zshard.so $@
+
+install-data-hook:
+	rm -f '$(DESTDIR)$(componentdir)/mca_coll_zshard.la'
+	@echo
+	@echo 'To let Open MPI find zshard:'
+	@echo '  export OMPI_MCA_opal_mca_base_component_path=$(componentdir):SYSTEM_DEFAULT'
+
+# Without the .la file, libtool cannot tell what it installed.
+uninstall-hook:
+	rm -f '$(DESTDIR)$(componentdir)/mca_coll_zshard.so'
+
+TEST_EXTENSIONS = .test
+TEST_LOG_COMPILER = bash
+AM_TESTS_ENVIRONMENT = \
+	export ZSHARD_SRCDIR='$(abs_top_srcdir)' ZSHARD_BUILDDIR='$(abs_top_builddir)' \
+	ZSHARD_PLUGIN_DIR='$(abs_top_builddir)/plugin' MPIRUN='$(MPIRUN)' OMPI_INFO='$(OMPI_INFO)';
+
+include mca/coll/zshard/memory/Makefile.inc
+include mca/coll/zshard/topology/Makefile.inc
+include mca/coll/zshard/algorithms/Makefile.inc
+include mca/coll/zshard/engine/Makefile.inc
+include mca/coll/zshard/component/Makefile.inc
+include ucx_tl/Makefile.inc
+include contrib/Makefile.inc
+
+if ENABLE_TESTS
+include test/unit/Makefile.inc
+include test/sim/Makefile.inc
+include test/mpi/Makefile.inc
+include test/tools/Makefile.inc
+endif
