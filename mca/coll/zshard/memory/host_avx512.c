@@ -1,0 +1,27 @@
+/* Host memory's table for AVX-512. */
+#include "memory/host.h"
+
+#ifdef ZS_HOST_X86
+
+#include <immintrin.h>
+
+#define ZS_VECTOR_BYTES 64
+#define ZS_TARGET __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl")))
+#include "memory/vector.h"
+
+ZS_INLINE void stream_pair(char *to, zs_wide_t first, zs_wide_t second)
+{
+    _mm512_stream_si512((__m512i *)to, (__m512i)first);
+    _mm512_stream_si512((__m512i *)to + 1, (__m512i)second);
+}
+
+static void stream_fence(void)
+{
+    _mm_sfence();
+}
+
+#include "memory/vector_kernels.h"
+
+const zs_memory_t zs_host_avx512 = {"avx512", stream_copy, stream_fence, {ZS_KERNELS}};
+
+#endif

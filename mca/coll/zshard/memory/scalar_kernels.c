@@ -1,0 +1,79 @@
+/* A fused multiply-add would make a complex product's bits depend on the compiler's choices. */
+#ifdef __clang__
+#pragma STDC FP_CONTRACT OFF
+#else
+#pragma GCC optimize("fp-contract=off")
+#endif
+
+#include "memory/scalar_kernels.h"
+
+#include <float.h>
+#include <string.h>
+
+#define ZS_PAIR(value_type, index_type)                                                            \
+    struct __attribute__((packed)) {                                                               \
+        value_type value;                                                                          \
+        index_type index;                                                                          \
+    }
+
+typedef long double element_LONG_DOUBLE;
+typedef float _Complex element_FLOAT_COMPLEX;
+typedef double _Complex element_DOUBLE_COMPLEX;
+typedef long double _Complex element_LONG_DOUBLE_COMPLEX;
+typedef ZS_PAIR(short, int) element_SHORT_INT;
+typedef ZS_PAIR(int, int) element_INT_INT;
+typedef ZS_PAIR(long, int) element_LONG_INT;
+typedef ZS_PAIR(float, int) element_FLOAT_INT;
+typedef ZS_PAIR(double, int) element_DOUBLE_INT;
+typedef ZS_PAIR(long double, int) element_LONG_DOUBLE_INT;
+typedef ZS_PAIR(float, float) element_FLOAT_FLOAT;
+typedef ZS_PAIR(double, double) element_DOUBLE_DOUBLE;
+
+#define ZS_WINS_TIE(a, b) ((a).value == (b).value && (a).index < (b).index)
+
+#define ZS_SCALAR_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define ZS_SCALAR_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define ZS_SCALAR_SUM(a, b) ((a) + (b))
+#define ZS_SCALAR_PROD(a, b) ((a) * (b))
+#define ZS_SCALAR_MAXLOC(a, b) ((b).value > (a).value || ZS_WINS_TIE(b, a) ? (b) : (a))
+#define ZS_SCALAR_MINLOC(a, b) ((b).value < (a).value || ZS_WINS_TIE(b, a) ? (b) : (a))
+
+/* The x87 format fills ten bytes. The rest would carry whatever was on each rank's stack. */
+#if LDBL_MANT_DIG == 64
+#define ZS_LONG_DOUBLE_BYTES 10
+#else
+#define ZS_LONG_DOUBLE_BYTES sizeof(long double)
+#endif
+
+static inline void clear_padding(char *element, zs_type_t type)
+{
+    const size_t padding = sizeof(long double) - ZS_LONG_DOUBLE_BYTES;
+    if (type == ZS_TYPE_LONG_DOUBLE || type == ZS_TYPE_LONG_DOUBLE_INT ||
+        type == ZS_TYPE_LONG_DOUBLE_COMPLEX) {
+        memset(element + ZS_LONG_DOUBLE_BYTES, 0, padding);
+    }
+    if (type == ZS_TYPE_LONG_DOUBLE_COMPLEX) {
+        memset(element + sizeof(long double) + ZS_LONG_DOUBLE_BYTES, 0, padding);
+    }
+}
+
+#define ZS_DEFINE_SCALAR_KERNEL(type, op)                                                          \
+    void zs_scalar_##type##_##op(void *out, const void *const *in, int inputs, size_t count,       \
+                                 bool stream)                                                      \
+    {                                                                                              \
+        (void)stream;                                                                              \
+        const size_t size = sizeof(element_##type);                                                \
+        for (size_t at = 0; at < count * size; at += size) {                                       \
+            element_##type result;                                                                 \
+            memcpy(&result, (const char *)in[0] + at, size);                                       \
+            for (int i = 1; i < inputs; i++) {                                                     \
+                element_##type next;                                                               \
+                memcpy(&next, (const char *)in[i] + at, size);                                     \
+                result = ZS_SCALAR_##op(result, next);                                             \
+            }                                                                                      \
+            memcpy((char *)out + at, &result, size);                                               \
+            clear_padding((char *)out + at, ZS_TYPE_##type);                                       \
+        }                                                                                          \
+    }
+
+ZS_EACH_SCALAR_KERNEL(ZS_DEFINE_SCALAR_KERNEL)

@@ -1,0 +1,35 @@
+/*
+ * memory/ copies and reduces bytes. These kernels gain little from vectors, so they exist once and
+ * all instruction sets share them. They never use non-temporal stores.
+ */
+#ifndef ZS_MEMORY_SCALAR_KERNELS_H
+#define ZS_MEMORY_SCALAR_KERNELS_H
+
+#include "memory/memory.h"
+
+/* Each list calls X(type, operation). */
+#define ZS_LOCATING(X, type) X(type, MAXLOC) X(type, MINLOC)
+#define ZS_EACH_SCALAR_KERNEL(X)                                                                   \
+    X(LONG_DOUBLE, MAX)                                                                            \
+    X(LONG_DOUBLE, MIN)                                                                            \
+    X(LONG_DOUBLE, SUM)                                                                            \
+    X(LONG_DOUBLE, PROD)                                                                           \
+    X(FLOAT_COMPLEX, PROD)                                                                         \
+    X(DOUBLE_COMPLEX, PROD)                                                                        \
+    X(LONG_DOUBLE_COMPLEX, SUM)                                                                    \
+    X(LONG_DOUBLE_COMPLEX, PROD)                                                                   \
+    ZS_LOCATING(X, SHORT_INT)                                                                      \
+    ZS_LOCATING(X, INT_INT)                                                                        \
+    ZS_LOCATING(X, LONG_INT)                                                                       \
+    ZS_LOCATING(X, FLOAT_INT)                                                                      \
+    ZS_LOCATING(X, DOUBLE_INT)                                                                     \
+    ZS_LOCATING(X, LONG_DOUBLE_INT)                                                                \
+    ZS_LOCATING(X, FLOAT_FLOAT)                                                                    \
+    ZS_LOCATING(X, DOUBLE_DOUBLE)
+
+#define ZS_SCALAR_ENTRY(type, op) [ZS_TYPE_##type][ZS_OP_##op] = zs_scalar_##type##_##op,
+#define ZS_DECLARE_SCALAR_KERNEL(type, op) zs_kernel_fn zs_scalar_##type##_##op;
+
+ZS_EACH_SCALAR_KERNEL(ZS_DECLARE_SCALAR_KERNEL)
+
+#endif

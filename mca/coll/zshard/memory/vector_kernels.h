@@ -1,0 +1,114 @@
+/*
+ * memory/ copies and reduces bytes. This is the one definition of the vector kernels. Each
+ * instruction set's file includes it, and fills its table with ZS_KERNELS.
+ */
+#ifndef ZS_MEMORY_VECTOR_KERNELS_H
+#define ZS_MEMORY_VECTOR_KERNELS_H
+
+#include "memory/scalar_kernels.h"
+#include "memory/vector_loops.h"
+
+/*
+ * The operations, on vectors of any width. A comparison gives all ones in a true lane. MAX and MIN
+ * select, since the CPUs' own instructions disagree about signed zeros and NaNs.
+ */
+#define ZS_SELECT(mask, a, b) (((mask) & (__typeof__(mask))(a)) | (~(mask) & (__typeof__(mask))(b)))
+#define ZS_VECTOR_MAX(a, b) ZS_SELECT((a) > (b), a, b)
+#define ZS_VECTOR_MIN(a, b) ZS_SELECT((a) < (b), a, b)
+#define ZS_VECTOR_SUM(a, b) ((a) + (b))
+#define ZS_VECTOR_PROD(a, b) ((a) * (b))
+#define ZS_VECTOR_LAND(a, b) (((a) != 0) & ((b) != 0) & 1)
+#define ZS_VECTOR_LOR(a, b) ((((a) | (b)) != 0) & 1)
+#define ZS_VECTOR_LXOR(a, b) ((((a) != 0) ^ ((b) != 0)) & 1)
+#define ZS_VECTOR_BAND(a, b) ((a) & (b))
+#define ZS_VECTOR_BOR(a, b) ((a) | (b))
+#define ZS_VECTOR_BXOR(a, b) ((a) ^ (b))
+
+/* Each list calls X(type, operation, lane). */
+#define ZS_ORDERING(X, type, lane) X(type, MAX, lane) X(type, MIN, lane)
+#define ZS_ARITHMETIC(X, type, lane) X(type, SUM, lane) X(type, PROD, lane)
+#define ZS_LOGICAL(X, type, lane) X(type, LAND, lane) X(type, LOR, lane) X(type, LXOR, lane)
+#define ZS_BITWISE(X, type, lane) X(type, BAND, lane) X(type, BOR, lane) X(type, BXOR, lane)
+#define ZS_SIGNLESS(X, type, lane)                                                                 \
+    ZS_ARITHMETIC(X, type, lane) ZS_LOGICAL(X, type, lane) ZS_BITWISE(X, type, lane)
+#define ZS_INTEGERS(X, bits)                                                                       \
+    ZS_ORDERING(X, INT##bits, int##bits##_t)                                                       \
+    ZS_ORDERING(X, UINT##bits, uint##bits##_t)                                                     \
+    ZS_SIGNLESS(X, UINT##bits, uint##bits##_t)
+#define ZS_REALS(X, type, lane) ZS_ORDERING(X, type, lane) ZS_ARITHMETIC(X, type, lane)
+#define ZS_EACH_VECTOR_KERNEL(X)                                                                   \
+    ZS_INTEGERS(X, 8)                                                                              \
+    ZS_INTEGERS(X, 16)                                                                             \
+    ZS_INTEGERS(X, 32)                                                                             \
+    ZS_INTEGERS(X, 64)                                                                             \
+    ZS_REALS(X, FLOAT, float)                                                                      \
+    ZS_REALS(X, DOUBLE, double)
+
+#define ZS_DEFINE_STEP(name, vector, op, lane)                                                     \
+    static inline ZS_TARGET vector name(vector left, vector right)                                 \
+    {                                                                                              \
+        typedef lane lanes_t __attribute__((vector_size(sizeof(vector))));                         \
+        return (vector)ZS_VECTOR_##op((lanes_t)left, (lanes_t)right);                              \
+    }
+
+/* The bulk is kept out of line, so that a tiny call does not pay for its stack frame. */
+#define ZS_DEFINE_VECTOR_KERNEL(type, op, lane)                                                    \
+    ZS_DEFINE_STEP(wide_##type##_##op, zs_wide_t, op, lane)                                        \
+    ZS_DEFINE_STEP(narrow_##type##_##op, zs_narrow_t, op, lane)                                    \
+                                                                                                   \
+    static __attribute__((noinline)) ZS_TARGET void edge_##type##_##op(                            \
+        char *out, const void *const *in, int inputs, size_t at, size_t end)                       \
+    {                                                                                              \
+        fold_edge(out, in, inputs, at, end, sizeof(lane), narrow_##type##_##op);                   \
+    }                                                                                              \
+                                                                                                   \
+    static __attribute__((noinline)) ZS_TARGET void bulk_##type##_##op(                            \
+        char *out, const void *const *in, int inputs, size_t bytes, bool stream)                   \
+    {                                                                                              \
+        fold_bulk(out, in, inputs, bytes, stream, sizeof(lane), wide_##type##_##op,                \
+                  edge_##type##_##op);                                                             \
+    }                                                                                              \
+                                                                                                   \
+    static void kernel_##type##_##op(void *out, const void *const *in, int inputs, size_t count,   \
+                                     bool stream)                                                  \
+    {                                                                                              \
+        size_t bytes = count * sizeof(lane);                                                       \
+        if (bytes < sizeof(zs_block_t)) {                                                          \
+            edge_##type##_##op(out, in, inputs, 0, bytes);                                         \
+        } else {                                                                                   \
+            bulk_##type##_##op(out, in, inputs, bytes, stream);                                    \
+        }                                                                                          \
+    }
+
+ZS_EACH_VECTOR_KERNEL(ZS_DEFINE_VECTOR_KERNEL)
+
+/* A complex sum is the sum of its parts. */
+static void float_complex_sum(void *out, const void *const *in, int inputs, size_t count,
+                              bool stream)
+{
+    kernel_FLOAT_SUM(out, in, inputs, 2 * count, stream);
+}
+
+static void double_complex_sum(void *out, const void *const *in, int inputs, size_t count,
+                               bool stream)
+{
+    kernel_DOUBLE_SUM(out, in, inputs, 2 * count, stream);
+}
+
+#define ZS_VECTOR_ENTRY(type, op, lane) [ZS_TYPE_##type][ZS_OP_##op] = kernel_##type##_##op,
+/* Signed integers borrow the unsigned kernels: the bits are the same, and overflow is defined. */
+#define ZS_SIGNED_ENTRY(type, op, lane) [ZS_TYPE_##type][ZS_OP_##op] = kernel_U##type##_##op,
+
+// clang-format off
+#define ZS_KERNELS                                                                                 \
+    ZS_EACH_VECTOR_KERNEL(ZS_VECTOR_ENTRY)                                                         \
+    ZS_SIGNLESS(ZS_SIGNED_ENTRY, INT8, uint8_t)                                                    \
+    ZS_SIGNLESS(ZS_SIGNED_ENTRY, INT16, uint16_t)                                                  \
+    ZS_SIGNLESS(ZS_SIGNED_ENTRY, INT32, uint32_t)                                                  \
+    ZS_SIGNLESS(ZS_SIGNED_ENTRY, INT64, uint64_t)                                                  \
+    [ZS_TYPE_FLOAT_COMPLEX][ZS_OP_SUM] = float_complex_sum,                                        \
+    [ZS_TYPE_DOUBLE_COMPLEX][ZS_OP_SUM] = double_complex_sum,                                      \
+    ZS_EACH_SCALAR_KERNEL(ZS_SCALAR_ENTRY)
+// clang-format on
+
+#endif
