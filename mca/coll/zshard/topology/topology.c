@@ -1,0 +1,149 @@
+#include "topology/topology.h"
+
+#include <hwloc.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "topology/cgroup.h"
+
+#define ZS_DEFAULT_L2_BYTES ((size_t)512 << 10)
+#define ZS_DEFAULT_LAST_LEVEL_BYTES ((size_t)8 << 20)
+#define ZS_DEFAULT_MEMORY_BYTES ((size_t)1 << 30)
+
+struct zs_placement {
+    hwloc_topology_t hwloc;
+    hwloc_nodeset_t nodes;
+};
+
+static void set_defaults(zs_topology_t *topology)
+{
+    long cpus = sysconf(_SC_NPROCESSORS_ONLN);
+    long pages = sysconf(_SC_PHYS_PAGES);
+    *topology = (zs_topology_t){
+        .l2_bytes = ZS_DEFAULT_L2_BYTES,
+        .last_level_bytes = ZS_DEFAULT_LAST_LEVEL_BYTES,
+        .cpus = cpus > 0 ? (int)cpus : 1,
+        .memory_bytes = pages > 0 ? (size_t)pages * (size_t)getpagesize() : ZS_DEFAULT_MEMORY_BYTES,
+    };
+    topology->last_level_cpus = topology->cpus;
+}
+
+static hwloc_topology_t discover(void)
+{
+    hwloc_topology_t hwloc = NULL;
+    if (hwloc_topology_init(&hwloc) != 0) {
+        return NULL;
+    }
+    hwloc_topology_set_io_types_filter(hwloc, HWLOC_TYPE_FILTER_KEEP_NONE);
+
+    /* Left alone, hwloc's x86 backend moves the caller's thread to every CPU in turn. */
+#if HWLOC_API_VERSION >= 0x00020500
+    hwloc_topology_set_flags(hwloc, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
+#elif HWLOC_API_VERSION >= 0x00020100
+    hwloc_topology_set_components(hwloc, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
+#endif
+
+    if (hwloc_topology_load(hwloc) != 0) {
+        hwloc_topology_destroy(hwloc);
+        return NULL;
+    }
+    return hwloc;
+}
+
+static void read_host(zs_topology_t *topology, hwloc_topology_t hwloc)
+{
+    int cpus = hwloc_bitmap_weight(hwloc_topology_get_allowed_cpuset(hwloc));
+    if (cpus > 0) {
+        topology->cpus = cpus;
+        topology->last_level_cpus = cpus;
+    }
+    hwloc_uint64_t memory = hwloc_get_root_obj(hwloc)->total_memory;
+    if (memory > 0) {
+        topology->memory_bytes = (size_t)memory;
+    }
+}
+
+static void read_caches(zs_topology_t *topology, hwloc_topology_t hwloc,
+                        hwloc_const_cpuset_t binding)
+{
+    hwloc_obj_t object = hwloc_get_obj_inside_cpuset_by_type(hwloc, binding, HWLOC_OBJ_PU, 0);
+    for (; object; object = object->parent) {
+        if (!hwloc_obj_type_is_dcache(object->type) || object->attr->cache.depth < 2 ||
+            object->attr->cache.size == 0) {
+            continue;
+        }
+        if (object->attr->cache.depth == 2) {
+            topology->l2_bytes = (size_t)object->attr->cache.size;
+        }
+        topology->last_level_bytes = (size_t)object->attr->cache.size;
+        topology->last_level_cpus = hwloc_bitmap_weight(object->cpuset);
+    }
+}
+
+/* A placement takes over `hwloc`. NULL if there is no choice of nodes to make, or no memory. */
+static zs_placement_t *create_placement(hwloc_topology_t hwloc, hwloc_const_cpuset_t binding)
+{
+    zs_placement_t *placement = malloc(sizeof(*placement));
+    hwloc_nodeset_t nodes = hwloc_bitmap_alloc();
+    if (placement && nodes && hwloc_cpuset_to_nodeset(hwloc, binding, nodes) == 0 &&
+        !hwloc_bitmap_iszero(nodes) &&
+        !hwloc_bitmap_isincluded(hwloc_topology_get_allowed_cpuset(hwloc), binding) &&
+        !hwloc_bitmap_isincluded(hwloc_topology_get_allowed_nodeset(hwloc), nodes)) {
+        *placement = (zs_placement_t){hwloc, nodes};
+        return placement;
+    }
+    hwloc_bitmap_free(nodes);
+    free(placement);
+    return NULL;
+}
+
+static void read_neighbourhood(zs_topology_t *topology, hwloc_topology_t hwloc)
+{
+    hwloc_const_cpuset_t allowed = hwloc_topology_get_allowed_cpuset(hwloc);
+    hwloc_cpuset_t binding = hwloc_bitmap_alloc();
+    if (binding && hwloc_get_cpubind(hwloc, binding, HWLOC_CPUBIND_PROCESS) == 0 &&
+        hwloc_bitmap_intersects(binding, allowed)) {
+        read_caches(topology, hwloc, binding);
+        topology->placement = create_placement(hwloc, binding);
+    } else {
+        read_caches(topology, hwloc, allowed);
+    }
+    hwloc_bitmap_free(binding);
+}
+
+void zs_topology_load(zs_topology_t *topology)
+{
+    set_defaults(topology);
+    hwloc_topology_t hwloc = discover();
+    if (hwloc) {
+        read_host(topology, hwloc);
+        read_neighbourhood(topology, hwloc);
+        if (!topology->placement) {
+            hwloc_topology_destroy(hwloc);
+        }
+    }
+    size_t limit = zs_cgroup_memory_limit("");
+    if (limit < topology->memory_bytes) {
+        topology->memory_bytes = limit;
+    }
+}
+
+void zs_topology_unload(zs_topology_t *topology)
+{
+    if (topology->placement) {
+        hwloc_bitmap_free(topology->placement->nodes);
+        hwloc_topology_destroy(topology->placement->hwloc);
+        free(topology->placement);
+        topology->placement = NULL;
+    }
+}
+
+void zs_topology_place(const zs_topology_t *topology, void *address, size_t bytes)
+{
+    const zs_placement_t *placement = topology->placement;
+    if (placement) {
+        /* Not strict, so a full node spills to another. A refusal costs only speed. */
+        (void)hwloc_set_area_membind(placement->hwloc, address, bytes, placement->nodes,
+                                     HWLOC_MEMBIND_BIND, HWLOC_MEMBIND_BYNODESET);
+    }
+}
