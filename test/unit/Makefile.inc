@@ -1,0 +1,22 @@
+unit_tests = test/unit/cgroup test/unit/kernels test/unit/layout test/unit/topology
+unit_main = test/unit/main.c test/unit/unit.h
+
+check_PROGRAMS += $(unit_tests)
+TESTS += $(unit_tests)
+
+test_unit_cgroup_SOURCES = $(unit_main) test/unit/cgroup.c
+test_unit_cgroup_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
+test_unit_cgroup_LDADD = libzs_core.la $(CHECK_LIBS)
+
+test_unit_kernels_SOURCES = $(unit_main) test/unit/kernels.c \
+	test/unit/reference.c test/unit/reference.h
+test_unit_kernels_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
+test_unit_kernels_LDADD = libzs_core.la $(CHECK_LIBS)
+
+test_unit_layout_SOURCES = $(unit_main) test/unit/layout.c
+test_unit_layout_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
+test_unit_layout_LDADD = libzs_core.la $(CHECK_LIBS)
+
+test_unit_topology_SOURCES = $(unit_main) test/unit/topology.c
+test_unit_topology_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
+test_unit_topology_LDADD = libzs_core.la $(CHECK_LIBS)

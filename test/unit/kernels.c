@@ -1,0 +1,253 @@
+/* Every instruction set that this CPU has must give exactly the reference's bytes. */
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "memory/memory.h"
+#include "test/unit/reference.h"
+#include "test/unit/unit.h"
+
+/* ROOM covers a peeled line, two blocks of the widest vectors and the longest remainder. */
+enum { LINE = 64, ROOM = 832, MOST_INPUTS = 67, GUARD = 0xa5, NO_ALIAS = -1 };
+
+static const char *const set_names[] = {"avx512", "avx2", "neon", "portable"};
+enum { SET_NAMES = sizeof(set_names) / sizeof(*set_names) };
+
+static const zs_memory_t *sets[SET_NAMES];
+
+typedef struct {
+    const zs_memory_t *memory;
+    zs_type_t type;
+    zs_op_t op;
+    size_t size, most; /* bytes of an element, and how many fit */
+    int inputs;
+    const void *in[MOST_INPUTS];
+    char storage[MOST_INPUTS][ROOM + LINE];
+    char expected[ROOM];
+} problem_t;
+
+static void pose(problem_t *problem, int inputs, uint64_t *seed)
+{
+    problem->inputs = inputs;
+    problem->size = zs_type_size(problem->type);
+    problem->most = ROOM / problem->size;
+    for (int i = 0; i < inputs; i++) {
+        char *input = problem->storage[i] + zs_test_random(seed) % LINE;
+        zs_reference_generate(problem->type, seed, input, problem->most);
+        problem->in[i] = input;
+    }
+    memcpy(problem->expected, problem->in[0], ROOM);
+    for (int i = 1; i < inputs; i++) {
+        for (size_t at = 0; at < problem->most * problem->size; at += problem->size) {
+            zs_reference_combine(problem->type, problem->op, problem->expected + at,
+                                 (const char *)problem->in[i] + at);
+        }
+    }
+}
+
+static void check(const problem_t *problem, size_t count, size_t shift, int alias, bool stream)
+{
+    _Alignas(LINE) char actual[ROOM + 3 * LINE];
+    char expected[sizeof(actual)];
+    memset(actual, GUARD, sizeof(actual));
+    memset(expected, GUARD, sizeof(expected));
+    memcpy(expected + LINE + shift, problem->expected, count * problem->size);
+
+    char *out = actual + LINE + shift;
+    const void *in[MOST_INPUTS];
+    memcpy(in, problem->in, sizeof(in));
+    if (alias != NO_ALIAS) {
+        in[alias] = memcpy(out, in[alias], count * problem->size);
+    }
+    problem->memory->kernels[problem->type][problem->op](out, in, problem->inputs, count, stream);
+    problem->memory->stream_fence();
+    ZS_REQUIRE(memcmp(actual, expected, sizeof(actual)) == 0,
+               "%s %s %s: inputs=%d count=%zu shift=%zu alias=%d stream=%d", problem->memory->name,
+               zs_type_name(problem->type), zs_op_name(problem->op), problem->inputs, count, shift,
+               alias, stream);
+}
+
+static void for_each_kernel(int set, int inputs, void (*examine)(const problem_t *))
+{
+    static problem_t problem;
+    uint64_t seed = (uint64_t)inputs;
+    problem.memory = sets[set];
+    for (problem.type = 0; problem.type < ZS_TYPE_COUNT; problem.type++) {
+        for (problem.op = 0; problem.op < ZS_OP_COUNT; problem.op++) {
+            if (zs_reference_defines(problem.type, problem.op)) {
+                pose(&problem, inputs, &seed);
+                examine(&problem);
+            }
+        }
+    }
+}
+
+START_TEST(kernels_exist_exactly_where_mpi_defines_them)
+{
+    for (zs_type_t type = 0; type < ZS_TYPE_COUNT; type++) {
+        for (zs_op_t op = 0; op < ZS_OP_COUNT; op++) {
+            ck_assert(zs_type_name(type) && zs_op_name(op));
+            ck_assert_msg((sets[_i]->kernels[type][op] != NULL) == zs_reference_defines(type, op),
+                          "%s %s", zs_type_name(type), zs_op_name(op));
+        }
+    }
+}
+END_TEST
+
+static void try_every_count(const problem_t *problem)
+{
+    for (size_t count = 0; count <= problem->most; count++) {
+        check(problem, count, count % 7, NO_ALIAS, false);
+        check(problem, count, count % 5 * problem->size % LINE, NO_ALIAS, true);
+    }
+}
+
+START_TEST(every_count_matches_the_reference)
+{
+    for_each_kernel(_i, 2, try_every_count);
+    for_each_kernel(_i, 3, try_every_count);
+}
+END_TEST
+
+static void try_every_alignment(const problem_t *problem)
+{
+    for (size_t shift = 0; shift < LINE; shift++) {
+        check(problem, problem->most - 1, shift, NO_ALIAS, false);
+        check(problem, problem->most - 1, shift, NO_ALIAS, true);
+    }
+}
+
+START_TEST(alignment_and_streaming_change_no_bit)
+{
+    for_each_kernel(_i, 4, try_every_alignment);
+}
+END_TEST
+
+static void try_every_alias(const problem_t *problem)
+{
+    for (int alias = 0; alias < problem->inputs; alias++) {
+        check(problem, problem->most - 1, 8, alias, false);
+        check(problem, problem->most - 1, 8, alias, true);
+    }
+}
+
+START_TEST(the_output_may_be_any_input)
+{
+    for_each_kernel(_i, 2, try_every_alias);
+    for_each_kernel(_i, 5, try_every_alias);
+}
+END_TEST
+
+static void try_once(const problem_t *problem)
+{
+    check(problem, problem->most - 1, 0, NO_ALIAS, false);
+}
+
+START_TEST(many_inputs_fold_from_the_left)
+{
+    for_each_kernel(_i, 8, try_once);
+    for_each_kernel(_i, MOST_INPUTS, try_once);
+}
+END_TEST
+
+static void try_against_an_unmapped_page(const problem_t *problem)
+{
+    size_t page = (size_t)getpagesize();
+    char *pages = mmap(NULL, 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    ck_assert(pages != MAP_FAILED && mprotect(pages, page, PROT_READ | PROT_WRITE) == 0);
+    for (size_t count = 0; count <= problem->most; count++) {
+        char *last = pages + page - count * problem->size;
+        const void *in[] = {last, last, last};
+        problem->memory->kernels[problem->type][problem->op](last, in, 3, count, false);
+    }
+    munmap(pages, 2 * page);
+}
+
+START_TEST(nothing_past_an_input_is_read)
+{
+    for_each_kernel(_i, 2, try_against_an_unmapped_page);
+}
+END_TEST
+
+START_TEST(max_and_min_treat_nan_alike_in_every_lane)
+{
+    enum { COUNT = 103 };
+    float nans[COUNT];
+    float ones[COUNT];
+    float out[COUNT];
+    for (int i = 0; i < COUNT; i++) {
+        nans[i] = NAN;
+        ones[i] = 1;
+    }
+    for (zs_op_t op = ZS_OP_MAX; op <= ZS_OP_MIN; op++) {
+        zs_kernel_fn *kernel = sets[_i]->kernels[ZS_TYPE_FLOAT][op];
+        kernel(out, (const void *[]){nans, ones}, 2, COUNT, false);
+        ck_assert_mem_eq(out, ones, sizeof(out));
+        kernel(out, (const void *[]){ones, nans}, 2, COUNT, false);
+        ck_assert_mem_eq(out, nans, sizeof(out));
+    }
+}
+END_TEST
+
+START_TEST(stream_copy_copies_exactly_its_bytes)
+{
+    uint64_t seed = 1;
+    char from[ROOM + LINE];
+    zs_test_random_bytes(&seed, from, sizeof(from));
+    for (size_t shift = 0; shift < LINE; shift++) {
+        for (size_t bytes = 0; bytes <= ROOM; bytes++) {
+            _Alignas(LINE) char actual[ROOM + 3 * LINE];
+            char expected[sizeof(actual)];
+            memset(actual, GUARD, sizeof(actual));
+            memset(expected, GUARD, sizeof(expected));
+            memcpy(expected + LINE + shift, from + bytes % LINE, bytes);
+            sets[_i]->stream_copy(actual + LINE + shift, from + bytes % LINE, bytes);
+            sets[_i]->stream_fence();
+            ZS_REQUIRE(memcmp(actual, expected, sizeof(actual)) == 0, "%s: shift=%zu bytes=%zu",
+                       sets[_i]->name, shift, bytes);
+        }
+    }
+    sets[_i]->stream_copy(NULL, NULL, 0);
+}
+END_TEST
+
+START_TEST(a_set_is_chosen_by_name_or_as_the_best)
+{
+    ck_assert_ptr_eq(zs_host_memory("auto"), sets[0]);
+    ck_assert_ptr_nonnull(zs_host_memory("portable"));
+    ck_assert_ptr_null(zs_host_memory("mmx"));
+    ck_assert_ptr_null(zs_host_memory(""));
+    for (int i = 0; i < SET_NAMES; i++) {
+        const zs_memory_t *memory = zs_host_memory(set_names[i]);
+        ck_assert(!memory || strcmp(memory->name, set_names[i]) == 0);
+    }
+}
+END_TEST
+
+Suite *zs_test_suite(void)
+{
+    int count = 0;
+    for (int i = 0; i < SET_NAMES; i++) {
+        const zs_memory_t *memory = zs_host_memory(set_names[i]);
+        printf("%s: %s\n", set_names[i], memory ? "tested" : "not on this CPU");
+        if (memory) {
+            sets[count++] = memory;
+        }
+    }
+
+    TCase *tests = tcase_create("kernels");
+    tcase_add_test(tests, a_set_is_chosen_by_name_or_as_the_best);
+    tcase_add_loop_test(tests, kernels_exist_exactly_where_mpi_defines_them, 0, count);
+    tcase_add_loop_test(tests, every_count_matches_the_reference, 0, count);
+    tcase_add_loop_test(tests, alignment_and_streaming_change_no_bit, 0, count);
+    tcase_add_loop_test(tests, the_output_may_be_any_input, 0, count);
+    tcase_add_loop_test(tests, many_inputs_fold_from_the_left, 0, count);
+    tcase_add_loop_test(tests, nothing_past_an_input_is_read, 0, count);
+    tcase_add_loop_test(tests, max_and_min_treat_nan_alike_in_every_lane, 0, count);
+    tcase_add_loop_test(tests, stream_copy_copies_exactly_its_bytes, 0, count);
+    Suite *suite = suite_create("kernels");
+    suite_add_tcase(suite, tests);
+    return suite;
+}

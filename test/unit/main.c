@@ -1,0 +1,16 @@
+/* Check's own variables apply: CK_RUN_CASE, CK_VERBOSITY, and CK_FORK=no for a debugger. */
+#include <stdlib.h>
+
+#include "test/unit/unit.h"
+
+int main(void)
+{
+    /* Check's four seconds are too few under a sanitizer, an emulator or a busy machine. */
+    setenv("CK_DEFAULT_TIMEOUT", "120", 0);
+
+    SRunner *runner = srunner_create(zs_test_suite());
+    srunner_run_all(runner, CK_ENV);
+    int failed = srunner_ntests_failed(runner);
+    srunner_free(runner);
+    return failed == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}

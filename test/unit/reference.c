@@ -1,0 +1,258 @@
+#include "test/unit/reference.h"
+
+#include <float.h>
+#include <string.h>
+
+#include "test/unit/unit.h"
+
+/* An element is one number, or two: a complex number's parts, or a pair's value and index. */
+typedef struct {
+    zs_type_t first, second;
+} parts_t;
+
+static bool is_integer(zs_type_t type)
+{
+    return type <= ZS_TYPE_UINT64;
+}
+
+static bool is_complex(zs_type_t type)
+{
+    return type >= ZS_TYPE_FLOAT_COMPLEX && type <= ZS_TYPE_LONG_DOUBLE_COMPLEX;
+}
+
+static bool is_pair(zs_type_t type)
+{
+    return type >= ZS_TYPE_SHORT_INT && type <= ZS_TYPE_DOUBLE_DOUBLE;
+}
+
+static parts_t parts_of(zs_type_t type)
+{
+    static const parts_t parts[ZS_TYPE_COUNT] = {
+        [ZS_TYPE_FLOAT_COMPLEX] = {ZS_TYPE_FLOAT, ZS_TYPE_FLOAT},
+        [ZS_TYPE_DOUBLE_COMPLEX] = {ZS_TYPE_DOUBLE, ZS_TYPE_DOUBLE},
+        [ZS_TYPE_LONG_DOUBLE_COMPLEX] = {ZS_TYPE_LONG_DOUBLE, ZS_TYPE_LONG_DOUBLE},
+        [ZS_TYPE_SHORT_INT] = {ZS_TYPE_INT16, ZS_TYPE_INT32},
+        [ZS_TYPE_INT_INT] = {ZS_TYPE_INT32, ZS_TYPE_INT32},
+        [ZS_TYPE_LONG_INT] = {sizeof(long) == 8 ? ZS_TYPE_INT64 : ZS_TYPE_INT32, ZS_TYPE_INT32},
+        [ZS_TYPE_FLOAT_INT] = {ZS_TYPE_FLOAT, ZS_TYPE_INT32},
+        [ZS_TYPE_DOUBLE_INT] = {ZS_TYPE_DOUBLE, ZS_TYPE_INT32},
+        [ZS_TYPE_LONG_DOUBLE_INT] = {ZS_TYPE_LONG_DOUBLE, ZS_TYPE_INT32},
+        [ZS_TYPE_FLOAT_FLOAT] = {ZS_TYPE_FLOAT, ZS_TYPE_FLOAT},
+        [ZS_TYPE_DOUBLE_DOUBLE] = {ZS_TYPE_DOUBLE, ZS_TYPE_DOUBLE},
+    };
+    return is_complex(type) || is_pair(type) ? parts[type] : (parts_t){type, ZS_TYPE_OTHER};
+}
+
+bool zs_reference_defines(zs_type_t type, zs_op_t op)
+{
+    if (is_integer(type)) {
+        return op <= ZS_OP_BXOR;
+    }
+    if (is_complex(type)) {
+        return op == ZS_OP_SUM || op == ZS_OP_PROD;
+    }
+    if (is_pair(type)) {
+        return op == ZS_OP_MAXLOC || op == ZS_OP_MINLOC;
+    }
+    return type != ZS_TYPE_OTHER && op <= ZS_OP_PROD;
+}
+
+typedef union {
+    int8_t i8;
+    uint8_t u8;
+    int16_t i16;
+    uint16_t u16;
+    int32_t i32;
+    uint32_t u32;
+    int64_t i64;
+    uint64_t u64;
+    float f;
+    double d;
+    long double ld;
+    char spare[32]; /* passed in memory, or GCC remarks on an old ABI change */
+} number_t;
+
+static number_t load(zs_type_t type, const char *from)
+{
+    number_t number = {.ld = 0};
+    memcpy(&number, from, zs_type_size(type));
+    return number;
+}
+
+static size_t significant_bytes(zs_type_t type)
+{
+    return type == ZS_TYPE_LONG_DOUBLE && LDBL_MANT_DIG == 64 ? 10 : zs_type_size(type);
+}
+
+static void store(zs_type_t type, char *to, number_t number)
+{
+    memset(to, 0, zs_type_size(type));
+    memcpy(to, &number, significant_bytes(type));
+}
+
+static bool is_less(zs_type_t type, number_t a, number_t b)
+{
+    switch (type) {
+    case ZS_TYPE_INT8:
+        return a.i8 < b.i8;
+    case ZS_TYPE_UINT8:
+        return a.u8 < b.u8;
+    case ZS_TYPE_INT16:
+        return a.i16 < b.i16;
+    case ZS_TYPE_UINT16:
+        return a.u16 < b.u16;
+    case ZS_TYPE_INT32:
+        return a.i32 < b.i32;
+    case ZS_TYPE_UINT32:
+        return a.u32 < b.u32;
+    case ZS_TYPE_INT64:
+        return a.i64 < b.i64;
+    case ZS_TYPE_UINT64:
+        return a.u64 < b.u64;
+    case ZS_TYPE_FLOAT:
+        return a.f < b.f;
+    case ZS_TYPE_DOUBLE:
+        return a.d < b.d;
+    default:
+        return a.ld < b.ld;
+    }
+}
+
+static uint64_t widen(size_t size, number_t a)
+{
+    return size == 1 ? a.u8 : size == 2 ? a.u16 : size == 4 ? a.u32 : a.u64;
+}
+
+static number_t truncate_to(size_t size, uint64_t a)
+{
+    return size == 1   ? (number_t){.u8 = (uint8_t)a}
+           : size == 2 ? (number_t){.u16 = (uint16_t)a}
+           : size == 4 ? (number_t){.u32 = (uint32_t)a}
+                       : (number_t){.u64 = a};
+}
+
+static uint64_t combine_bits(zs_op_t op, uint64_t a, uint64_t b)
+{
+    switch (op) {
+    case ZS_OP_SUM:
+        return a + b;
+    case ZS_OP_PROD:
+        return a * b;
+    case ZS_OP_LAND:
+        return a && b;
+    case ZS_OP_LOR:
+        return a || b;
+    case ZS_OP_LXOR:
+        return !a != !b;
+    case ZS_OP_BAND:
+        return a & b;
+    case ZS_OP_BOR:
+        return a | b;
+    default:
+        return a ^ b;
+    }
+}
+
+/* Out of line, so that a product is rounded before it is added to anything. */
+static __attribute__((noinline)) number_t combine(zs_type_t type, zs_op_t op, number_t a,
+                                                  number_t b)
+{
+    if (op == ZS_OP_MAX) {
+        return is_less(type, b, a) ? a : b;
+    }
+    if (op == ZS_OP_MIN) {
+        return is_less(type, a, b) ? a : b;
+    }
+    if (is_integer(type)) {
+        size_t size = zs_type_size(type);
+        return truncate_to(size, combine_bits(op, widen(size, a), widen(size, b)));
+    }
+    if (type == ZS_TYPE_FLOAT) {
+        a.f = op == ZS_OP_SUM ? a.f + b.f : a.f * b.f;
+    } else if (type == ZS_TYPE_DOUBLE) {
+        a.d = op == ZS_OP_SUM ? a.d + b.d : a.d * b.d;
+    } else {
+        a.ld = op == ZS_OP_SUM ? a.ld + b.ld : a.ld * b.ld;
+    }
+    return a;
+}
+
+static number_t real_of(zs_type_t type, long double value)
+{
+    number_t number = {.ld = value};
+    if (type == ZS_TYPE_FLOAT) {
+        number.f = (float)value;
+    } else if (type == ZS_TYPE_DOUBLE) {
+        number.d = (double)value;
+    }
+    return number;
+}
+
+static void combine_complex(zs_type_t part, zs_op_t op, number_t a[2], const number_t b[2])
+{
+    if (op == ZS_OP_SUM) {
+        a[0] = combine(part, op, a[0], b[0]);
+        a[1] = combine(part, op, a[1], b[1]);
+        return;
+    }
+    number_t negated = combine(part, op, combine(part, op, a[1], b[1]), real_of(part, -1));
+    number_t real = combine(part, ZS_OP_SUM, combine(part, op, a[0], b[0]), negated);
+    a[1] = combine(part, ZS_OP_SUM, combine(part, op, a[0], b[1]), combine(part, op, a[1], b[0]));
+    a[0] = real;
+}
+
+static void combine_pairs(parts_t parts, zs_op_t op, number_t a[2], const number_t b[2])
+{
+    bool larger = is_less(parts.first, a[0], b[0]);
+    bool smaller = is_less(parts.first, b[0], a[0]);
+    if (larger || smaller ? larger == (op == ZS_OP_MAXLOC) : is_less(parts.second, b[1], a[1])) {
+        a[0] = b[0];
+        a[1] = b[1];
+    }
+}
+
+void zs_reference_combine(zs_type_t type, zs_op_t op, char *left, const char *right)
+{
+    parts_t parts = parts_of(type);
+    size_t split = zs_type_size(parts.first);
+    number_t a[2] = {load(parts.first, left), load(parts.second, left + split)};
+    number_t b[2] = {load(parts.first, right), load(parts.second, right + split)};
+    if (is_complex(type)) {
+        combine_complex(parts.first, op, a, b);
+    } else if (is_pair(type)) {
+        combine_pairs(parts, op, a, b);
+    } else {
+        a[0] = combine(type, op, a[0], b[0]);
+    }
+    store(parts.first, left, a[0]);
+    store(parts.second, left + split, a[1]);
+}
+
+static void generate_number(zs_type_t type, uint64_t *seed, char *to)
+{
+    static const long double common[] = {0.0L, -0.0L, 1, -1};
+    size_t size = zs_type_size(type);
+    zs_test_random_bytes(seed, to, size);
+    uint32_t choice = zs_test_random(seed) % 12;
+    if (is_integer(type)) {
+        if (choice < 4) {
+            store(type, to, truncate_to(size, (uint64_t)(int64_t)common[choice]));
+        } else if (choice == 4) {
+            store(type, to, truncate_to(size, UINT64_C(1) << (8 * size - 1)));
+        }
+    } else {
+        /* Near one, so that a product of many stays finite; inexact, so that order shows. */
+        long double inexact = (long double)zs_test_random(seed) / 1.3e9L - 1.6L;
+        number_t number = real_of(type, choice < 4 ? common[choice] : inexact);
+        memcpy(to, &number, significant_bytes(type));
+    }
+}
+
+void zs_reference_generate(zs_type_t type, uint64_t *seed, char *to, size_t count)
+{
+    parts_t parts = parts_of(type);
+    for (size_t i = 0; i < count; i++, to += zs_type_size(type)) {
+        generate_number(parts.first, seed, to);
+        generate_number(parts.second, seed, to + zs_type_size(parts.first));
+    }
+}
