@@ -228,6 +228,11 @@ void zs_reference_combine(zs_type_t type, zs_op_t op, char *left, const char *ri
     store(parts.second, left + split, a[1]);
 }
 
+static uint64_t most_negative(size_t size)
+{
+    return widen(size, truncate_to(size, UINT64_MAX)) / 2 + 1;
+}
+
 static void generate_number(zs_type_t type, uint64_t *seed, char *to)
 {
     static const long double common[] = {0.0L, -0.0L, 1, -1};
@@ -238,7 +243,7 @@ static void generate_number(zs_type_t type, uint64_t *seed, char *to)
         if (choice < 4) {
             store(type, to, truncate_to(size, (uint64_t)(int64_t)common[choice]));
         } else if (choice == 4) {
-            store(type, to, truncate_to(size, UINT64_C(1) << (8 * size - 1)));
+            store(type, to, truncate_to(size, most_negative(size)));
         }
     } else {
         /* Near one, so that a product of many stays finite; inexact, so that order shows. */

@@ -2,6 +2,8 @@
 
 /* Compiles xxHash in, so that there is no library to find at run time. */
 #define XXH_INLINE_ALL
+/* GCC cannot honour xxHash's forced inlining at -Og, and stops. */
+#define XXH_NO_INLINE_HINTS 1
 #include <xxhash.h>
 
 /* Bytes with a layout pass through a stage on the stack, small enough to stay in the L1 cache. */

@@ -31,7 +31,7 @@ typedef struct {
 
 /* An empty layout with one reference, or NULL without memory. */
 zs_layout_t *zs_layout_create(ptrdiff_t extent);
-/* Adds the element's next bytes, merging adjacent and evenly spaced pieces. False without memory. */
+/* Adds the element's next bytes, merging adjacent or evenly spaced pieces. False without memory. */
 bool zs_layout_append(zs_layout_t *layout, ptrdiff_t offset, size_t length);
 /* Both accept NULL. */
 void zs_layout_retain(zs_layout_t *layout);

@@ -2,7 +2,8 @@
 #ifdef __clang__
 #pragma STDC FP_CONTRACT OFF
 #else
-#pragma GCC optimize("fp-contract=off")
+/* GCC 12's vectorizer fuses complex products even when contraction is off. */
+#pragma GCC optimize("fp-contract=off", "no-tree-vectorize", "no-tree-slp-vectorize")
 #endif
 
 #include "memory/scalar_kernels.h"

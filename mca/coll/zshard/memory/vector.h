@@ -44,7 +44,7 @@ ZS_INLINE zs_narrow_t load_narrow(const char *from, size_t bytes)
         return value;
     }
     uint64_t low = 0;
-    memcpy(&low, from, bytes);
+    memcpy(&low, from, bytes < sizeof(low) ? bytes : sizeof(low));
     return (zs_narrow_t){low, 0};
 }
 
@@ -54,7 +54,7 @@ ZS_INLINE void store_narrow(char *to, zs_narrow_t value, size_t bytes)
         memcpy(to, &value, sizeof(value));
     } else {
         uint64_t low = value[0];
-        memcpy(to, &low, bytes);
+        memcpy(to, &low, bytes < sizeof(low) ? bytes : sizeof(low));
     }
 }
 

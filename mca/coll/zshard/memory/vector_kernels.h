@@ -73,7 +73,7 @@
                                      bool stream)                                                  \
     {                                                                                              \
         size_t bytes = count * sizeof(lane);                                                       \
-        if (bytes < sizeof(zs_block_t)) {                                                          \
+        if (bytes < ZS_LINE_BYTES) {                                                               \
             edge_##type##_##op(out, in, inputs, 0, bytes);                                         \
         } else {                                                                                   \
             bulk_##type##_##op(out, in, inputs, bytes, stream);                                    \

@@ -74,7 +74,7 @@ ZS_INLINE void fold_bit(char *out, const void *const *in, int inputs, size_t end
 }
 
 /*
- * Bytes [at, end), fewer than a block. Exact narrow accesses serve here rather than masked ones:
+ * Bytes [at, end), a cache line at most. Exact narrow accesses serve here rather than masked ones:
  * they exist in every set, forward from store to load, and stay off a neighbour's cache line.
  */
 ZS_INLINE void fold_edge(char *out, const void *const *in, int inputs, size_t at, size_t end,
@@ -90,13 +90,22 @@ ZS_INLINE void fold_edge(char *out, const void *const *in, int inputs, size_t at
     fold_bit(out, in, inputs, end, rest, 1, element, op);
 }
 
-/* At least a block. Every input is read before the output is written, so they may be the same. */
+ZS_INLINE void fold_wide(char *out, const void *const *in, int inputs, size_t at, zs_wide_fn *op)
+{
+    zs_wide_t result = op(load_wide((const char *)in[0] + at), load_wide((const char *)in[1] + at));
+    for (int i = 2; i < inputs; i++) {
+        result = op(result, load_wide((const char *)in[i] + at));
+    }
+    store_wide(out + at, result);
+}
+
+/* Every input is read before the output is written, so they may be the same. */
 ZS_INLINE void fold_bulk(char *out, const void *const *in, int inputs, size_t bytes, bool stream,
                          size_t element, zs_wide_fn *op, zs_edge_fn *edge)
 {
-    stream = stream && bytes_to_line(out) % element == 0;
+    stream = stream && bytes >= sizeof(zs_block_t) && bytes_to_line(out) % element == 0;
     size_t at = stream ? bytes_to_line(out) : 0;
-    size_t end = bytes - (bytes - at) % sizeof(zs_block_t);
+    size_t end = bytes - (bytes - at) % sizeof(zs_wide_t);
 
     /* Both edges go first: GCC omits VZEROUPPER before a local call that follows the wide loop. */
     if (at > 0) {
@@ -109,12 +118,15 @@ ZS_INLINE void fold_bulk(char *out, const void *const *in, int inputs, size_t by
     /* A store might alias `in`, for all the compiler knows. */
     const char *first = in[0];
     const char *second = in[1];
-    for (; at < end; at += sizeof(zs_block_t)) {
+    for (; end - at >= sizeof(zs_block_t); at += sizeof(zs_block_t)) {
         zs_block_t result = combine_blocks(load_block(first + at), load_block(second + at), op);
         for (int i = 2; i < inputs; i++) {
             result = combine_blocks(result, load_block((const char *)in[i] + at), op);
         }
         store_block(out + at, result, stream);
+    }
+    for (; at < end; at += sizeof(zs_wide_t)) {
+        fold_wide(out, in, inputs, at, op);
     }
 }
 

@@ -19,7 +19,7 @@ typedef struct {
 void zs_topology_load(zs_topology_t *topology);
 void zs_topology_unload(zs_topology_t *topology);
 
-/* Prefers this process's NUMA nodes for pages not yet touched, whoever touches them. Thread-safe. */
+/* Prefers this process's NUMA nodes for untouched pages, whoever touches them. Thread-safe. */
 void zs_topology_place(const zs_topology_t *topology, void *address, size_t bytes);
 
 #endif
