@@ -83,4 +83,7 @@ include test/unit/Makefile.inc
 include test/sim/Makefile.inc
 include test/mpi/Makefile.inc
 include test/tools/Makefile.inc
+else
+dist-hook:
+	@echo 'A release needs the tests: configure without --disable-tests.' >&2; exit 1
 endif

@@ -1,0 +1,29 @@
+bin_PROGRAMS += contrib/bench/zshard-bench
+contrib_bench_zshard_bench_SOURCES = \
+	contrib/bench/bench.h \
+	contrib/bench/call.c \
+	contrib/bench/counters.c \
+	contrib/bench/counters.h \
+	contrib/bench/data.c \
+	contrib/bench/data.h \
+	contrib/bench/main.c \
+	contrib/bench/measure.c \
+	contrib/bench/measure.h \
+	contrib/bench/options.c \
+	contrib/bench/options.h \
+	contrib/bench/report.c \
+	contrib/bench/report.h
+contrib_bench_zshard_bench_CPPFLAGS = $(MPI_CFLAGS)
+contrib_bench_zshard_bench_LDADD = $(MPI_LIBS)
+
+noinst_PROGRAMS += contrib/examples/zero-train
+contrib_examples_zero_train_SOURCES = \
+	contrib/examples/corpus.c \
+	contrib/examples/corpus.h \
+	contrib/examples/model.c \
+	contrib/examples/model.h \
+	contrib/examples/zero_train.c
+contrib_examples_zero_train_CPPFLAGS = $(MPI_CFLAGS)
+contrib_examples_zero_train_LDADD = $(MPI_LIBS) -lm
+
+EXTRA_DIST += contrib/examples/demo contrib/lint contrib/packages.sh contrib/quickstart

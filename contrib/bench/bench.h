@@ -1,0 +1,84 @@
+/* zshard-bench times and checks the training collectives. It is plain MPI, for any library. */
+#ifndef ZS_BENCH_BENCH_H
+#define ZS_BENCH_BENCH_H
+
+#include <mpi.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#ifdef OPEN_MPI
+#include <mpi-ext.h>
+#endif
+
+/* Persistent collectives are standard from MPI 4.0, and an extension in Open MPI 4.1. */
+#if MPI_VERSION >= 4
+#define PERSISTENT(name) MPI_##name##_init
+#elif defined(OMPI_HAVE_MPI_EXT_PCOLLREQ)
+#define PERSISTENT(name) MPIX_##name##_init
+#endif
+
+typedef enum {
+    ALLGATHER,
+    ALLGATHERV,
+    REDUCE_SCATTER_BLOCK,
+    REDUCE_SCATTER,
+    ALLREDUCE,
+    BCAST,
+    BARRIER,
+    COLLECTIVES
+} collective_t;
+
+typedef enum { FORM_BLOCKING, FORM_NONBLOCKING, FORM_PERSISTENT, FORMS } form_t;
+typedef enum { INT8, UINT8, INT32, UINT32, INT64, UINT64, FLOAT, DOUBLE, TYPES } type_t;
+typedef enum { SUM, PROD, MIN, MAX, OPS } op_t;
+
+extern const char *const collective_names[COLLECTIVES];
+extern const char *const form_names[FORMS];
+extern const char *const type_names[TYPES];
+extern const char *const op_names[OPS];
+
+/* One row of the output: a collective and its arguments, on MPI_COMM_WORLD. */
+typedef struct {
+    collective_t collective;
+    form_t form;
+    type_t type;
+    op_t op;
+    bool in_place;
+    int rank, ranks;
+    int count;             /* of the whole tensor: a gather's output, a reduction's input */
+    int *counts, *offsets; /* of each rank's shard, for gathers and reduce-scatters */
+    char *input, *output;
+} call_t;
+
+static inline bool gathers(collective_t collective)
+{
+    return collective == ALLGATHER || collective == ALLGATHERV;
+}
+
+static inline bool scatters(collective_t collective)
+{
+    return collective == REDUCE_SCATTER_BLOCK || collective == REDUCE_SCATTER;
+}
+
+static inline bool reduces(collective_t collective)
+{
+    return scatters(collective) || collective == ALLREDUCE;
+}
+
+/* Returns zeroed memory, or ends the job. */
+void *allocate(size_t count, size_t size);
+
+size_t type_size(type_t type);
+
+/* Sets the counts and offsets for the largest tensor within BYTES, of one element at least. */
+void call_resize(call_t *call, size_t bytes);
+
+size_t call_bytes(const call_t *call);
+
+/* Returns the request of a persistent call, and MPI_REQUEST_NULL for the other forms. */
+MPI_Request call_prepare(const call_t *call, int root);
+
+/* Makes the call and waits for it. REQUEST is what call_prepare gave for the same root. */
+void call_run(const call_t *call, int root, MPI_Request *request);
+
+#endif

@@ -1,0 +1,144 @@
+/* Turns a call's description into MPI calls. */
+#include "bench.h"
+
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+const char *const collective_names[COLLECTIVES] = {
+    "allgather", "allgatherv", "reduce_scatter_block", "reduce_scatter", "allreduce",
+    "bcast",     "barrier"};
+const char *const form_names[FORMS] = {"blocking", "nonblocking", "persistent"};
+const char *const type_names[TYPES] = {"int8",  "uint8",  "int32", "uint32",
+                                       "int64", "uint64", "float", "double"};
+const char *const op_names[OPS] = {"sum", "prod", "min", "max"};
+
+static const struct {
+    MPI_Datatype handle;
+    size_t size;
+} types[TYPES] = {
+    [INT8] = {MPI_INT8_T, sizeof(int8_t)},    [UINT8] = {MPI_UINT8_T, sizeof(uint8_t)},
+    [INT32] = {MPI_INT32_T, sizeof(int32_t)}, [UINT32] = {MPI_UINT32_T, sizeof(uint32_t)},
+    [INT64] = {MPI_INT64_T, sizeof(int64_t)}, [UINT64] = {MPI_UINT64_T, sizeof(uint64_t)},
+    [FLOAT] = {MPI_FLOAT, sizeof(float)},     [DOUBLE] = {MPI_DOUBLE, sizeof(double)},
+};
+
+static const MPI_Op ops[OPS] = {
+    [SUM] = MPI_SUM, [PROD] = MPI_PROD, [MIN] = MPI_MIN, [MAX] = MPI_MAX};
+
+void *allocate(size_t count, size_t size)
+{
+    void *memory = calloc(count, size);
+
+    if (memory == NULL) {
+        fprintf(stderr, "zshard-bench: cannot allocate %zu bytes\n", count * size);
+        MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+        abort();
+    }
+    return memory;
+}
+
+size_t type_size(type_t type)
+{
+    return types[type].size;
+}
+
+void call_resize(call_t *call, size_t bytes)
+{
+    bool sharded = gathers(call->collective) || scatters(call->collective);
+    bool ragged = call->collective == ALLGATHERV || call->collective == REDUCE_SCATTER;
+    int shards = sharded ? call->ranks : 1;
+    int shard = (int)(bytes / type_size(call->type) / (size_t)shards);
+
+    if (shard == 0) {
+        shard = 1;
+    }
+    call->count = 0;
+    for (int rank = 0; rank < shards && call->collective != BARRIER; rank++) {
+        /* An even rank takes half of its neighbour's shard, which leaves the total as it is. */
+        int moved = ragged && (rank ^ 1) < shards ? shard / 2 : 0;
+
+        call->counts[rank] = rank % 2 == 0 ? shard + moved : shard - moved;
+        call->offsets[rank] = call->count;
+        call->count += call->counts[rank];
+    }
+}
+
+size_t call_bytes(const call_t *call)
+{
+    return (size_t)call->count * type_size(call->type);
+}
+
+#ifdef PERSISTENT
+#define INIT(name, ...) PERSISTENT(name)(__VA_ARGS__, MPI_INFO_NULL, request)
+#else
+#define INIT(name, ...) abort() /* The options refuse this form. */
+#endif
+
+/* The three forms of a collective share their leading arguments. */
+#define ISSUE(name, nonblocking_name, ...)                                                         \
+    do {                                                                                           \
+        if (call->form == FORM_BLOCKING) {                                                         \
+            MPI_##name(__VA_ARGS__);                                                               \
+        } else if (call->form == FORM_NONBLOCKING) {                                               \
+            MPI_##nonblocking_name(__VA_ARGS__, request);                                          \
+        } else {                                                                                   \
+            INIT(name, __VA_ARGS__);                                                               \
+        }                                                                                          \
+    } while (0)
+
+static void issue(const call_t *call, int root, MPI_Request *request)
+{
+    const void *in = call->in_place ? MPI_IN_PLACE : call->input;
+    void *out = call->output;
+    int shard = call->counts[call->rank];
+    MPI_Datatype type = types[call->type].handle;
+    MPI_Op op = ops[call->op];
+    MPI_Comm comm = MPI_COMM_WORLD;
+
+    switch (call->collective) {
+    case ALLGATHER:
+        ISSUE(Allgather, Iallgather, in, shard, type, out, shard, type, comm);
+        break;
+    case ALLGATHERV:
+        ISSUE(Allgatherv, Iallgatherv, in, shard, type, out, call->counts, call->offsets, type,
+              comm);
+        break;
+    case REDUCE_SCATTER_BLOCK:
+        ISSUE(Reduce_scatter_block, Ireduce_scatter_block, in, out, shard, type, op, comm);
+        break;
+    case REDUCE_SCATTER:
+        ISSUE(Reduce_scatter, Ireduce_scatter, in, out, call->counts, type, op, comm);
+        break;
+    case ALLREDUCE:
+        ISSUE(Allreduce, Iallreduce, in, out, call->count, type, op, comm);
+        break;
+    case BCAST:
+        ISSUE(Bcast, Ibcast, out, call->count, type, root, comm);
+        break;
+    default:
+        ISSUE(Barrier, Ibarrier, comm);
+    }
+}
+
+MPI_Request call_prepare(const call_t *call, int root)
+{
+    MPI_Request request = MPI_REQUEST_NULL;
+
+    if (call->form == FORM_PERSISTENT) {
+        issue(call, root, &request);
+    }
+    return request;
+}
+
+void call_run(const call_t *call, int root, MPI_Request *request)
+{
+    if (call->form == FORM_PERSISTENT) {
+        MPI_Start(request);
+    } else {
+        issue(call, root, request);
+    }
+    if (call->form != FORM_BLOCKING) {
+        MPI_Wait(request, MPI_STATUS_IGNORE);
+    }
+}

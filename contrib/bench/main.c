@@ -1,0 +1,129 @@
+/* Walks through every combination that the options choose. */
+#include "counters.h"
+#include "measure.h"
+#include "options.h"
+#include "report.h"
+
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { EXIT_WRONG = 1, EXIT_USAGE = 2 };
+
+/* A loaded zshard may still have declined the communicator, so make a call and see. */
+static bool zshard_serves_world(void)
+{
+    unsigned long long before = counters_calls(ALLREDUCE);
+    double nothing = 0;
+
+    MPI_Allreduce(MPI_IN_PLACE, &nothing, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+    return counters_calls(ALLREDUCE) > before;
+}
+
+/* Returns, on rank 0, the number of wrong elements. */
+static long long run_sizes(const options_t *options, call_t *call)
+{
+    size_t factor = (size_t)options->factor;
+    long long wrong = 0;
+    int last_count = -1;
+
+    if (call->rank == 0) {
+        report_series(options, call);
+    }
+    for (size_t bytes = options->min_bytes; bytes <= options->max_bytes; bytes *= factor) {
+        call_resize(call, bytes);
+        /* Small sizes may round to the same count, and a barrier has only one. */
+        if (call->count == last_count) {
+            continue;
+        }
+        last_count = call->count;
+
+        result_t result = measure(call, options->warmups, options->iterations);
+        if (call->rank == 0) {
+            report_row(options, call, &result);
+            wrong += result.wrong;
+        }
+    }
+    return wrong;
+}
+
+static long long run_types_and_ops(const options_t *options, call_t *call)
+{
+    /* Where an argument does not apply, any one value stands for all. */
+    unsigned types = call->collective == BARRIER ? 1 : options->types;
+    unsigned ops = reduces(call->collective) ? options->ops : 1;
+    long long wrong = 0;
+
+    call->in_place = options->in_place && (gathers(call->collective) || reduces(call->collective));
+    for (call->type = 0; call->type < TYPES; call->type++) {
+        for (call->op = 0; call->op < OPS; call->op++) {
+            if (is_chosen(types, call->type) && is_chosen(ops, call->op)) {
+                wrong += run_sizes(options, call);
+            }
+        }
+    }
+    return wrong;
+}
+
+static long long run(const options_t *options, int rank, int ranks)
+{
+    /* The smallest tensor has an element for each rank, whatever the options say. */
+    size_t capacity = options->max_bytes + (size_t)ranks * sizeof(uint64_t);
+    bool by_zshard = zshard_serves_world();
+    long long wrong = 0;
+    call_t call = {
+        .rank = rank,
+        .ranks = ranks,
+        .counts = allocate((size_t)ranks, sizeof(int)),
+        .offsets = allocate((size_t)ranks, sizeof(int)),
+        .input = allocate(capacity, 1),
+        .output = allocate(capacity, 1),
+    };
+
+    if (rank == 0) {
+        report_header(options, ranks, by_zshard);
+    }
+    for (call.collective = 0; call.collective < COLLECTIVES; call.collective++) {
+        for (call.form = 0; call.form < FORMS; call.form++) {
+            if (is_chosen(options->collectives, call.collective) &&
+                is_chosen(options->forms, call.form)) {
+                wrong += run_types_and_ops(options, &call);
+            }
+        }
+    }
+    free(call.output);
+    free(call.input);
+    free(call.offsets);
+    free(call.counts);
+    return wrong;
+}
+
+int main(int argc, char **argv)
+{
+    options_t options;
+    options_status_t parsed = options_parse(&options, argc, argv);
+    int rank, ranks;
+
+    if (parsed == OPTIONS_ANSWERED) {
+        return EXIT_SUCCESS;
+    }
+    MPI_Init(NULL, NULL);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    if (parsed == OPTIONS_BAD) {
+        if (rank == 0) {
+            fprintf(stderr, "zshard-bench: %s\nTry 'zshard-bench --help'.\n", options.error);
+        }
+        MPI_Finalize();
+        return EXIT_USAGE;
+    }
+
+    counters_open();
+    long long wrong = run(&options, rank, ranks);
+    counters_close();
+    if (wrong > 0) {
+        fprintf(stderr, "zshard-bench: %lld elements were wrong\n", wrong);
+    }
+    MPI_Finalize();
+    return wrong > 0 ? EXIT_WRONG : EXIT_SUCCESS;
+}

@@ -1,0 +1,231 @@
+#include "options.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <getopt.h>
+#include <limits.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#define DEFAULT_MIN_BYTES ((size_t)16)
+#define DEFAULT_MAX_BYTES ((size_t)16 << 20)
+#define MAX_NUMBER 10000000
+
+#define REFUSE(options, ...)                                                                       \
+    (snprintf((options)->error, sizeof(options)->error, __VA_ARGS__), false)
+
+static const char usage[] =
+    "Usage: mpirun [--mca coll zshard] zshard-bench [OPTION]...\n"
+    "Times MPI collectives by size, and checks their results.\n"
+    "\n"
+    "  -c, --collective LIST  allgather, allgatherv, reduce_scatter_block, reduce_scatter,\n"
+    "                         allreduce, bcast, barrier (default: all)\n"
+    "  -m, --form LIST        blocking, nonblocking, persistent (default: blocking)\n"
+    "  -d, --type LIST        int8, uint8, int32, uint32, int64, uint64, float, double\n"
+    "                         (default: float)\n"
+    "  -o, --op LIST          sum, prod, min, max (default: sum)\n"
+    "  -p, --in-place         pass MPI_IN_PLACE to gathers and reductions\n"
+    "  -b, --min-bytes SIZE   first size (default: 16)\n"
+    "  -e, --max-bytes SIZE   last size (default: 16M)\n"
+    "  -f, --factor N         from one size to the next (default: 4)\n"
+    "  -n, --iterations N     timed samples of each size (default: 9 to 200, by size)\n"
+    "  -w, --warmups N        untimed samples before them (default: 3)\n"
+    "      --csv              print CSV in place of a table\n"
+    "  -h, --help             print this help\n"
+    "  -V, --version          print the version\n"
+    "\n"
+    "A LIST is 'all', or names separated by commas. A SIZE may end in K, M or G (powers of\n"
+    "1024). It is that of the whole tensor, a gather's output or a reduction's input, rounded\n"
+    "to whole elements on each rank. allgatherv and reduce_scatter get unequal shards.\n"
+    "\n"
+    "A sample is the slowest rank's time on a freshly written input, and the median sample is\n"
+    "printed. Up to 4K, a sample is the mean of 32 calls. algbw is size over time. busbw is\n"
+    "algbw times (ranks - 1) / ranks, twice that for allreduce, and algbw itself for bcast.\n"
+    "\n"
+    "Exit status: 0 if all results are right, 1 if any is wrong, 2 for a bad option.\n";
+
+enum { OPTION_CSV = UCHAR_MAX + 1 };
+
+static const struct option long_options[] = {
+    {"collective", required_argument, NULL, 'c'}, {"form", required_argument, NULL, 'm'},
+    {"type", required_argument, NULL, 'd'},       {"op", required_argument, NULL, 'o'},
+    {"in-place", no_argument, NULL, 'p'},         {"min-bytes", required_argument, NULL, 'b'},
+    {"max-bytes", required_argument, NULL, 'e'},  {"factor", required_argument, NULL, 'f'},
+    {"iterations", required_argument, NULL, 'n'}, {"warmups", required_argument, NULL, 'w'},
+    {"csv", no_argument, NULL, OPTION_CSV},       {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, 'V'},          {NULL, 0, NULL, 0},
+};
+
+/* Returns the set that the first LENGTH characters of WORD name, which is empty for no name. */
+static unsigned look_up(const char *word, size_t length, const char *const *names, int count)
+{
+    for (int i = 0; i < count; i++) {
+        if (strlen(names[i]) == length && strncmp(word, names[i], length) == 0) {
+            return 1u << i;
+        }
+    }
+    return 0;
+}
+
+static bool parse_list(options_t *options, const char *what, const char *const *names, int count,
+                       unsigned *set)
+{
+    const char *word = optarg;
+
+    if (strcmp(word, "all") == 0) {
+        *set = (1u << count) - 1;
+        return true;
+    }
+    *set = 0;
+    do {
+        size_t length = strcspn(word, ",");
+        unsigned member = look_up(word, length, names, count);
+
+        if (member == 0) {
+            return REFUSE(options, "unknown %s '%.*s'", what, (int)length, word);
+        }
+        *set |= member;
+        word += length;
+    } while (*word++ == ',');
+    return true;
+}
+
+/* Returns what follows the digits, or NULL if there are none or too many. */
+static const char *read_digits(unsigned long long *value)
+{
+    char *end;
+
+    errno = 0;
+    *value = strtoull(optarg, &end, 10);
+    return isdigit((unsigned char)optarg[0]) && errno == 0 ? end : NULL;
+}
+
+static bool parse_size(options_t *options, const char *name, size_t *bytes)
+{
+    static const char *const suffixes[] = {"", "K", "M", "G"};
+    unsigned long long value;
+    const char *suffix = read_digits(&value);
+
+    for (size_t i = 0; suffix != NULL && i < sizeof suffixes / sizeof *suffixes; i++) {
+        if (strcasecmp(suffix, suffixes[i]) == 0 && value > 0 && value <= SIZE_MAX >> (10 * i)) {
+            *bytes = (size_t)value << (10 * i);
+            return true;
+        }
+    }
+    return REFUSE(options, "%s needs a size such as 512, 4K or 16M, not '%s'", name, optarg);
+}
+
+static bool parse_number(options_t *options, const char *name, unsigned least, int *number)
+{
+    unsigned long long value;
+    const char *rest = read_digits(&value);
+
+    if (rest == NULL || *rest != '\0' || value < least || value > MAX_NUMBER) {
+        return REFUSE(options, "%s needs a whole number from %u to %d, not '%s'", name, least,
+                      MAX_NUMBER, optarg);
+    }
+    *number = (int)value;
+    return true;
+}
+
+static bool parse_option(options_t *options, int option, const char *last_word)
+{
+    switch (option) {
+    case 'c':
+        return parse_list(options, "collective", collective_names, COLLECTIVES,
+                          &options->collectives);
+    case 'm':
+        return parse_list(options, "form", form_names, FORMS, &options->forms);
+    case 'd':
+        return parse_list(options, "type", type_names, TYPES, &options->types);
+    case 'o':
+        return parse_list(options, "operation", op_names, OPS, &options->ops);
+    case 'p':
+        options->in_place = true;
+        return true;
+    case 'b':
+        return parse_size(options, "--min-bytes", &options->min_bytes);
+    case 'e':
+        return parse_size(options, "--max-bytes", &options->max_bytes);
+    case 'f':
+        return parse_number(options, "--factor", 2, &options->factor);
+    case 'n':
+        return parse_number(options, "--iterations", 1, &options->iterations);
+    case 'w':
+        return parse_number(options, "--warmups", 0, &options->warmups);
+    case OPTION_CSV:
+        options->csv = true;
+        return true;
+    case ':':
+        return REFUSE(options, "option '%s' needs a value", last_word);
+    default:
+        if (strncmp(last_word, "--", 2) == 0) {
+            return REFUSE(options, "unknown option '%s'", last_word);
+        }
+        return REFUSE(options, "unknown option '-%c'", optopt);
+    }
+}
+
+/* A default limit gives way to the one that the user chose. */
+static void default_sizes(options_t *options)
+{
+    if (options->max_bytes == 0) {
+        options->max_bytes =
+            options->min_bytes > DEFAULT_MAX_BYTES ? options->min_bytes : DEFAULT_MAX_BYTES;
+    }
+    if (options->min_bytes == 0) {
+        options->min_bytes =
+            options->max_bytes < DEFAULT_MIN_BYTES ? options->max_bytes : DEFAULT_MIN_BYTES;
+    }
+}
+
+static bool validate(options_t *options, const char *stray_word)
+{
+    if (stray_word != NULL) {
+        return REFUSE(options, "unexpected argument '%s'", stray_word);
+    }
+    if (options->min_bytes > options->max_bytes) {
+        return REFUSE(options, "--min-bytes (%zu) is above --max-bytes (%zu)", options->min_bytes,
+                      options->max_bytes);
+    }
+    for (type_t type = 0; type < TYPES; type++) {
+        if (is_chosen(options->types, type) && options->max_bytes / type_size(type) > INT_MAX) {
+            return REFUSE(options, "%zu bytes of %s are more elements than an MPI count holds",
+                          options->max_bytes, type_names[type]);
+        }
+    }
+#ifndef PERSISTENT
+    if (is_chosen(options->forms, FORM_PERSISTENT)) {
+        return REFUSE(options, "this MPI library has no persistent collectives");
+    }
+#endif
+    return true;
+}
+
+options_status_t options_parse(options_t *options, int argc, char **argv)
+{
+    int option;
+
+    *options = (options_t){
+        .collectives = (1u << COLLECTIVES) - 1,
+        .forms = 1u << FORM_BLOCKING,
+        .types = 1u << FLOAT,
+        .ops = 1u << SUM,
+        .factor = 4,
+        .warmups = 3,
+    };
+    while ((option = getopt_long(argc, argv, ":c:m:d:o:pb:e:f:n:w:hV", long_options, NULL)) != -1) {
+        if (option == 'h' || option == 'V') {
+            fputs(option == 'h' ? usage : "zshard-bench " PACKAGE_VERSION "\n", stdout);
+            return OPTIONS_ANSWERED;
+        }
+        if (!parse_option(options, option, argv[optind - 1])) {
+            return OPTIONS_BAD;
+        }
+    }
+    default_sizes(options);
+    return validate(options, argv[optind]) ? OPTIONS_RUN : OPTIONS_BAD;
+}

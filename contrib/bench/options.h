@@ -1,0 +1,26 @@
+/* The command line. */
+#ifndef ZS_BENCH_OPTIONS_H
+#define ZS_BENCH_OPTIONS_H
+
+#include "bench.h"
+
+typedef struct {
+    unsigned collectives, forms, types, ops; /* sets, with a bit for each enumerator */
+    size_t min_bytes, max_bytes;
+    int factor, warmups;
+    int iterations; /* 0: chosen by size */
+    bool in_place, csv;
+    char error[256];
+} options_t;
+
+typedef enum { OPTIONS_RUN, OPTIONS_ANSWERED, OPTIONS_BAD } options_status_t;
+
+/* Needs no MPI_Init. Answers --help and --version itself, and leaves an error for the caller. */
+options_status_t options_parse(options_t *options, int argc, char **argv);
+
+static inline bool is_chosen(unsigned set, unsigned member)
+{
+    return (set >> member & 1) != 0;
+}
+
+#endif
