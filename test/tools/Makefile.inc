@@ -1,0 +1,19 @@
+tools_tests = \
+	test/tools/bench_checks_results.test \
+	test/tools/bench_options.test \
+	test/tools/bench_output.test \
+	test/tools/bench_sees_zshard.test \
+	test/tools/configure_names_packages.test \
+	test/tools/demo.test \
+	test/tools/example.test \
+	test/tools/install.test \
+	test/tools/quickstart_names_packages.test
+TESTS += $(tools_tests)
+EXTRA_DIST += $(tools_tests) test/tools/common.sh
+
+# Without -rpath, libtool makes no shared object of a library that is not installed.
+check_LTLIBRARIES += test/tools/one_wrong_bit.la
+test_tools_one_wrong_bit_la_SOURCES = test/tools/one_wrong_bit.c
+test_tools_one_wrong_bit_la_CPPFLAGS = $(MPI_CFLAGS)
+test_tools_one_wrong_bit_la_LDFLAGS = -module -avoid-version -rpath $(abs_builddir)
+test_tools_one_wrong_bit_la_LIBADD = $(MPI_LIBS)
