@@ -1,0 +1,60 @@
+# One program holds every case; the shell tests choose cases, ranks and parameters.
+check_PROGRAMS += test/mpi/suite
+
+test_mpi_suite_SOURCES = \
+	test/mpi/harness/buffer.c \
+	test/mpi/harness/buffer.h \
+	test/mpi/harness/call.c \
+	test/mpi/harness/call.h \
+	test/mpi/harness/datatypes.c \
+	test/mpi/harness/datatypes.h \
+	test/mpi/harness/elements.c \
+	test/mpi/harness/harness.h \
+	test/mpi/harness/main.c \
+	test/mpi/harness/meet.c \
+	test/mpi/harness/operations.c \
+	test/mpi/harness/random.c \
+	test/mpi/harness/reference.c \
+	test/mpi/harness/reference.h \
+	test/mpi/harness/served.c \
+	test/mpi/harness/served.h \
+	test/mpi/harness/trial.c \
+	test/mpi/harness/trial.h \
+	test/mpi/cases/buckets.c \
+	test/mpi/cases/communicators.c \
+	test/mpi/cases/huge.c \
+	test/mpi/cases/layouts.c \
+	test/mpi/cases/process.c \
+	test/mpi/cases/progress.c \
+	test/mpi/cases/reductions.c \
+	test/mpi/cases/repeats.c \
+	test/mpi/cases/report.c \
+	test/mpi/cases/requests.c \
+	test/mpi/cases/short_bcast.c \
+	test/mpi/cases/sizes.c \
+	test/mpi/cases/unserved.c
+test_mpi_suite_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS)
+test_mpi_suite_LDADD = $(MPI_LIBS) -ldl
+
+mpi_tests = \
+	test/mpi/buckets.test \
+	test/mpi/collectives.test \
+	test/mpi/hosts.test \
+	test/mpi/hpcc.test \
+	test/mpi/huge.test \
+	test/mpi/isa.test \
+	test/mpi/large.test \
+	test/mpi/lifetimes.test \
+	test/mpi/mpi4py.test \
+	test/mpi/parameters.test \
+	test/mpi/pml_ucx.test \
+	test/mpi/repeats.test \
+	test/mpi/report.test \
+	test/mpi/selection.test \
+	test/mpi/short_bcast.test \
+	test/mpi/threads.test \
+	test/mpi/tuning.test \
+	test/mpi/unmappable.test
+
+TESTS += $(mpi_tests)
+EXTRA_DIST += $(mpi_tests) test/mpi/common.sh test/mpi/matches_numpy.py test/hosts/on-hosts

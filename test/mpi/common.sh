@@ -74,3 +74,62 @@ run_legal() {
         run_zshard "$@"
     fi
 }
+
+# run_on_hosts HOSTS SLOTS [MPIRUN-OPTIONS...] PROGRAM [ARGS...]
+# The test hosts have a network of their own, so these jobs need not keep to loopback.
+run_on_hosts() {
+    local select=(--mca coll zshard)
+    if [[ $ZSHARD_TEST_STOCK ]]; then
+        select=()
+    fi
+    OMPI_MCA_btl=$local_btls,tcp OMPI_MCA_pml=ob1 MPIRUN=$MPIRUN with_plugin with_timeout \
+        bash "$ZSHARD_SRCDIR/test/hosts/on-hosts" "$1" "$2" -- "${select[@]}" "${@:3}"
+}
+
+# suite LAUNCHER ARGS... -- [--threads] PATTERN...: runs those cases of test/mpi/cases in one job.
+# Stock's vector kernels saturate narrow sums, so the control runs without them.
+suite() {
+    local launch=()
+    while [[ $1 != -- ]]; do
+        launch+=("$1")
+        shift
+    done
+    if [[ $ZSHARD_TEST_STOCK ]]; then
+        launch+=(--mca op ^avx)
+    fi
+    echo "== ${launch[*]}"
+    "${launch[@]}" "$ZSHARD_BUILDDIR/test/mpi/suite" "$(mktemp -d -p "$scratch")" "${@:2}"
+}
+
+# capture COMMAND...: shows the command's output, and keeps it for the expect_ functions.
+capture() {
+    local status=0
+    "$@" >"$scratch/stdout" 2>"$scratch/stderr" || status=$?
+    cat "$scratch/stdout" "$scratch/stderr"
+    return "$status"
+}
+
+# expect_messages COUNT PATTERN: that many of zshard's captured messages match.
+expect_messages() {
+    local found
+    found=$(grep -Ec "^zshard: $2" "$scratch/stderr") || true
+    ((found == $1)) || fail "$found messages match '$2', not $1"
+}
+
+# expect_served COLLECTIVE...: the captured report counts calls of each.
+expect_served() {
+    local name
+    for name; do
+        [[ $ZSHARD_TEST_STOCK ]] || expect_messages 1 "$name calls=[1-9]"
+    done
+}
+
+# expect_bad_value PARAMETER VALUE: the job ends at MPI_Init, with a message that names both.
+expect_bad_value() {
+    local status=0
+    capture suite run_zshard 1 --mca "coll_zshard_$1" "$2" -- 'sizes.fewer*' || status=$?
+    ((status != 0 && status != 124)) || fail "coll_zshard_$1=$2 gave exit status $status"
+    ! grep -q '^sizes\.' "$scratch/stdout" || fail "coll_zshard_$1=$2 got past MPI_Init"
+    grep "^zshard: .*coll_zshard_$1" "$scratch/stderr" | grep -qF -- "$2" ||
+        fail "no message names coll_zshard_$1 and $2"
+}

@@ -1,0 +1,80 @@
+/* What zshard does not serve stays with Open MPI's own components. */
+#include "../harness/served.h"
+#include "../harness/trial.h"
+
+CASE(unserved, other_collectives_work_beside_a_pending_call, ANYWHERE)
+{
+    struct trial *pending = trial_create(plan_pending(ALLREDUCE, 20011));
+    int all[MAX_RANKS] = {0};
+    int swapped[MAX_RANKS];
+    int mine = world_rank + 1;
+    int result = 0;
+    MPI_Request request;
+
+    trial_post(pending);
+    MPI_Reduce(&mine, &result, 1, MPI_INT, MPI_SUM, 0, MPI_COMM_WORLD);
+    CHECK(world_rank != 0 || result == world_size * (world_size + 1) / 2);
+    MPI_Iscan(&mine, &result, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    CHECK(result == mine * (mine + 1) / 2);
+    MPI_Gather(&mine, 1, MPI_INT, all, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    MPI_Scatter(all, 1, MPI_INT, &result, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    CHECK(result == mine);
+    MPI_Alltoall(all, 1, MPI_INT, swapped, 1, MPI_INT, MPI_COMM_WORLD);
+    CHECK(swapped[0] == mine);
+    trial_finish(pending);
+}
+
+/* Even ranks face odd ranks. */
+CASE(unserved, intercommunicators_work, NEEDS_PEERS)
+{
+    int side = world_rank % 2;
+    int remote[MAX_RANKS];
+    int remote_size;
+    int value;
+    MPI_Comm half;
+    MPI_Comm inter;
+    MPI_Comm copy;
+    MPI_Request request;
+
+    MPI_Comm_split(MPI_COMM_WORLD, side, 0, &half);
+    MPI_Intercomm_create(half, 0, MPI_COMM_WORLD, 1 - side, 0, &inter);
+    MPI_Comm_remote_size(inter, &remote_size);
+    MPI_Allgather(&world_rank, 1, MPI_INT, remote, 1, MPI_INT, inter);
+    for (int i = 0; i < remote_size; i++) {
+        CHECK(remote[i] == 2 * i + 1 - side);
+    }
+    MPI_Iallreduce((int[]){1}, &value, 1, MPI_INT, MPI_SUM, inter, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    CHECK(value == remote_size);
+
+    MPI_Comm_idup(inter, &copy, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    value = world_rank;
+    if (side == 0) {
+        MPI_Bcast(&value, 1, MPI_INT, world_rank == 0 ? MPI_ROOT : MPI_PROC_NULL, copy);
+    } else {
+        MPI_Bcast(&value, 1, MPI_INT, 0, copy);
+        CHECK(value == 0);
+    }
+    MPI_Barrier(copy);
+    MPI_Comm_free(&copy);
+
+    MPI_Intercomm_merge(inter, side, &copy);
+    trial_run_all((struct plan){.comm = copy, .count = 1100}, ALL_KINDS);
+    MPI_Comm_free(&copy);
+    MPI_Comm_free(&inter);
+    MPI_Comm_free(&half);
+}
+
+/* For three ranks, with coll/tuned forced to its two-rank alltoall: the refusal is the proof. */
+CASE(forced, parameters_of_other_components_are_honoured, NEEDS_PEERS)
+{
+    int in[MAX_RANKS] = {0};
+    int out[MAX_RANKS];
+
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    CHECK(MPI_Alltoall(in, 1, MPI_INT, out, 1, MPI_INT, MPI_COMM_WORLD) != MPI_SUCCESS);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
+    trial_run_all((struct plan){.count = 3}, ALL_KINDS);
+}

@@ -1,0 +1,69 @@
+/* The frame of the MPI tests: named cases, checks, and a way for ranks to meet without MPI. */
+#ifndef TEST_HARNESS_H
+#define TEST_HARNESS_H
+
+#include <mpi.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define LENGTH(array) ((int)(sizeof(array) / sizeof(*(array))))
+
+enum { KIB = 1 << 10, MIB = 1 << 20, MAX_RANKS = 64 };
+
+extern int world_rank, world_size;
+
+/* zshard is not selected: only legal programs run, and nothing may be counted as served. */
+extern bool on_stock;
+
+/* A case is passed over where its needs are not met. */
+enum { ANYWHERE = 0, NEEDS_ZSHARD = 1, NEEDS_PEERS = 2 };
+
+void case_register(const char *name, unsigned needs, void (*run)(void));
+
+/* Defines the case that the command line calls "group.name". */
+#define CASE(group, name, needs)                                                                   \
+    static void name(void);                                                                        \
+    __attribute__((constructor)) static void register_##name(void)                                 \
+    {                                                                                              \
+        case_register(#group "." #name, needs, name);                                              \
+    }                                                                                              \
+    static void name(void)
+
+/* A failed check fails the job at its end: stopping now would hang the other ranks. */
+__attribute__((format(printf, 4, 5))) bool check_at(const char *file, int line, bool holds,
+                                                    const char *format, ...);
+
+#define CHECK_THAT(holds, ...) check_at(__FILE__, __LINE__, holds, __VA_ARGS__)
+#define CHECK(holds) CHECK_THAT(holds, "%s", #holds)
+
+/* Ends the job when the test itself cannot go on. */
+_Noreturn void die(const char *what);
+
+/* Zeroed host memory for the test's own use; never NULL. */
+void *allocate(size_t bytes);
+
+/* The same sequence on every rank and platform. */
+uint64_t random_next(uint64_t *state);
+int random_below(uint64_t *state, int limit);
+void random_order(uint64_t seed, int *order, int count);
+
+/* Lets Open MPI's progress engine, and then other ranks, run once. */
+void progress(void);
+
+/* Falls behind the other ranks, in progress. That makes a race likely; no result depends on it. */
+void lag(void);
+
+/* The ranks of MPI_COMM_WORLD meet through a shared file, so that no test relies on the
+ * collectives that it tests, or on a delay, to put events in order. */
+void meet_open(const char *folder);
+void meet_arrive(void);
+bool meet_is_complete(void);
+void meet_outside_mpi(void);
+void meet_in_progress(void);
+
+/* Encloses what a rank does in its turn, while those of other turns stay outside MPI. */
+void turn_begin(int turn);
+void turn_end(int turn, int turns);
+
+#endif
