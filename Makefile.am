@@ -33,9 +33,10 @@ libzs_core_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
 libzs_core_la_LIBADD = $(HWLOC_LIBS) -lpthread
 
 libzs_ucx_tl_la_SOURCES =
-libzs_ucx_tl_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CFLAGS)
+libzs_ucx_tl_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CFLAGS) -DZS_UCX_LIBDIR=\"$(UCX_LIBDIR)\"
 libzs_ucx_tl_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
-libzs_ucx_tl_la_LIBADD = $(UCX_LIBS)
+# UCX itself is loaded at run time: see ucx_tl/library.c.
+libzs_ucx_tl_la_LIBADD = -ldl
 
 componentdir = $(libdir)/openmpi
 component_LTLIBRARIES = mca_coll_zshard.la

@@ -1,0 +1,54 @@
+/* ucx_tl/ is UCX's side. This is what its files share. */
+#ifndef ZS_UCX_TL_INTERNAL_H
+#define ZS_UCX_TL_INTERNAL_H
+
+#include <pthread.h>
+
+#include "ucx_tl/library.h"
+
+/* A segment's id is its index in the directory, under a count of the index's uses. */
+enum { ZS_TL_SEGMENTS = 256 };
+
+typedef struct {
+    uint64_t address; /* in the owner */
+    uint64_t bytes;
+    unsigned char packed[240];
+} zs_tl_key_t;
+
+/* The meaning of a zs_tl_address_t. */
+typedef struct {
+    uint64_t identity[2];
+    zs_tl_key_t directory;
+    unsigned char worker[752];
+} zs_tl_wire_address_t;
+
+_Static_assert(sizeof(zs_tl_wire_address_t) == sizeof(zs_tl_address_t), "one is the other");
+
+struct zs_tl {
+    zs_ucx_t ucx;
+    pthread_mutex_t lock; /* over every call into UCX, and all below */
+    bool tried_to_start;
+    zs_tl_error_t why_not_started;
+    ucp_context_h context;
+    ucp_worker_h worker;
+    zs_tl_wire_address_t address;
+    /*
+     * A shared table of the keys of this process's segments, so that announcing a new segment takes
+     * no message. Only the owner writes it, before it passes the id on with release order.
+     */
+    zs_tl_key_t *directory;
+    ucp_mem_h directory_memory;
+    struct {
+        ucp_mem_h memory; /* NULL while the index is free */
+        uint32_t id;
+    } segments[ZS_TL_SEGMENTS];
+    zs_tl_peer_t *peers;
+};
+
+/* All of these need the lock. */
+bool zs_tl_start(zs_tl_t *tl, zs_tl_error_t *error);
+void *zs_tl_map(zs_tl_t *tl, size_t bytes, ucp_mem_h *memory, zs_tl_key_t *key,
+                zs_tl_error_t *error);
+void zs_tl_forget_peers(zs_tl_t *tl);
+
+#endif

@@ -1,0 +1,85 @@
+/*
+ * Loads UCX with dlopen. Open MPI loads every component that it finds, asked for or not, and merely
+ * loading libucs takes over SIGHUP and the fault signals for good. Linking it would change jobs
+ * that never use zshard.
+ */
+#include "ucx_tl/library.h"
+
+#include <dlfcn.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define UCP_SONAME "libucp.so.0"
+
+bool zs_tl_fail(zs_tl_error_t *error, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    (void)vsnprintf(error->text, sizeof error->text, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+bool zs_ucx_check(const zs_ucx_t *ucx, const char *call, ucs_status_t status, zs_tl_error_t *error)
+{
+    return status == UCS_OK || zs_tl_fail(error, "%s: %s", call, ucx->ucs_status_string(status));
+}
+
+/* One process must not hold two UCXs, so a copy that is already there comes first. */
+static void *open_library(void)
+{
+    void *library = dlopen(UCP_SONAME, RTLD_NOW | RTLD_NOLOAD);
+
+    if (!library) {
+        library = dlopen(ZS_UCX_LIBDIR "/" UCP_SONAME, RTLD_NOW);
+    }
+    return library ? library : dlopen(UCP_SONAME, RTLD_NOW);
+}
+
+/* The program keeps its signal handlers, unless the user has asked UCX for its own. */
+static void *open_library_keeping_signals(void)
+{
+    static const int signals[] = {SIGHUP, SIGILL, SIGBUS, SIGFPE, SIGSEGV};
+    enum { COUNT = sizeof signals / sizeof *signals };
+    struct sigaction actions[COUNT];
+
+    if (getenv("UCX_HANDLE_ERRORS") || getenv("UCX_DEBUG_SIGNO")) {
+        return open_library();
+    }
+    for (int i = 0; i < COUNT; i++) {
+        sigaction(signals[i], NULL, &actions[i]);
+    }
+    void *library = open_library();
+    for (int i = 0; i < COUNT; i++) {
+        sigaction(signals[i], &actions[i], NULL);
+    }
+    return library;
+}
+
+static void *find(void *library, const char *name, const char **missing)
+{
+    void *function = dlsym(library, name);
+
+    if (!function) {
+        *missing = name;
+    }
+    return function;
+}
+
+bool zs_ucx_load(zs_ucx_t *ucx, zs_tl_error_t *error)
+{
+    /* Never closed: UCX leaves a thread and memory hooks behind. */
+    void *library = open_library_keeping_signals();
+    const char *missing = NULL;
+
+    if (!library) {
+        return zs_tl_fail(error, "%s", dlerror());
+    }
+#define FIND(name) ucx->name = find(library, #name, &missing);
+    ZS_UCX_FUNCTIONS(FIND)
+#undef FIND
+    return !missing || zs_tl_fail(error, UCP_SONAME " lacks %s", missing);
+}

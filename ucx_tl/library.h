@@ -1,0 +1,45 @@
+/* ucx_tl/ is UCX's side. These are UCX's entry points, found at run time. */
+#ifndef ZS_UCX_TL_LIBRARY_H
+#define ZS_UCX_TL_LIBRARY_H
+
+#include <ucp/api/ucp.h>
+
+#include "ucx_tl/ucx_tl.h"
+
+#define ZS_UCX_FUNCTIONS(X)                                                                        \
+    X(ucp_cleanup)                                                                                 \
+    X(ucp_config_modify)                                                                           \
+    X(ucp_config_read)                                                                             \
+    X(ucp_config_release)                                                                          \
+    X(ucp_ep_create)                                                                               \
+    X(ucp_ep_rkey_unpack)                                                                          \
+    X(ucp_init_version)                                                                            \
+    X(ucp_mem_map)                                                                                 \
+    X(ucp_mem_query)                                                                               \
+    X(ucp_mem_unmap)                                                                               \
+    X(ucp_rkey_buffer_release)                                                                     \
+    X(ucp_rkey_destroy)                                                                            \
+    X(ucp_rkey_pack)                                                                               \
+    X(ucp_rkey_ptr)                                                                                \
+    X(ucp_worker_create)                                                                           \
+    X(ucp_worker_destroy)                                                                          \
+    X(ucp_worker_get_address)                                                                      \
+    X(ucp_worker_release_address)                                                                  \
+    X(ucs_status_string)
+
+typedef struct {
+#define ZS_UCX_POINTER(name) __typeof__(name) *name; /* NOLINT(bugprone-macro-parentheses) */
+    ZS_UCX_FUNCTIONS(ZS_UCX_POINTER)
+#undef ZS_UCX_POINTER
+} zs_ucx_t;
+
+bool zs_ucx_load(zs_ucx_t *ucx, zs_tl_error_t *error);
+
+/* Whether `status` is success; if not, `error` names the call and UCX's reason. */
+bool zs_ucx_check(const zs_ucx_t *ucx, const char *call, ucs_status_t status, zs_tl_error_t *error);
+
+/* Sets the error's text, and returns false. */
+bool zs_tl_fail(zs_tl_error_t *error, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+#endif

@@ -1,0 +1,146 @@
+/* Other processes on this host: their endpoints, and their segments as mapped here. */
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "ucx_tl/internal.h"
+
+typedef struct {
+    _Atomic uint32_t id;
+    char *base;
+    ucp_rkey_h key; /* the mapping lasts as long as this */
+} attachment_t;
+
+struct zs_tl_peer {
+    zs_tl_t *tl;
+    zs_tl_peer_t *next;
+    uint64_t identity[2];
+    ucp_ep_h endpoint;
+    attachment_t directory;
+    attachment_t segments[ZS_TL_SEGMENTS];
+};
+
+static void detach(const zs_tl_t *tl, attachment_t *attachment)
+{
+    atomic_store_explicit(&attachment->id, 0, memory_order_relaxed);
+    if (attachment->key) {
+        tl->ucx.ucp_rkey_destroy(attachment->key);
+    }
+    attachment->key = NULL;
+    attachment->base = NULL;
+}
+
+static bool attach(zs_tl_peer_t *peer, const zs_tl_key_t *key, attachment_t *attachment,
+                   zs_tl_error_t *error)
+{
+    const zs_ucx_t *ucx = &peer->tl->ucx;
+    ucp_rkey_h unpacked;
+    void *base;
+
+    if (!zs_ucx_check(ucx, "ucp_ep_rkey_unpack",
+                      ucx->ucp_ep_rkey_unpack(peer->endpoint, key->packed, &unpacked), error)) {
+        return false;
+    }
+    if (!zs_ucx_check(ucx, "ucp_rkey_ptr", ucx->ucp_rkey_ptr(unpacked, key->address, &base),
+                      error)) {
+        ucx->ucp_rkey_destroy(unpacked);
+        return false;
+    }
+    madvise(base, key->bytes, MADV_DONTFORK);
+    attachment->key = unpacked;
+    attachment->base = base;
+    return true;
+}
+
+static zs_tl_peer_t *find_or_add(zs_tl_t *tl, const uint64_t identity[2])
+{
+    zs_tl_peer_t *peer = tl->peers;
+
+    while (peer && memcmp(peer->identity, identity, sizeof peer->identity) != 0) {
+        peer = peer->next;
+    }
+    if (peer) {
+        return peer;
+    }
+    peer = calloc(1, sizeof *peer);
+    if (peer) {
+        memcpy(peer->identity, identity, sizeof peer->identity);
+        peer->tl = tl;
+        peer->next = tl->peers;
+        tl->peers = peer;
+    }
+    return peer;
+}
+
+/* Does only the steps that have not succeeded before. */
+static bool reach(zs_tl_peer_t *peer, const zs_tl_wire_address_t *address, zs_tl_error_t *error)
+{
+    const zs_ucx_t *ucx = &peer->tl->ucx;
+
+    if (!peer->endpoint) {
+        const ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS,
+                                        .address = (const ucp_address_t *)address->worker};
+        ucp_ep_h endpoint;
+        if (!zs_ucx_check(ucx, "ucp_ep_create",
+                          ucx->ucp_ep_create(peer->tl->worker, &params, &endpoint), error)) {
+            return false;
+        }
+        peer->endpoint = endpoint;
+    }
+    return peer->directory.base || attach(peer, &address->directory, &peer->directory, error);
+}
+
+zs_tl_peer_t *zs_tl_connect(zs_tl_t *tl, const zs_tl_address_t *address, zs_tl_error_t *error)
+{
+    zs_tl_wire_address_t wire;
+    zs_tl_peer_t *peer = NULL;
+
+    memcpy(&wire, address, sizeof wire);
+    pthread_mutex_lock(&tl->lock);
+    if (zs_tl_start(tl, error)) {
+        peer = find_or_add(tl, wire.identity);
+        if (!peer) {
+            zs_tl_fail(error, "out of memory");
+        } else if (!reach(peer, &wire, error)) {
+            peer = NULL;
+        }
+    }
+    pthread_mutex_unlock(&tl->lock);
+    return peer;
+}
+
+char *zs_tl_segment_attach(zs_tl_peer_t *peer, uint32_t id, zs_tl_error_t *error)
+{
+    attachment_t *attachment = &peer->segments[id % ZS_TL_SEGMENTS];
+    const zs_tl_key_t *directory = (const zs_tl_key_t *)peer->directory.base;
+
+    /* Pairs with the release below, made by another thread. */
+    if (atomic_load_explicit(&attachment->id, memory_order_acquire) == id) {
+        return attachment->base;
+    }
+    pthread_mutex_lock(&peer->tl->lock);
+    if (atomic_load_explicit(&attachment->id, memory_order_relaxed) != id) {
+        /* The owner has reused the index, so every thread here is done with the old segment. */
+        detach(peer->tl, attachment);
+        if (attach(peer, &directory[id % ZS_TL_SEGMENTS], attachment, error)) {
+            atomic_store_explicit(&attachment->id, id, memory_order_release);
+        }
+    }
+    char *base = attachment->base;
+    pthread_mutex_unlock(&peer->tl->lock);
+    return base;
+}
+
+void zs_tl_forget_peers(zs_tl_t *tl)
+{
+    while (tl->peers) {
+        zs_tl_peer_t *peer = tl->peers;
+        tl->peers = peer->next;
+        for (int index = 0; index < ZS_TL_SEGMENTS; index++) {
+            detach(tl, &peer->segments[index]);
+        }
+        detach(tl, &peer->directory);
+        free(peer);
+    }
+}

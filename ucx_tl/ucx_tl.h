@@ -1,0 +1,48 @@
+/* ucx_tl/ is UCX's side: the worker, endpoints, and segments that a host's processes share. */
+#ifndef ZS_UCX_TL_H
+#define ZS_UCX_TL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct zs_tl zs_tl_t;
+typedef struct zs_tl_peer zs_tl_peer_t;
+
+/* Why something failed, worded to follow a colon. */
+typedef struct {
+    char text[160];
+} zs_tl_error_t;
+
+/* All that another process needs to reach this one's segments, present and future. */
+typedef struct {
+    _Alignas(8) unsigned char bytes[1024];
+} zs_tl_address_t;
+
+/* A segment's id means the same to every process, and is never 0. */
+typedef struct {
+    uint32_t id;
+    char *base;
+    size_t bytes;
+} zs_tl_segment_t;
+
+/* Loads UCX; the worker is made on first use. Everything but zs_tl_destroy is thread-safe. */
+zs_tl_t *zs_tl_create(zs_tl_error_t *error);
+/* Also ends every segment and peer. What peers have attached stays valid for them. */
+void zs_tl_destroy(zs_tl_t *tl);
+
+bool zs_tl_address(zs_tl_t *tl, zs_tl_address_t *address, zs_tl_error_t *error);
+/* The same address always gives the same peer. NULL if its memory cannot be mapped. */
+zs_tl_peer_t *zs_tl_connect(zs_tl_t *tl, const zs_tl_address_t *address, zs_tl_error_t *error);
+
+bool zs_tl_segment_create(zs_tl_t *tl, size_t bytes, zs_tl_segment_t *segment,
+                          zs_tl_error_t *error);
+/* Returns the pages to the system at once, so no peer may be using them. */
+void zs_tl_segment_destroy(zs_tl_t *tl, const zs_tl_segment_t *segment);
+/*
+ * Where a peer's segment lies in this process, or NULL. The owner must keep the segment until the
+ * caller is done with it. Only the first use of an id takes a lock or a system call.
+ */
+char *zs_tl_segment_attach(zs_tl_peer_t *peer, uint32_t id, zs_tl_error_t *error);
+
+#endif

@@ -1,0 +1,129 @@
+/* The process's UCP context and worker. */
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "ucx_tl/internal.h"
+
+zs_tl_t *zs_tl_create(zs_tl_error_t *error)
+{
+    zs_tl_t *tl = calloc(1, sizeof *tl);
+
+    if (!tl) {
+        zs_tl_fail(error, "out of memory");
+        return NULL;
+    }
+    if (!zs_ucx_load(&tl->ucx, error)) {
+        free(tl);
+        return NULL;
+    }
+    pthread_mutex_init(&tl->lock, NULL);
+    return tl;
+}
+
+static bool create_context(zs_tl_t *tl, zs_tl_error_t *error)
+{
+    const zs_ucx_t *ucx = &tl->ucx;
+    const ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES,
+                                 .features = UCP_FEATURE_RMA};
+    ucp_config_t *config;
+
+    if (!zs_ucx_check(ucx, "ucp_config_read", ucx->ucp_config_read(NULL, NULL, &config), error)) {
+        return false;
+    }
+    /* This context only maps memory: it opens no socket, pins no page and touches no GPU. */
+    ucx->ucp_config_modify(config, "NET_DEVICES", "");
+    ucx->ucp_config_modify(config, "ACC_DEVICES", "");
+    /* A registration cache would patch the C library's munmap under the program's threads. */
+    ucx->ucp_config_modify(config, "RCACHE_ENABLE", "no");
+    /* By default UCX ends with private memory, and a peer would find that out too late. */
+    ucx->ucp_config_modify(config, "ALLOC_PRIO", "md:sysv,md:posix");
+    ucs_status_t status =
+        ucx->ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &params, config, &tl->context);
+    ucx->ucp_config_release(config);
+    return zs_ucx_check(ucx, "ucp_init", status, error);
+}
+
+static bool create_worker(zs_tl_t *tl, zs_tl_error_t *error)
+{
+    const zs_ucx_t *ucx = &tl->ucx;
+    const ucp_worker_params_t params = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
+                                        .thread_mode = UCS_THREAD_MODE_SERIALIZED};
+    ucp_address_t *address;
+    size_t bytes;
+
+    if (!zs_ucx_check(ucx, "ucp_worker_create",
+                      ucx->ucp_worker_create(tl->context, &params, &tl->worker), error) ||
+        !zs_ucx_check(ucx, "ucp_worker_get_address",
+                      ucx->ucp_worker_get_address(tl->worker, &address, &bytes), error)) {
+        return false;
+    }
+    bool fits = bytes <= sizeof tl->address.worker;
+    if (fits) {
+        memcpy(tl->address.worker, address, bytes);
+    }
+    ucx->ucp_worker_release_address(tl->worker, address);
+    return fits || zs_tl_fail(error, "a worker address of %zu bytes is too long", bytes);
+}
+
+/* A pid alone can repeat: in containers, or among spawned jobs. */
+static void choose_identity(uint64_t identity[2])
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_REALTIME, &now);
+    identity[0] = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    identity[1] = (uint64_t)getpid();
+}
+
+bool zs_tl_start(zs_tl_t *tl, zs_tl_error_t *error)
+{
+    zs_tl_error_t *why = &tl->why_not_started;
+
+    if (!tl->tried_to_start) {
+        tl->tried_to_start = true;
+        choose_identity(tl->address.identity);
+        if (create_context(tl, why) && create_worker(tl, why)) {
+            tl->directory = zs_tl_map(tl, ZS_TL_SEGMENTS * sizeof *tl->directory,
+                                      &tl->directory_memory, &tl->address.directory, why);
+        }
+    }
+    if (!tl->directory) {
+        *error = *why;
+    }
+    return tl->directory != NULL;
+}
+
+bool zs_tl_address(zs_tl_t *tl, zs_tl_address_t *address, zs_tl_error_t *error)
+{
+    pthread_mutex_lock(&tl->lock);
+    bool started = zs_tl_start(tl, error);
+    if (started) {
+        memcpy(address, &tl->address, sizeof *address);
+    }
+    pthread_mutex_unlock(&tl->lock);
+    return started;
+}
+
+void zs_tl_destroy(zs_tl_t *tl)
+{
+    zs_tl_forget_peers(tl);
+    for (int index = 0; index < ZS_TL_SEGMENTS; index++) {
+        if (tl->segments[index].memory) {
+            tl->ucx.ucp_mem_unmap(tl->context, tl->segments[index].memory);
+        }
+    }
+    if (tl->directory) {
+        tl->ucx.ucp_mem_unmap(tl->context, tl->directory_memory);
+    }
+    /* The endpoints never carried a message, so they need no flush, and go with the worker. */
+    if (tl->worker) {
+        tl->ucx.ucp_worker_destroy(tl->worker);
+    }
+    if (tl->context) {
+        tl->ucx.ucp_cleanup(tl->context);
+    }
+    pthread_mutex_destroy(&tl->lock);
+    free(tl);
+}
