@@ -1,0 +1,15 @@
+libzs_core_la_SOURCES += \
+	mca/coll/zshard/algorithms/algorithm.h \
+	mca/coll/zshard/algorithms/allgather.c \
+	mca/coll/zshard/algorithms/allreduce_sharded.c \
+	mca/coll/zshard/algorithms/allreduce_whole.c \
+	mca/coll/zshard/algorithms/barrier.c \
+	mca/coll/zshard/algorithms/bcast.c \
+	mca/coll/zshard/algorithms/large_elements.c \
+	mca/coll/zshard/algorithms/pipeline.c \
+	mca/coll/zshard/algorithms/pipeline.h \
+	mca/coll/zshard/algorithms/reduce_scatter.c \
+	mca/coll/zshard/algorithms/reduction.c \
+	mca/coll/zshard/algorithms/reduction.h \
+	mca/coll/zshard/algorithms/shards.h \
+	mca/coll/zshard/algorithms/task.h

@@ -1,0 +1,41 @@
+/* Allgather: each rank writes its shard once, and every other rank reads it from there. */
+#include "algorithms/pipeline.h"
+
+static bool is_wanted(const zs_task_t *task, int rank)
+{
+    return !(task->in_place && rank == task->rank) && !(task->unchanged && task->unchanged[rank]);
+}
+
+static void gather(const zs_task_t *task, const void **pieces, size_t offset, size_t piece)
+{
+    int rank = task->rank;
+
+    do {
+        size_t bytes = zs_clip(offset, piece, zs_shard_bytes(&task->shards, rank));
+        if (bytes > 0 && is_wanted(task, rank)) {
+            zs_buffer_write(zs_task_gathered(task, rank), offset, pieces[rank], bytes,
+                            task->streaming);
+        }
+        rank = zs_next_rank(rank, task->ranks);
+    } while (rank != task->rank);
+}
+
+static void direct(const zs_task_t *task, const void **inputs, size_t bytes)
+{
+    gather(task, inputs, 0, bytes);
+}
+
+static bool plan(zs_pipeline_t *pipeline)
+{
+    zs_pipeline_cut(pipeline, pipeline->task->shards.largest, 1, ZS_CACHE_LINE);
+    return true;
+}
+
+static void receive(zs_pipeline_t *pipeline, size_t round)
+{
+    size_t offset = round * pipeline->piece;
+
+    gather(pipeline->task, zs_pipeline_pieces(pipeline, round, offset, 0), offset, pipeline->piece);
+}
+
+const zs_algorithm_t zs_allgather = {direct, plan, {zs_pipeline_send_input, receive}, 2};

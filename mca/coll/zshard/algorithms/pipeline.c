@@ -1,0 +1,163 @@
+/* Runs an algorithm's stages round by round, as far as the other ranks allow. */
+#include "algorithms/pipeline.h"
+
+#include <stdlib.h>
+
+#define GAVE_UP SIZE_MAX
+
+enum {
+    LEAST_BYTES_PER_RANK = 256,
+    /* A short call is cut finer than a chunk so that its stages overlap, but not too fine. */
+    WANTED_ROUNDS = 8,
+    LEAST_ROUND_BYTES = 16 << 10
+};
+
+size_t zs_pipe_chunk_bytes(size_t wanted, int ranks)
+{
+    return zs_round_up(zs_max(wanted, (size_t)ranks * LEAST_BYTES_PER_RANK), ZS_LINE_PAIR);
+}
+
+size_t zs_pipe_bytes(size_t chunk_bytes)
+{
+    return sizeof(zs_pipe_t) + ZS_PIPE_DEPTH * chunk_bytes;
+}
+
+void zs_pipe_reset(zs_pipe_t *pipe, size_t chunk_bytes)
+{
+    for (int stage = 0; stage < ZS_MAX_STAGES; stage++) {
+        atomic_store_explicit(&pipe->finished[stage].rounds, 0, memory_order_relaxed);
+    }
+    atomic_store_explicit(&pipe->has_digest, false, memory_order_relaxed);
+    pipe->chunk_bytes = chunk_bytes;
+}
+
+void zs_pipeline_cut(zs_pipeline_t *pipeline, size_t length, int per_chunk, size_t unit)
+{
+    size_t most = pipeline->chunk_bytes / (size_t)per_chunk / unit * unit;
+    size_t wanted = zs_max(length / WANTED_ROUNDS, LEAST_ROUND_BYTES / (size_t)per_chunk + 1);
+
+    pipeline->piece = zs_min(most, zs_max(unit, wanted / unit * unit));
+    pipeline->rounds = zs_divide_up(length, pipeline->piece);
+}
+
+void zs_pipeline_send_input(zs_pipeline_t *pipeline, size_t round)
+{
+    const zs_task_t *task = pipeline->task;
+    size_t offset = round * pipeline->piece;
+
+    zs_buffer_read(task->input, offset, zs_pipeline_chunk(pipeline, task->rank, round),
+                   zs_clip(offset, pipeline->piece, zs_task_input_bytes(task, task->rank)), NULL);
+}
+
+static void announce(zs_pipeline_t *pipeline, int stage, size_t rounds)
+{
+    pipeline->mine[stage] = rounds;
+    atomic_store_explicit(&pipeline->pipes[pipeline->task->rank]->finished[stage].rounds, rounds,
+                          memory_order_release);
+}
+
+static bool elements_fit(const zs_pipeline_t *pipeline)
+{
+    const zs_task_t *task = pipeline->task;
+    size_t per_chunk = pipeline->algorithm == &zs_allreduce_whole ? 1 : (size_t)task->ranks;
+
+    return (task->collective != ZS_ALLREDUCE && task->collective != ZS_REDUCE_SCATTER) ||
+           task->reduction.element_bytes <= pipeline->chunk_bytes / per_chunk;
+}
+
+bool zs_pipeline_start(zs_pipeline_t *pipeline)
+{
+    const zs_task_t *task = pipeline->task;
+
+    pipeline->chunk_bytes = SIZE_MAX;
+    for (int rank = 0; rank < task->ranks; rank++) {
+        pipeline->chunk_bytes = zs_min(pipeline->chunk_bytes, pipeline->pipes[rank]->chunk_bytes);
+    }
+    if (!elements_fit(pipeline)) {
+        pipeline->algorithm = &zs_large_elements;
+    }
+    if (!pipeline->algorithm->plan(pipeline)) {
+        return false;
+    }
+    if (pipeline->wholes[task->rank] || zs_task_input_bytes(task, task->rank) == 0) {
+        announce(pipeline, 0, pipeline->rounds);
+    }
+    return true;
+}
+
+/* Reads the other ranks' counters only when what is known of them is not enough. */
+static bool all_have_finished(zs_pipeline_t *pipeline, int stage, size_t rounds)
+{
+    const zs_task_t *task = pipeline->task;
+    size_t least = SIZE_MAX;
+
+    if (pipeline->mine[stage] < rounds) {
+        return false;
+    }
+    if (pipeline->everyone[stage] >= rounds) {
+        return true;
+    }
+    for (int rank = zs_next_rank(task->rank, task->ranks); rank != task->rank;
+         rank = zs_next_rank(rank, task->ranks)) {
+        /* Pairs with announce(): that rank's writes to its chunk, and reads of ours, are over. */
+        size_t theirs = atomic_load_explicit(&pipeline->pipes[rank]->finished[stage].rounds,
+                                             memory_order_acquire);
+        pipeline->broken |= theirs == GAVE_UP;
+        if (theirs < rounds || pipeline->broken) {
+            return false;
+        }
+        least = zs_min(least, theirs);
+    }
+    pipeline->everyone[stage] = least;
+    return true;
+}
+
+static bool may_run(zs_pipeline_t *pipeline, int stage, int last)
+{
+    size_t round = pipeline->mine[stage];
+
+    if (round == pipeline->rounds ||
+        (stage > 0 && !all_have_finished(pipeline, stage - 1, round + 1))) {
+        return false;
+    }
+    /* Every stage but the last writes a chunk, which the ring's previous lap must have left. */
+    return stage == last || round < ZS_PIPE_DEPTH ||
+           all_have_finished(pipeline, last, round - ZS_PIPE_DEPTH + 1);
+}
+
+zs_pipeline_state_t zs_pipeline_step(zs_pipeline_t *pipeline)
+{
+    int last = pipeline->algorithm->stage_count - 1;
+    zs_pipeline_state_t state = ZS_PIPELINE_WAITING;
+
+    for (bool moved = true; moved && !pipeline->broken;) {
+        moved = false;
+        for (int stage = 0; stage <= last; stage++) {
+            if (may_run(pipeline, stage, last)) {
+                pipeline->algorithm->stages[stage](pipeline, pipeline->mine[stage]);
+                announce(pipeline, stage, pipeline->mine[stage] + 1);
+                moved = true;
+                state = ZS_PIPELINE_MOVED;
+            }
+        }
+    }
+    if (pipeline->broken) {
+        zs_pipeline_give_up(pipeline);
+        return ZS_PIPELINE_BROKEN;
+    }
+    return pipeline->mine[last] == pipeline->rounds ? ZS_PIPELINE_DONE : state;
+}
+
+void zs_pipeline_give_up(zs_pipeline_t *pipeline)
+{
+    pipeline->broken = true;
+    for (int stage = 0; stage < ZS_MAX_STAGES; stage++) {
+        announce(pipeline, stage, GAVE_UP);
+    }
+}
+
+void zs_pipeline_cleanup(zs_pipeline_t *pipeline)
+{
+    free(pipeline->scratch);
+    pipeline->scratch = NULL;
+}

@@ -1,0 +1,110 @@
+/*
+ * algorithms/ moves a collective's data. In a pipeline each rank writes chunks to its own pipe, a
+ * ring in shared memory, and reads the other ranks' pipes. A round passes through the algorithm's
+ * stages; a stage may start a round once every rank has finished that round's previous stage.
+ */
+#ifndef ZS_ALGORITHMS_PIPELINE_H
+#define ZS_ALGORITHMS_PIPELINE_H
+
+#include <stdatomic.h>
+
+#include "algorithms/algorithm.h"
+
+/* Two lines apart, because CPUs fetch lines in pairs. */
+enum { ZS_LINE_PAIR = 2 * ZS_CACHE_LINE, ZS_PIPE_DEPTH = 4 };
+
+/* Only its owner writes a pipe. */
+typedef struct {
+    struct {
+        _Alignas(ZS_LINE_PAIR) atomic_size_t rounds;
+    } finished[ZS_MAX_STAGES];
+    _Alignas(ZS_LINE_PAIR) size_t chunk_bytes;
+    /* The input's digest, if a rank that repeats a gather needs it. */
+    atomic_bool has_digest;
+    zs_digest_t digest;
+    _Alignas(ZS_LINE_PAIR) char chunks[];
+} zs_pipe_t;
+
+typedef enum {
+    ZS_PIPELINE_WAITING, /* nothing could be done */
+    ZS_PIPELINE_MOVED,
+    ZS_PIPELINE_DONE,
+    ZS_PIPELINE_BROKEN /* some rank gave up */
+} zs_pipeline_state_t;
+
+struct zs_pipeline {
+    /* Given by the caller. The arrays have an entry a rank. */
+    const zs_task_t *task;
+    const zs_algorithm_t *algorithm;
+    size_t bytes; /* the tensor's true size */
+    zs_pipe_t **pipes;
+    const char **wholes; /* inputs that lie whole in shared memory, and so bypass the pipe */
+    const void **pieces; /* scratch */
+
+    size_t chunk_bytes; /* that every pipe has room for */
+    size_t piece;       /* what one round moves: the algorithm says of what */
+    size_t rounds;
+    size_t mine[ZS_MAX_STAGES];     /* rounds finished here */
+    size_t everyone[ZS_MAX_STAGES]; /* rounds known to be finished on all other ranks */
+    bool broken;
+    char *scratch; /* from malloc, if the algorithm wants any */
+};
+
+/* The least chunk with which every algorithm works, rounded up from `wanted`. */
+size_t zs_pipe_chunk_bytes(size_t wanted, int ranks);
+size_t zs_pipe_bytes(size_t chunk_bytes);
+void zs_pipe_reset(zs_pipe_t *pipe, size_t chunk_bytes);
+
+/* False without memory; the caller then gives up. */
+bool zs_pipeline_start(zs_pipeline_t *pipeline);
+/* Does all that can be done without waiting. */
+zs_pipeline_state_t zs_pipeline_step(zs_pipeline_t *pipeline);
+/* Makes the pipeline end as broken on every rank that still needs this one. */
+void zs_pipeline_give_up(zs_pipeline_t *pipeline);
+void zs_pipeline_cleanup(zs_pipeline_t *pipeline);
+
+/* For algorithms. */
+
+/* Plans to move `length` bytes in whole units, where a chunk holds `per_chunk` pieces. */
+void zs_pipeline_cut(zs_pipeline_t *pipeline, size_t length, int per_chunk, size_t unit);
+/* The first stage of algorithms in which all ranks read all of an input, a piece a round. */
+zs_stage_fn zs_pipeline_send_input;
+
+static inline char *zs_pipeline_chunk(const zs_pipeline_t *pipeline, int rank, size_t round)
+{
+    return pipeline->pipes[rank]->chunks + round % ZS_PIPE_DEPTH * pipeline->chunk_bytes;
+}
+
+/* Whether this rank can read its own input where the user has it. */
+static inline bool zs_pipeline_input_is_at_hand(const zs_task_t *task)
+{
+    /* An in-place reduce-scatter writes its output over its input, shifted. */
+    return !task->input.layout && !(task->in_place && task->collective == ZS_REDUCE_SCATTER);
+}
+
+/* The bytes at `offset` of a rank's input, which that rank puts at `position` of its chunk. */
+static inline const char *zs_pipeline_piece(const zs_pipeline_t *pipeline, int rank, size_t round,
+                                            size_t offset, size_t position)
+{
+    const zs_task_t *task = pipeline->task;
+
+    if (pipeline->wholes[rank]) {
+        return pipeline->wholes[rank] + offset;
+    }
+    if (rank == task->rank && zs_pipeline_input_is_at_hand(task)) {
+        return zs_buffer_at(task->input, offset);
+    }
+    return zs_pipeline_chunk(pipeline, rank, round) + position;
+}
+
+/* The same piece of every rank's input. */
+static inline const void **zs_pipeline_pieces(zs_pipeline_t *pipeline, size_t round, size_t offset,
+                                              size_t position)
+{
+    for (int rank = 0; rank < pipeline->task->ranks; rank++) {
+        pipeline->pieces[rank] = zs_pipeline_piece(pipeline, rank, round, offset, position);
+    }
+    return pipeline->pieces;
+}
+
+#endif

@@ -1,0 +1,45 @@
+/* algorithms/ moves a collective's data. A reduction combines all ranks' bytes in rank order. */
+#ifndef ZS_ALGORITHMS_REDUCTION_H
+#define ZS_ALGORITHMS_REDUCTION_H
+
+#include "memory/buffer.h"
+
+/* An operation that has no kernel. It works on elements as its datatype lays them out. */
+typedef struct zs_user_op {
+    /* right[i] = left[i] op right[i] */
+    void (*apply)(const struct zs_user_op *op, void *left, void *right, size_t count);
+    zs_layout_t *layout;
+    /* Set by zs_user_op_prepare: room for `tile` elements at each of two origins. */
+    size_t tile;
+    uintptr_t left, right;
+    void *scratch;
+} zs_user_op_t;
+
+typedef struct {
+    zs_kernel_fn *kernel; /* exactly one of these two is set */
+    const zs_user_op_t *user;
+    size_t element_bytes; /* packed */
+    zs_type_t type;
+    zs_op_t op;
+} zs_reduction_t;
+
+/* For reductions of at most `count` elements. False without memory. */
+bool zs_user_op_prepare(zs_user_op_t *op, size_t count);
+void zs_user_op_cleanup(zs_user_op_t *op);
+
+void zs_reduce_in_tiles(const zs_reduction_t *reduction, zs_buffer_t out, size_t offset,
+                        const void **in, int inputs, size_t bytes);
+
+/* Reduces packed inputs into `out`, which may be one of them. Spoils the array `in`. */
+static inline void zs_reduce(const zs_reduction_t *reduction, zs_buffer_t out, size_t offset,
+                             const void **in, int inputs, size_t bytes, bool stream)
+{
+    if (reduction->kernel && !out.layout) {
+        reduction->kernel(zs_buffer_at(out, offset), in, inputs, bytes / reduction->element_bytes,
+                          stream);
+    } else {
+        zs_reduce_in_tiles(reduction, out, offset, in, inputs, bytes);
+    }
+}
+
+#endif

@@ -1,0 +1,65 @@
+/* algorithms/ moves a collective's data. A task is one rank's part in it, in packed bytes. */
+#ifndef ZS_ALGORITHMS_TASK_H
+#define ZS_ALGORITHMS_TASK_H
+
+#include "algorithms/reduction.h"
+#include "algorithms/shards.h"
+
+typedef enum {
+    ZS_ALLGATHER,
+    ZS_REDUCE_SCATTER,
+    ZS_ALLREDUCE,
+    ZS_BCAST,
+    ZS_BARRIER,
+    ZS_COLLECTIVE_COUNT
+} zs_collective_t;
+
+typedef struct {
+    zs_collective_t collective;
+    int rank, ranks;
+    int root;
+    size_t bytes; /* the whole tensor: an allgather's output, a reduce-scatter's input */
+    zs_buffer_t input, output;
+    bool in_place; /* the input lies in the output */
+    zs_shards_t shards;
+    /* A gathered shard starts at its displacement from the output, or else `spacing` a rank. */
+    const ptrdiff_t *displacements;
+    ptrdiff_t spacing;
+    const bool *unchanged; /* if set, which shards a gather leaves alone */
+    zs_reduction_t reduction;
+    const zs_memory_t *streaming; /* set if the output takes non-temporal stores */
+} zs_task_t;
+
+/* What a rank contributes. For a broadcast's root, that is true only of its own task. */
+static inline size_t zs_task_input_bytes(const zs_task_t *task, int rank)
+{
+    switch (task->collective) {
+    case ZS_ALLGATHER:
+        return zs_shard_bytes(&task->shards, rank);
+    case ZS_BCAST:
+        return rank == task->root ? task->bytes : 0;
+    default:
+        return task->bytes;
+    }
+}
+
+static inline size_t zs_task_largest_input(const zs_task_t *task)
+{
+    return task->collective == ZS_ALLGATHER ? task->shards.largest : task->bytes;
+}
+
+static inline size_t zs_task_output_bytes(const zs_task_t *task)
+{
+    return task->collective == ZS_REDUCE_SCATTER ? zs_shard_bytes(&task->shards, task->rank)
+                                                 : task->bytes;
+}
+
+/* Where a gather puts a rank's shard. */
+static inline zs_buffer_t zs_task_gathered(const zs_task_t *task, int rank)
+{
+    ptrdiff_t displacement = task->displacements ? task->displacements[rank] : rank * task->spacing;
+
+    return (zs_buffer_t){task->output.origin + (uintptr_t)displacement, task->output.layout};
+}
+
+#endif
