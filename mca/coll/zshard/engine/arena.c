@@ -1,0 +1,304 @@
+/* First fit with coalescing, over segments that are mapped on demand. */
+#include "engine/arena.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define SEGMENT_UNIT ((size_t)64 << 10)
+#define LARGEST_SEGMENT ((size_t)UINT32_MAX / 2 * ZS_LINE_PAIR) /* so that a zs_ref_t reaches */
+
+/* Retired blocks looked at in passing. All of them are before the arena grows. */
+enum { QUICK_LOOK = 4 };
+
+typedef struct zs_region {
+    zs_arena_t *arena;
+    zs_tl_segment_t segment;
+    zs_list_t link, blocks;
+    size_t taken;
+    double idle_since; /* negative until a trim has seen the region unused */
+} region_t;
+
+void zs_arena_init(zs_arena_t *arena, zs_tl_t *tl, const zs_topology_t *topology, bool threads,
+                   size_t least_segment, size_t limit)
+{
+    zs_lock_init(&arena->lock, threads);
+    arena->tl = tl;
+    arena->topology = topology;
+    arena->least_segment = least_segment;
+    arena->limit = limit;
+    atomic_init(&arena->mapped, 0);
+    zs_list_init(&arena->regions);
+    zs_list_init(&arena->free);
+    zs_list_init(&arena->retired);
+    zs_list_init(&arena->spare);
+}
+
+void zs_arena_destroy(zs_arena_t *arena)
+{
+    ZS_LIST_EACH (link, &arena->regions) {
+        region_t *region = ZS_CONTAINER(link, region_t, link);
+        ZS_LIST_EACH (member, &region->blocks) {
+            free(ZS_CONTAINER(member, zs_block_t, neighbours));
+        }
+        free(region);
+    }
+    ZS_LIST_EACH (link, &arena->spare) {
+        free(ZS_CONTAINER(link, zs_block_t, link));
+    }
+    zs_lock_destroy(&arena->lock);
+}
+
+static zs_block_t *new_descriptor(zs_arena_t *arena)
+{
+    zs_list_t *spare = zs_list_pop(&arena->spare);
+
+    return spare ? ZS_CONTAINER(spare, zs_block_t, link) : malloc(sizeof(zs_block_t));
+}
+
+static void drop_descriptor(zs_arena_t *arena, zs_block_t *block)
+{
+    zs_list_remove(&block->neighbours);
+    zs_list_remove(&block->link);
+    zs_list_prepend(&arena->spare, &block->link);
+}
+
+static void absorb_if_free(zs_arena_t *arena, zs_block_t *block, zs_list_t *neighbour)
+{
+    if (neighbour == &block->region->blocks) {
+        return;
+    }
+    zs_block_t *other = ZS_CONTAINER(neighbour, zs_block_t, neighbours);
+    if (other->is_free) {
+        block->offset = zs_min(block->offset, other->offset);
+        block->bytes += other->bytes;
+        drop_descriptor(arena, other);
+    }
+}
+
+/* To the front of the list, as it is the likeliest to be in a cache. */
+static void set_free(zs_arena_t *arena, zs_block_t *block)
+{
+    absorb_if_free(arena, block, block->neighbours.previous);
+    absorb_if_free(arena, block, block->neighbours.next);
+    block->is_free = true;
+    block->region->taken--;
+    zs_list_prepend(&arena->free, &block->link);
+}
+
+bool zs_block_is_finished(const zs_block_t *block)
+{
+    for (int reader = 0; reader < block->readers; reader++) {
+        /* Pairs with zs_block_leave(): that reader's loads are over before the block is rewritten.
+         */
+        if (!atomic_load_explicit(zs_block_flag(block->data, reader), memory_order_acquire)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+void zs_block_rearm(zs_block_t *block)
+{
+    for (int reader = 0; reader < block->readers; reader++) {
+        atomic_store_explicit(zs_block_flag(block->data, reader), false, memory_order_relaxed);
+    }
+}
+
+/* Unfinished blocks go to the back, so that a stalled one hides no other. */
+static void reclaim(zs_arena_t *arena, size_t most)
+{
+    zs_list_t unfinished;
+
+    zs_list_init(&unfinished);
+    for (zs_list_t *link; most > 0 && (link = zs_list_pop(&arena->retired)); most--) {
+        zs_block_t *block = ZS_CONTAINER(link, zs_block_t, link);
+        if (zs_block_is_finished(block)) {
+            set_free(arena, block);
+        } else {
+            zs_list_append(&unfinished, link);
+        }
+    }
+    zs_list_splice(arena->retired.previous, &unfinished);
+}
+
+static void unmap_region(zs_arena_t *arena, region_t *region)
+{
+    drop_descriptor(arena, ZS_CONTAINER(region->blocks.next, zs_block_t, neighbours));
+    zs_tl_segment_destroy(arena->tl, &region->segment);
+    arena->mapped -= region->segment.bytes;
+    zs_list_remove(&region->link);
+    free(region);
+}
+
+/* Segments grow with the arena, since a host can have only a few thousand. */
+static bool map_segment(zs_arena_t *arena, size_t needed, zs_tl_segment_t *segment,
+                        zs_tl_error_t *error)
+{
+    size_t room = zs_min(arena->limit - arena->mapped, LARGEST_SEGMENT);
+    size_t wanted = zs_max(needed, zs_max(arena->least_segment, arena->mapped / 2));
+
+    if (needed > room) {
+        (void)snprintf(error->text, sizeof error->text, "%zu of at most %zu bytes are in use",
+                       (size_t)arena->mapped, arena->limit);
+        return false;
+    }
+    wanted = zs_min(room, zs_round_up(wanted, SEGMENT_UNIT)) / ZS_LINE_PAIR * ZS_LINE_PAIR;
+    return zs_tl_segment_create(arena->tl, wanted, segment, error) ||
+           (wanted > needed && zs_tl_segment_create(arena->tl, needed, segment, error));
+}
+
+/* Returns the new segment's one free block. */
+static zs_block_t *grow(zs_arena_t *arena, size_t needed, zs_tl_error_t *error)
+{
+    region_t *region = malloc(sizeof *region);
+    zs_block_t *block = new_descriptor(arena);
+
+    if (!region || !block) {
+        (void)snprintf(error->text, sizeof error->text, "out of memory");
+    }
+    if (!region || !block || !map_segment(arena, needed, &region->segment, error)) {
+        free(region);
+        free(block);
+        return NULL;
+    }
+    zs_topology_place(arena->topology, region->segment.base, region->segment.bytes);
+    arena->mapped += region->segment.bytes;
+    region->arena = arena;
+    region->taken = 0;
+    region->idle_since = -1;
+    zs_list_init(&region->blocks);
+    zs_list_append(&arena->regions, &region->link);
+    *block = (zs_block_t){.is_free = true, .bytes = region->segment.bytes, .region = region};
+    zs_list_append(&region->blocks, &block->neighbours);
+    zs_list_prepend(&arena->free, &block->link);
+    return block;
+}
+
+static zs_block_t *first_fit(zs_arena_t *arena, size_t bytes)
+{
+    ZS_LIST_EACH (link, &arena->free) {
+        zs_block_t *block = ZS_CONTAINER(link, zs_block_t, link);
+        if (block->bytes >= bytes) {
+            return block;
+        }
+    }
+    return NULL;
+}
+
+static zs_block_t *find_room(zs_arena_t *arena, size_t bytes, zs_tl_error_t *error)
+{
+    zs_block_t *block = first_fit(arena, bytes);
+
+    if (!block) {
+        reclaim(arena, SIZE_MAX);
+        block = first_fit(arena, bytes);
+    }
+    if (block) {
+        return block;
+    }
+    /* Unused segments have just proved too small. They go only if that makes room. */
+    ZS_LIST_EACH (link, &arena->regions) {
+        region_t *region = ZS_CONTAINER(link, region_t, link);
+        if (region->taken == 0 && bytes <= arena->limit && bytes > arena->limit - arena->mapped) {
+            unmap_region(arena, region);
+        }
+    }
+    return grow(arena, bytes, error);
+}
+
+/* Without memory for a descriptor, the block keeps the surplus. */
+static void split(zs_arena_t *arena, zs_block_t *block, size_t bytes)
+{
+    zs_block_t *rest = block->bytes > bytes ? new_descriptor(arena) : NULL;
+
+    if (rest) {
+        *rest = (zs_block_t){.is_free = true,
+                             .offset = block->offset + bytes,
+                             .bytes = block->bytes - bytes,
+                             .region = block->region};
+        zs_list_prepend(&block->neighbours, &rest->neighbours);
+        zs_list_prepend(&block->link, &rest->link);
+        block->bytes = bytes;
+    }
+}
+
+zs_block_t *zs_arena_take(zs_arena_t *arena, size_t bytes, int readers, zs_tl_error_t *error)
+{
+    size_t flags = zs_round_up((size_t)readers, ZS_LINE_PAIR);
+    size_t total = flags + zs_round_up(bytes, ZS_LINE_PAIR);
+
+    zs_lock(&arena->lock);
+    reclaim(arena, QUICK_LOOK);
+    zs_block_t *block = find_room(arena, total, error);
+    if (block) {
+        region_t *region = block->region;
+        split(arena, block, total);
+        zs_list_remove(&block->link);
+        region->taken++;
+        region->idle_since = -1;
+        block->is_free = false;
+        block->readers = readers;
+        block->data = region->segment.base + block->offset + flags;
+        block->ref =
+            (zs_ref_t){region->segment.id, (uint32_t)((block->offset + flags) / ZS_LINE_PAIR)};
+        zs_block_rearm(block);
+    }
+    zs_unlock(&arena->lock);
+    return block;
+}
+
+uint32_t zs_arena_first_segment(zs_arena_t *arena)
+{
+    zs_tl_error_t ignored;
+    uint32_t id = 0;
+
+    zs_lock(&arena->lock);
+    if (!zs_list_is_empty(&arena->regions) || grow(arena, arena->least_segment, &ignored)) {
+        id = ZS_CONTAINER(arena->regions.next, region_t, link)->segment.id;
+    }
+    zs_unlock(&arena->lock);
+    return id;
+}
+
+void zs_block_give_back(zs_block_t *block)
+{
+    zs_arena_t *arena = block->region->arena;
+
+    zs_lock(&arena->lock);
+    set_free(arena, block);
+    zs_unlock(&arena->lock);
+}
+
+void zs_block_retire(zs_block_t *block)
+{
+    zs_arena_t *arena = block->region->arena;
+
+    zs_lock(&arena->lock);
+    zs_list_append(&arena->retired, &block->link);
+    zs_unlock(&arena->lock);
+}
+
+void zs_arena_trim(zs_arena_t *arena, double now, double idle)
+{
+    zs_lock(&arena->lock);
+    reclaim(arena, SIZE_MAX);
+    ZS_LIST_EACH (link, &arena->regions) {
+        region_t *region = ZS_CONTAINER(link, region_t, link);
+        if (region->taken == 0 && region->idle_since < 0) {
+            region->idle_since = now;
+        }
+        if (region->taken == 0 && now - region->idle_since >= idle) {
+            unmap_region(arena, region);
+        }
+    }
+    zs_unlock(&arena->lock);
+}
+
+bool zs_arena_has_readers(zs_arena_t *arena)
+{
+    zs_lock(&arena->lock);
+    reclaim(arena, SIZE_MAX);
+    bool has_readers = !zs_list_is_empty(&arena->retired);
+    zs_unlock(&arena->lock);
+    return has_readers;
+}

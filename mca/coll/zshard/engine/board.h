@@ -1,0 +1,93 @@
+/*
+ * engine/ runs a call's life. A board is one rank's part of a team in shared memory: only that rank
+ * writes it, and all ranks read it.
+ *
+ * For every call, a rank writes one header to the next of its slots, and every rank reads every
+ * header. Where a header goes depends on none of the call's arguments, so ranks that disagree
+ * still meet.
+ *
+ * Ordering. A writer fills a slot, its body and any block that it names, and then stores the ticket
+ * with release; a reader loads the ticket with acquire before it reads any of these. A reader
+ * stores how far it has read with release; the writer loads that with acquire before it writes the
+ * slot again. Tickets have 64 bits, and never wrap.
+ */
+#ifndef ZS_ENGINE_BOARD_H
+#define ZS_ENGINE_BOARD_H
+
+#include "engine/arena.h"
+#include "engine/signature.h"
+
+enum {
+    ZS_SLOTS = 16,
+    ZS_HEADER_PAYLOAD = 96, /* of which 32 bytes share the ticket's cache line */
+    ZS_SLOT_PAYLOAD = 4096
+};
+
+/* The bits of a signature's `offer`. With neither of the first two, the input comes by pipe. */
+enum {
+    ZS_OFFER_INLINE = 1 << 0,  /* the input is in the slot, or is empty */
+    ZS_OFFER_WHOLE = 1 << 1,   /* the input is in the block `whole` */
+    ZS_OFFER_PIPE = 1 << 2,    /* `pipe` is there for the call, should it need one */
+    ZS_OFFER_DIGESTS = 1 << 3, /* the call repeats a gather */
+};
+
+typedef struct {
+    uint64_t id; /* the call's place among its communicator's: the same on all ranks */
+    zs_signature_t signature;
+    union {
+        char payload[ZS_HEADER_PAYLOAD];
+        struct {
+            zs_ref_t whole, pipe;
+            zs_digest_t input;
+            zs_digest_t output; /* of the digests of the shards that the output holds */
+        };
+    };
+} zs_header_t;
+
+typedef struct {
+    _Alignas(ZS_LINE_PAIR) _Atomic uint64_t ticket; /* counts from 1 */
+    zs_header_t header;
+} zs_slot_t;
+
+_Static_assert(sizeof(zs_slot_t) == ZS_LINE_PAIR, "a slot is one pair of cache lines");
+
+/* The pipe that this rank uses in the team's numbered turn. See turn.c. */
+typedef struct {
+    _Atomic uint64_t number;
+    uint64_t id;
+    zs_ref_t pipe;
+} zs_turn_t;
+
+typedef struct {
+    /* The odd line spreads the bodies over the cache's sets. */
+    _Alignas(ZS_LINE_PAIR) char bodies[ZS_SLOTS][ZS_SLOT_PAYLOAD + ZS_LINE_PAIR];
+    /* All from here on starts as zeroes. */
+    zs_slot_t slots[ZS_SLOTS];
+    _Alignas(ZS_LINE_PAIR) zs_turn_t turn;
+    /* This rank is done with so many headers of a writer: the larger of these two. */
+    _Alignas(ZS_LINE_PAIR) _Atomic uint64_t read_of_all;
+    _Atomic uint64_t read_of[];
+} zs_board_t;
+
+static inline size_t zs_board_bytes(int ranks)
+{
+    return offsetof(zs_board_t, read_of) + (size_t)ranks * sizeof(uint64_t);
+}
+
+/* A rank's header number `index`, counted from 0, or NULL if it has not written it yet. */
+static inline const zs_header_t *zs_board_header(const zs_board_t *board, uint64_t index)
+{
+    const zs_slot_t *slot = &board->slots[index % ZS_SLOTS];
+
+    return atomic_load_explicit(&slot->ticket, memory_order_acquire) == index + 1 ? &slot->header
+                                                                                  : NULL;
+}
+
+/* Where an inline input lies. `largest` is that of the call's inputs, which the signature has. */
+static inline char *zs_board_payload(zs_board_t *board, uint64_t index, size_t largest)
+{
+    return largest <= ZS_HEADER_PAYLOAD ? board->slots[index % ZS_SLOTS].header.payload
+                                        : board->bodies[index % ZS_SLOTS];
+}
+
+#endif

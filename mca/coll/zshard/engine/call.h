@@ -1,0 +1,54 @@
+/* engine/ runs a call's life. A call is one collective, in any of its three forms. */
+#ifndef ZS_ENGINE_CALL_H
+#define ZS_ENGINE_CALL_H
+
+#include "engine/arena.h"
+#include "engine/signature.h"
+#include "engine/table.h"
+
+typedef enum { ZS_BLOCKING, ZS_NONBLOCKING, ZS_PERSISTENT } zs_form_t;
+
+typedef enum {
+    ZS_CALL_WAITING,  /* the team's, under its lock */
+    ZS_CALL_RUNNABLE, /* a blocking call's own thread's, or whoever takes it from `runnable` */
+    ZS_CALL_DONE
+} zs_call_state_t;
+
+struct zs_call {
+    /* The caller sets these. What they point to lasts as long as the call. */
+    zs_team_t *team;
+    zs_form_t form;
+    zs_status_t fault;    /* if the caller could not make sense of its arguments, all ranks fail */
+    bool signed_integers; /* a broadcast's buffer holds nothing else */
+    zs_task_t task;
+
+    zs_status_t status; /* the outcome */
+
+    /* The rest is the engine's. */
+    _Atomic zs_call_state_t state;
+    uint64_t id;
+    zs_list_t link;    /* in the team's queue for its state */
+    zs_block_t *whole; /* a copy of the input */
+    zs_block_t *pipe;
+    struct zs_meeting *meeting;
+    struct zs_repeat *repeat;
+    zs_entry_t gather;   /* among the team's pending gathers */
+    bool is_registered;  /* there */
+    bool is_finished;    /* under the team's lock: the output is complete */
+    zs_call_t *follower; /* a repeat that waits for this call */
+};
+
+/* Runs a blocking call to its end. */
+zs_status_t zs_call_run(zs_call_t *call);
+
+/* Once for a request, in the order in which the program made it. */
+void zs_call_init(zs_call_t *call);
+/*
+ * Starts a request, and never waits for a peer. The runtime's `complete` follows, perhaps at once.
+ * A persistent request may then be posted again.
+ */
+void zs_call_post(zs_call_t *call);
+/* The request is complete, or was never posted, and is about to be freed. */
+void zs_call_forget(zs_call_t *call);
+
+#endif

@@ -1,0 +1,173 @@
+/* A process's engine: its settings, its memory, and progress over its teams. */
+#include <stdlib.h>
+#include <time.h>
+
+#include "engine/team.h"
+
+enum {
+    LEAST_CHUNK = 16 << 10,
+    LARGEST_CHUNK = 128 << 10,
+    BOARD_SEGMENT = 1 << 20,
+    BUCKET_SEGMENT = 4 << 20,
+    POLLS_PER_CLOCK_READING = 16
+};
+
+static const double TRIM_PERIOD = 0.1;
+static const double PATIENCE_AT_EXIT = 5;
+
+double zs_now(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+static void resolve_settings(zs_settings_t *settings, const zs_topology_t *host)
+{
+    size_t ranks = (size_t)settings->local_ranks;
+
+    if (settings->bucket_limit == ZS_AUTO) {
+        settings->bucket_limit = host->memory_bytes / ranks / 4;
+    }
+    /* A whole pipe, and the user's bytes that pass by it, should stay in a core's own cache. */
+    if (settings->chunk_size == ZS_AUTO) {
+        settings->chunk_size =
+            zs_min(LARGEST_CHUNK, zs_max(LEAST_CHUNK, host->l2_bytes / 4 / ZS_PIPE_DEPTH));
+    }
+    /* Beyond this, a call's input and output outgrow the rank's share of the last cache. */
+    if (settings->stream_threshold == ZS_AUTO) {
+        size_t sharers = zs_min(ranks, (size_t)host->last_level_cpus);
+        settings->stream_threshold = zs_max(host->l2_bytes, host->last_level_bytes / sharers / 2);
+    }
+    settings->staging_size = settings->staging_size / ZS_LINE_PAIR * ZS_LINE_PAIR;
+}
+
+zs_engine_t *zs_engine_create(const zs_settings_t *settings, const zs_runtime_t *runtime,
+                              zs_tl_t *tl)
+{
+    zs_engine_t *engine = calloc(1, sizeof *engine);
+
+    if (!engine) {
+        return NULL;
+    }
+    engine->settings = *settings;
+    engine->runtime = *runtime;
+    engine->tl = tl;
+    zs_topology_load(&engine->topology);
+    resolve_settings(&engine->settings, &engine->topology);
+    engine->crowded = settings->local_ranks > engine->topology.cpus;
+
+    const zs_topology_t *host = &engine->topology;
+    size_t staging = engine->settings.staging_size;
+    zs_arena_init(&engine->boards, tl, host, settings->threads, BOARD_SEGMENT, SIZE_MAX);
+    zs_arena_init(&engine->staging, tl, host, settings->threads, staging, staging);
+    zs_arena_init(&engine->buckets, tl, host, settings->threads, BUCKET_SEGMENT,
+                  engine->settings.bucket_limit);
+    zs_lock_init(&engine->lock, settings->threads);
+    zs_list_init(&engine->teams);
+    zs_list_init(&engine->busy_teams);
+    return engine;
+}
+
+/*
+ * A broadcast's root can be done before a receiver has mapped its bucket. MPI_Finalize normally
+ * waits for that receiver, but can be told not to. A call that a peer abandoned must not hang us.
+ */
+static void await_bucket_readers(zs_engine_t *engine)
+{
+    const struct timespec nap = {.tv_nsec = 1000000};
+    double deadline = zs_now() + PATIENCE_AT_EXIT;
+
+    while (zs_arena_has_readers(&engine->buckets) && zs_now() < deadline) {
+        nanosleep(&nap, NULL);
+    }
+}
+
+void zs_engine_destroy(zs_engine_t *engine)
+{
+    await_bucket_readers(engine);
+    ZS_LIST_EACH (link, &engine->teams) {
+        zs_team_destroy(ZS_CONTAINER(link, zs_team_t, member));
+    }
+    zs_arena_destroy(&engine->buckets);
+    zs_arena_destroy(&engine->staging);
+    zs_arena_destroy(&engine->boards);
+    zs_topology_unload(&engine->topology);
+    zs_lock_destroy(&engine->lock);
+    free(engine);
+}
+
+/* Lost updates of `polls` and `next_trim` are harmless, so neither pays for an atomic add. */
+static void give_back_idle_memory(zs_engine_t *engine)
+{
+    unsigned polls = atomic_load_explicit(&engine->polls, memory_order_relaxed);
+
+    atomic_store_explicit(&engine->polls, polls + 1, memory_order_relaxed);
+    if (polls % POLLS_PER_CLOCK_READING != 0) {
+        return;
+    }
+    double now = zs_now();
+    if (now >= atomic_load_explicit(&engine->next_trim, memory_order_relaxed)) {
+        atomic_store_explicit(&engine->next_trim, now + TRIM_PERIOD, memory_order_relaxed);
+        zs_arena_trim(&engine->buckets, now, engine->settings.bucket_idle);
+        zs_arena_trim(&engine->boards, now, engine->settings.bucket_idle);
+    }
+}
+
+/* Under the engine's lock. */
+static void add_to_busy_count(zs_engine_t *engine, int change)
+{
+    size_t count = atomic_load_explicit(&engine->busy_count, memory_order_relaxed);
+
+    atomic_store_explicit(&engine->busy_count, count + (size_t)change, memory_order_relaxed);
+}
+
+void zs_engine_list_team(zs_team_t *team)
+{
+    zs_engine_t *engine = team->engine;
+
+    team->listed = true;
+    zs_lock(&engine->lock);
+    zs_list_append(&engine->busy_teams, &team->busy_link);
+    add_to_busy_count(engine, 1);
+    zs_unlock(&engine->lock);
+}
+
+/* The team stays `listed` while it is off the list, which keeps zs_team_close() from freeing it. */
+static zs_team_t *take_busy_team(zs_engine_t *engine)
+{
+    zs_lock(&engine->lock);
+    zs_list_t *link = zs_list_pop(&engine->busy_teams);
+    add_to_busy_count(engine, link ? -1 : 0);
+    zs_unlock(&engine->lock);
+    return link ? ZS_CONTAINER(link, zs_team_t, busy_link) : NULL;
+}
+
+static void put_back(zs_team_t *team)
+{
+    zs_lock(&team->lock);
+    bool closed = team->closed;
+    team->listed = false;
+    zs_team_keep_advancing(team);
+    zs_unlock(&team->lock);
+    if (closed) {
+        zs_team_destroy(team);
+    }
+}
+
+int zs_engine_progress(zs_engine_t *engine)
+{
+    bool moved = false;
+    zs_team_t *team;
+
+    for (size_t left = atomic_load_explicit(&engine->busy_count, memory_order_relaxed);
+         left > 0 && (team = take_busy_team(engine)); left--) {
+        moved |= zs_team_progress(team);
+        put_back(team);
+    }
+    if (!moved) {
+        give_back_idle_memory(engine);
+    }
+    return moved;
+}

@@ -1,0 +1,226 @@
+/*
+ * Runs a call whose headers have met. Every choice here rests on the headers alone, so all ranks
+ * make the same: fail, run directly, run a pipeline now, or wait for a turn.
+ */
+#include "engine/meeting.h"
+#include "engine/message.h"
+#include "engine/repeat.h"
+
+static char *open_block(zs_call_t *call, int rank, zs_ref_t ref, const zs_block_t *own)
+{
+    zs_team_t *team = call->team;
+    zs_tl_error_t error;
+    char *data =
+        rank == team->rank ? own->data : zs_block_open(team->members[rank].peer, ref, &error);
+
+    if (!data) {
+        zs_say(team,
+               "cannot map a bucket of rank %d (%s). Raise the limit on address space, or lower "
+               "coll_zshard_bucket_limit.",
+               rank, error.text);
+        call->meeting->status = ZS_ERR_MEMORY;
+    }
+    return data;
+}
+
+/* Finds the inputs that lie whole in memory. Returns the offers that all ranks made. */
+static unsigned open_inputs(zs_call_t *call)
+{
+    zs_meeting_t *meeting = call->meeting;
+    unsigned common = ZS_OFFER_WHOLE | ZS_OFFER_PIPE;
+
+    for (int rank = 0; rank < call->team->ranks; rank++) {
+        const zs_guest_t *guest = &meeting->guests[rank];
+        unsigned offer = guest->arrived ? guest->header.signature.offer : ZS_OFFER_INLINE;
+        const char *input = NULL;
+        if (offer & ZS_OFFER_WHOLE) {
+            input = open_block(call, rank, guest->header.whole, call->whole);
+        } else if (offer & ZS_OFFER_INLINE) {
+            input = guest->body ? guest->body : guest->header.payload;
+            offer |= ZS_OFFER_WHOLE;
+        }
+        meeting->pipeline.wholes[rank] = input;
+        common &= offer;
+    }
+    return common;
+}
+
+static void leave_inputs(const zs_call_t *call)
+{
+    const zs_meeting_t *meeting = call->meeting;
+
+    for (int rank = 0; rank < call->team->ranks; rank++) {
+        const zs_guest_t *guest = &meeting->guests[rank];
+        if (guest->arrived && guest->header.signature.offer & ZS_OFFER_WHOLE &&
+            meeting->pipeline.wholes[rank]) {
+            zs_block_leave(meeting->pipeline.wholes[rank], call->team->rank);
+        }
+    }
+}
+
+/* `call->pipe`, if it is still set, has no readers. */
+static zs_step_t end(zs_call_t *call)
+{
+    zs_team_t *team = call->team;
+    zs_meeting_t *meeting = call->meeting;
+    zs_status_t status = meeting->status;
+    zs_list_t ended;
+
+    leave_inputs(call);
+    if (status == ZS_OK) {
+        status = zs_call_settle(call, meeting->pipeline.bytes);
+    }
+    if (call->whole) {
+        zs_block_retire(call->whole);
+    }
+    if (call->pipe && call->pipe != team->reserve) {
+        zs_block_give_back(call->pipe);
+    }
+    zs_list_init(&ended);
+    zs_lock(&team->lock);
+    if (meeting->has_turn) {
+        team->in_turn = false;
+    }
+    zs_meeting_release(team, meeting);
+    zs_call_end(call, status, &ended);
+    zs_unlock(&team->lock);
+    zs_calls_complete(&ended);
+    return ZS_STEP_HANDED_ON;
+}
+
+static zs_step_t run_directly(zs_call_t *call)
+{
+    zs_pipeline_t *pipeline = &call->meeting->pipeline;
+
+    if (call->meeting->status == ZS_OK) {
+        if (call->repeat) {
+            zs_repeat_compare(call);
+        }
+        memcpy(pipeline->pieces, pipeline->wholes, (size_t)call->task.ranks * sizeof(void *));
+        pipeline->algorithm->direct(&call->task, pipeline->pieces, pipeline->bytes);
+    }
+    return end(call);
+}
+
+static zs_step_t await_readers(zs_call_t *call)
+{
+    return zs_block_is_finished(call->pipe) ? end(call) : ZS_STEP_WAITING;
+}
+
+static zs_step_t stream(zs_call_t *call)
+{
+    zs_meeting_t *meeting = call->meeting;
+    zs_pipeline_state_t state = zs_pipeline_step(&meeting->pipeline);
+
+    if (state == ZS_PIPELINE_WAITING) {
+        return ZS_STEP_WAITING;
+    }
+    /* Now, since the next step may be another thread's, whose fence would not cover these stores.
+     */
+    zs_call_fence(call);
+    if (state == ZS_PIPELINE_MOVED) {
+        return ZS_STEP_MOVED;
+    }
+    if (state == ZS_PIPELINE_BROKEN && meeting->status == ZS_OK) {
+        zs_say(call->team, "another rank ran out of memory in this %s; see its message.",
+               zs_collective_name(call->task.collective));
+        meeting->status = ZS_ERR_MEMORY;
+    }
+    zs_pipeline_cleanup(&meeting->pipeline);
+    for (int rank = 0; rank < call->team->ranks; rank++) {
+        zs_block_leave(meeting->pipeline.pipes[rank], call->team->rank);
+    }
+    if (meeting->has_turn) {
+        meeting->phase = ZS_MEETING_AWAITS_READERS;
+        return await_readers(call);
+    }
+    zs_block_retire(call->pipe);
+    call->pipe = NULL;
+    return end(call);
+}
+
+static zs_step_t await_digests(zs_call_t *call)
+{
+    zs_meeting_t *meeting = call->meeting;
+
+    if (call->repeat && meeting->status == ZS_OK && !zs_repeat_compare(call)) {
+        return ZS_STEP_WAITING;
+    }
+    if (meeting->status == ZS_OK && !zs_pipeline_start(&meeting->pipeline)) {
+        zs_say(call->team, "out of memory for one element from each rank. Use a smaller datatype.");
+        meeting->status = ZS_ERR_MEMORY;
+    }
+    if (meeting->status != ZS_OK) {
+        zs_pipeline_give_up(&meeting->pipeline);
+    }
+    meeting->phase = ZS_MEETING_STREAMS;
+    return stream(call);
+}
+
+/* Opening a pipe cannot fail: its segment was mapped at contact. */
+static zs_step_t await_pipes(zs_call_t *call)
+{
+    zs_meeting_t *meeting = call->meeting;
+
+    for (int rank = 0; rank < call->team->ranks; rank++) {
+        zs_ref_t *ref = &meeting->guests[rank].header.pipe;
+        if (meeting->has_turn && !zs_turn_pipe(call->team, rank, ref)) {
+            return ZS_STEP_WAITING;
+        }
+        meeting->pipeline.pipes[rank] = (zs_pipe_t *)open_block(call, rank, *ref, call->pipe);
+    }
+    if (call->task.collective == ZS_ALLGATHER) {
+        zs_repeat_offer_digest(call);
+    }
+    meeting->phase = ZS_MEETING_AWAITS_DIGESTS;
+    return await_digests(call);
+}
+
+static zs_step_t begin(zs_call_t *call)
+{
+    zs_meeting_t *meeting = call->meeting;
+    const zs_task_t *task = &call->task;
+    zs_pipeline_t *pipeline = &meeting->pipeline;
+    zs_status_t verdict = meeting->arrived == task->ranks
+                              ? zs_signatures_judge(call->team, meeting->signatures)
+                              : ZS_OK;
+    unsigned common = open_inputs(call);
+
+    if (verdict != ZS_OK) {
+        meeting->status = verdict;
+        return end(call);
+    }
+    pipeline->task = task;
+    pipeline->algorithm = zs_call_algorithm(call);
+    pipeline->bytes =
+        task->collective == ZS_BCAST ? meeting->signatures[task->root]->bytes : task->bytes;
+    if (call->repeat && zs_repeat_changes_nothing(call)) {
+        return end(call);
+    }
+    if (common & ZS_OFFER_WHOLE && pipeline->algorithm->direct) {
+        return run_directly(call);
+    }
+    meeting->phase = ZS_MEETING_AWAITS_PIPES;
+    if (common & ZS_OFFER_PIPE) {
+        return await_pipes(call);
+    }
+    meeting->has_turn = true;
+    zs_turn_request(call);
+    return ZS_STEP_HANDED_ON;
+}
+
+zs_step_t zs_meeting_step(zs_call_t *call)
+{
+    switch (call->meeting->phase) {
+    case ZS_MEETING_NEW:
+        return begin(call);
+    case ZS_MEETING_AWAITS_PIPES:
+        return await_pipes(call);
+    case ZS_MEETING_AWAITS_DIGESTS:
+        return await_digests(call);
+    case ZS_MEETING_STREAMS:
+        return stream(call);
+    default:
+        return await_readers(call);
+    }
+}

@@ -1,0 +1,51 @@
+/*
+ * engine/ runs a call's life. Its locks cost nothing unless threads may call MPI at once.
+ * They nest in this order: team, engine, arena. None is held while Open MPI or a user's code runs.
+ */
+#ifndef ZS_ENGINE_LOCK_H
+#define ZS_ENGINE_LOCK_H
+
+#include <pthread.h>
+#include <stdbool.h>
+
+typedef struct {
+    bool needed;
+    pthread_mutex_t mutex;
+} zs_lock_t;
+
+static inline void zs_lock_init(zs_lock_t *lock, bool needed)
+{
+    lock->needed = needed;
+    pthread_mutex_init(&lock->mutex, NULL);
+}
+
+static inline void zs_lock_destroy(zs_lock_t *lock)
+{
+    pthread_mutex_destroy(&lock->mutex);
+}
+
+static inline void zs_lock(zs_lock_t *lock)
+{
+    if (lock->needed) {
+        pthread_mutex_lock(&lock->mutex);
+    }
+}
+
+static inline void zs_unlock(zs_lock_t *lock)
+{
+    if (lock->needed) {
+        pthread_mutex_unlock(&lock->mutex);
+    }
+}
+
+/* Tells the CPU that this is a polling loop. */
+static inline void zs_pause(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+#endif

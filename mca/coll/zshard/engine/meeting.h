@@ -1,0 +1,49 @@
+/* engine/ runs a call's life. A meeting is a private copy of all ranks' headers for one call. */
+#ifndef ZS_ENGINE_MEETING_H
+#define ZS_ENGINE_MEETING_H
+
+#include "engine/team.h"
+
+typedef struct {
+    bool arrived;
+    zs_header_t header;
+    char *body; /* an inline input too long for the header */
+} zs_guest_t;
+
+typedef enum {
+    ZS_MEETING_NEW,
+    ZS_MEETING_AWAITS_PIPES, /* in its turn */
+    ZS_MEETING_AWAITS_DIGESTS,
+    ZS_MEETING_STREAMS,
+    ZS_MEETING_AWAITS_READERS /* before the next turn */
+} zs_phase_t;
+
+typedef struct zs_meeting {
+    zs_entry_t entry;
+    zs_call_t *call; /* while headers are collected: set once this rank's is there */
+    int arrived;     /* all ranks, or just a broadcast's root */
+    zs_phase_t phase;
+    bool has_turn;
+    zs_status_t status;
+    zs_pipeline_t pipeline; /* its arrays also serve a direct run */
+    const zs_signature_t **signatures;
+    zs_guest_t guests[];
+} zs_meeting_t;
+
+typedef enum {
+    ZS_STEP_WAITING,
+    ZS_STEP_MOVED,
+    ZS_STEP_HANDED_ON /* the call has ended or awaits its turn, and is no longer the caller's */
+} zs_step_t;
+
+/* These need the team's lock. NULL and false mean no memory. */
+zs_meeting_t *zs_meeting_create(zs_team_t *team);
+bool zs_meeting_add(zs_team_t *team, zs_meeting_t *meeting, int rank, uint64_t index);
+void zs_meeting_release(zs_team_t *team, zs_meeting_t *meeting);
+/* Judges and releases the meeting of a broadcast that this rank left early. */
+void zs_meeting_audit(zs_team_t *team, zs_meeting_t *meeting);
+
+/* execute.c: does all that a runnable call can without waiting. Needs no lock to be held. */
+zs_step_t zs_meeting_step(zs_call_t *call);
+
+#endif

@@ -1,0 +1,20 @@
+/* engine/ runs a call's life. This builds what it tells the user, without allocating. */
+#ifndef ZS_ENGINE_MESSAGE_H
+#define ZS_ENGINE_MESSAGE_H
+
+#include "engine/engine.h"
+
+/* Starts as {0}. What does not fit is cut, and the text then ends in "...". */
+typedef struct {
+    size_t length;
+    char bytes[4096];
+} zs_text_t;
+
+void zs_text_add(zs_text_t *text, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Adds a user's string in quotes, with anything that could pass for our own output escaped. */
+void zs_text_quote(zs_text_t *text, const char *string);
+
+/* Prints one line that starts with this rank and the team's communicator. */
+void zs_say(const zs_team_t *team, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+#endif

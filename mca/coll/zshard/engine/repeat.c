@@ -1,0 +1,196 @@
+/*
+ * A gather that repeats a pending one starts when that one is done, and skips each shard whose
+ * digest equals that of the bytes which the output then held. It trusts nothing else: the program
+ * may have seen the first one end, by MPI_Request_get_status, and reused the output. And each
+ * receiver decides alone, since to a rank that has already waited this is no repeat.
+ */
+#include "engine/repeat.h"
+
+#include <stdlib.h>
+
+#include "engine/meeting.h"
+
+static bool same_output(const zs_task_t *a, const zs_task_t *b)
+{
+    if (a->bytes != b->bytes || !zs_layout_equal(a->output.layout, b->output.layout)) {
+        return false;
+    }
+    for (int rank = 0; rank < a->ranks; rank++) {
+        size_t bytes = zs_shard_bytes(&a->shards, rank);
+        if (bytes != zs_shard_bytes(&b->shards, rank) ||
+            (bytes > 0 && zs_task_gathered(a, rank).origin != zs_task_gathered(b, rank).origin)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* The first shard's place, and not the buffer's: many gathers may fill parts of one buffer. */
+static uint64_t key_of(const zs_task_t *task)
+{
+    int rank = 0;
+
+    while (zs_shard_bytes(&task->shards, rank) == 0 && rank + 1 < task->ranks) {
+        rank++;
+    }
+    zs_buffer_t shard = zs_task_gathered(task, rank);
+    return shard.origin + (shard.layout ? (uintptr_t)shard.layout->low : 0);
+}
+
+zs_call_t *zs_repeat_find(const zs_call_t *call)
+{
+    const zs_team_t *team = call->team;
+
+    if (team->gathers.count == 0) {
+        return NULL;
+    }
+    uint64_t key = key_of(&call->task);
+    for (zs_entry_t *entry = NULL; (entry = zs_table_find(&team->gathers, key, entry));) {
+        zs_call_t *other = ZS_CONTAINER(entry, zs_call_t, gather);
+        if ((!other->is_finished || other->form == ZS_BLOCKING ||
+             team->engine->runtime.is_pending(other)) &&
+            same_output(&call->task, &other->task)) {
+            return other;
+        }
+    }
+    return NULL;
+}
+
+void zs_repeat_register(zs_call_t *call)
+{
+    zs_table_add(&call->team->gathers, &call->gather, key_of(&call->task));
+    call->is_registered = true;
+}
+
+void zs_repeat_unregister(zs_call_t *call)
+{
+    if (call->is_registered) {
+        zs_table_remove(&call->team->gathers, &call->gather);
+        call->is_registered = false;
+    }
+}
+
+static zs_digest_t digest_of_all(const zs_digest_t *digests, int ranks)
+{
+    return zs_buffer_digest(zs_buffer_of(digests), (size_t)ranks * sizeof *digests);
+}
+
+static zs_digest_t digest_of_input(const zs_call_t *call)
+{
+    const zs_task_t *task = &call->task;
+
+    return zs_buffer_digest(call->whole ? zs_buffer_of(call->whole->data) : task->input,
+                            zs_shard_bytes(&task->shards, task->rank));
+}
+
+/* Without memory, the call is an ordinary gather that runs after the first. */
+void zs_repeat_take_digests(zs_call_t *call)
+{
+    const zs_task_t *task = &call->task;
+    size_t ranks = (size_t)task->ranks;
+    zs_repeat_t *repeat = malloc(sizeof *repeat + ranks * (2 * sizeof(zs_digest_t) + sizeof(bool)));
+
+    call->repeat = repeat;
+    if (!repeat) {
+        return;
+    }
+    for (int rank = 0; rank < task->ranks; rank++) {
+        repeat->shards[rank] =
+            zs_buffer_digest(zs_task_gathered(task, rank), zs_shard_bytes(&task->shards, rank));
+    }
+    repeat->input = digest_of_input(call);
+    repeat->output = digest_of_all(repeat->shards, task->ranks);
+    repeat->compared = 0;
+    repeat->unchanged = (bool *)(repeat->shards + 2 * ranks);
+}
+
+void zs_repeat_cleanup(zs_call_t *call)
+{
+    free(call->repeat);
+    call->repeat = NULL;
+    call->task.unchanged = NULL;
+}
+
+static bool has_digests(const zs_meeting_t *meeting, int rank)
+{
+    return meeting->signatures[rank]->offer & ZS_OFFER_DIGESTS;
+}
+
+bool zs_repeat_changes_nothing(zs_call_t *call)
+{
+    const zs_meeting_t *meeting = call->meeting;
+    int ranks = call->task.ranks;
+    zs_digest_t *inputs = call->repeat->shards + ranks;
+
+    for (int rank = 0; rank < ranks; rank++) {
+        if (!has_digests(meeting, rank)) {
+            return false;
+        }
+        inputs[rank] = meeting->guests[rank].header.input;
+    }
+    zs_digest_t gathered = digest_of_all(inputs, ranks);
+    for (int rank = 0; rank < ranks; rank++) {
+        if (!zs_digest_equal(meeting->guests[rank].header.output, gathered)) {
+            return false;
+        }
+    }
+    zs_count(call->team->engine, ZS_COUNT_UNWRITTEN_BYTES, call->task.bytes);
+    return true;
+}
+
+void zs_repeat_offer_digest(zs_call_t *call)
+{
+    const zs_meeting_t *meeting = call->meeting;
+    int self = call->task.rank;
+
+    if (has_digests(meeting, self) || meeting->pipeline.wholes[self]) {
+        return;
+    }
+    for (int rank = 0; rank < call->task.ranks; rank++) {
+        if (has_digests(meeting, rank)) {
+            zs_pipe_t *pipe = meeting->pipeline.pipes[self];
+            pipe->digest = digest_of_input(call);
+            atomic_store_explicit(&pipe->has_digest, true, memory_order_release);
+            return;
+        }
+    }
+}
+
+static bool find_digest(const zs_call_t *call, int rank, zs_digest_t *digest)
+{
+    const zs_meeting_t *meeting = call->meeting;
+    const zs_pipeline_t *pipeline = &meeting->pipeline;
+
+    if (has_digests(meeting, rank)) {
+        *digest = meeting->guests[rank].header.input;
+    } else if (pipeline->wholes[rank]) {
+        *digest = zs_buffer_digest(zs_buffer_of(pipeline->wholes[rank]),
+                                   zs_shard_bytes(&call->task.shards, rank));
+    } else if (atomic_load_explicit(&pipeline->pipes[rank]->has_digest, memory_order_acquire)) {
+        /* That pairs with the release in zs_repeat_offer_digest(). */
+        *digest = pipeline->pipes[rank]->digest;
+    } else {
+        return false;
+    }
+    return true;
+}
+
+bool zs_repeat_compare(zs_call_t *call)
+{
+    zs_repeat_t *repeat = call->repeat;
+
+    for (; repeat->compared < call->task.ranks; repeat->compared++) {
+        int rank = repeat->compared;
+        zs_digest_t digest;
+        if (!find_digest(call, rank, &digest)) {
+            return false;
+        }
+        repeat->unchanged[rank] = zs_digest_equal(digest, repeat->shards[rank]);
+        if (repeat->unchanged[rank]) {
+            zs_count(call->team->engine, ZS_COUNT_UNWRITTEN_BYTES,
+                     zs_shard_bytes(&call->task.shards, rank));
+        }
+    }
+    call->task.unchanged = repeat->unchanged;
+    return true;
+}

@@ -1,0 +1,33 @@
+/* engine/ runs a call's life. This keeps the promise of one gather per parameter. */
+#ifndef ZS_ENGINE_REPEAT_H
+#define ZS_ENGINE_REPEAT_H
+
+#include "engine/team.h"
+
+typedef struct zs_repeat {
+    zs_digest_t input;
+    zs_digest_t output; /* of `shards` */
+    int compared;       /* ranks whose entry in `unchanged` is known */
+    bool *unchanged;
+    zs_digest_t shards[]; /* as the output held them; as many again of scratch */
+} zs_repeat_t;
+
+/* These three need the team's lock. */
+/* The newest pending gather that `call` repeats, or NULL. */
+zs_call_t *zs_repeat_find(const zs_call_t *call);
+void zs_repeat_register(zs_call_t *call);
+void zs_repeat_unregister(zs_call_t *call);
+
+/* Notes what the output holds, once the first gather is done with it. The input is settled. */
+void zs_repeat_take_digests(zs_call_t *call);
+void zs_repeat_cleanup(zs_call_t *call);
+
+/* These need the call's meeting. */
+/* Whether all ranks repeat, and all have what all would send. Then nothing is left to do. */
+bool zs_repeat_changes_nothing(zs_call_t *call);
+/* Puts the input's digest in this rank's pipe, if a repeating rank has no other way to it. */
+void zs_repeat_offer_digest(zs_call_t *call);
+/* Finds the shards to leave alone. False while a digest is yet to appear in some pipe. */
+bool zs_repeat_compare(zs_call_t *call);
+
+#endif

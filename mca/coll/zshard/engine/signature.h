@@ -1,0 +1,57 @@
+/* engine/ runs a call's life. A signature is what all ranks must agree on; it is in every header.
+ */
+#ifndef ZS_ENGINE_SIGNATURE_H
+#define ZS_ENGINE_SIGNATURE_H
+
+#include "engine/engine.h"
+
+typedef enum {
+    ZS_OK,
+    ZS_ERR_CALL, /* the ranks called different collectives */
+    ZS_ERR_COUNT,
+    ZS_ERR_ROOT,
+    ZS_ERR_TYPE,
+    ZS_ERR_OP,
+    ZS_ERR_TRUNCATE,
+    ZS_ERR_MEMORY,
+    ZS_ERR_UNREACHABLE
+} zs_status_t;
+
+typedef struct {
+    uint64_t bytes; /* of the largest input; a broadcast's receivers may differ from its root */
+    uint32_t shape; /* the root, or a hash of ragged counts and of an unusual element's size */
+    uint8_t collective : 4;
+    uint8_t fault : 4; /* a zs_status_t: why this rank cannot take part */
+    uint8_t type, op;
+    uint8_t offer; /* this rank's own affair: see board.h */
+} zs_signature_t;
+
+uint32_t zs_signature_shape(const zs_task_t *task);
+
+static inline zs_signature_t zs_signature_of(const zs_task_t *task, zs_status_t fault)
+{
+    bool plain = !task->shards.starts && !task->reduction.user;
+
+    return (zs_signature_t){.bytes = zs_task_largest_input(task),
+                            .shape = plain ? (uint32_t)task->root : zs_signature_shape(task),
+                            .collective = task->collective,
+                            .fault = fault,
+                            .type = task->reduction.type,
+                            .op = task->reduction.op};
+}
+
+/* Whether the two ranks can run the call together. */
+static inline bool zs_signatures_agree(const zs_signature_t *a, const zs_signature_t *b)
+{
+    return a->collective == b->collective && a->shape == b->shape && a->type == b->type &&
+           a->op == b->op && (a->bytes == b->bytes || a->collective == ZS_BCAST) &&
+           a->fault == ZS_OK && b->fault == ZS_OK;
+}
+
+/*
+ * Judges all ranks' signatures of one call, alike on every rank, and says what is wrong. It also
+ * counts a short broadcast, so that the root's report shows those too.
+ */
+zs_status_t zs_signatures_judge(const zs_team_t *team, const zs_signature_t *const *signatures);
+
+#endif

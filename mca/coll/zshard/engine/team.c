@@ -1,0 +1,171 @@
+/* A team's life, and its progress. */
+#include <stdlib.h>
+
+#include "engine/meeting.h"
+
+zs_team_t *zs_team_create(zs_engine_t *engine, void *comm, int rank, int ranks)
+{
+    size_t per_rank = sizeof(zs_member_t) + 2 * sizeof(void *);
+    zs_team_t *team = calloc(1, sizeof *team + (size_t)ranks * per_rank);
+
+    if (!team) {
+        return NULL;
+    }
+    team->engine = engine;
+    team->comm = comm;
+    team->rank = rank;
+    team->ranks = ranks;
+    team->whole_limit = zs_allreduce_whole_limit(ranks, engine->settings.allreduce_switch);
+    team->signatures = (const zs_signature_t **)(team->members + ranks);
+    team->inputs = (const void **)(team->signatures + ranks);
+    zs_lock_init(&team->lock, engine->settings.threads);
+    zs_list_init(&team->unsent);
+    zs_list_init(&team->runnable);
+    zs_list_init(&team->turn_queue);
+    zs_table_init(&team->gathers);
+    zs_table_init(&team->meetings);
+
+    zs_lock(&engine->lock);
+    zs_list_append(&engine->teams, &team->member);
+    zs_unlock(&engine->lock);
+    return team;
+}
+
+/* Slower ranks may still be reading the board, so it is retired like a bucket. */
+static void leave_boards(zs_team_t *team)
+{
+    for (int rank = 0; rank < team->ranks; rank++) {
+        if (team->members[rank].board) {
+            zs_block_leave(team->members[rank].board, team->rank);
+        }
+    }
+    if (team->board && zs_team_is_ready(team)) {
+        zs_block_retire(team->board);
+    }
+    if (team->reserve) {
+        zs_block_give_back(team->reserve);
+    }
+}
+
+void zs_team_destroy(zs_team_t *team)
+{
+    zs_engine_t *engine = team->engine;
+    zs_list_t meetings;
+
+    zs_lock(&engine->lock);
+    zs_list_remove(&team->member);
+    zs_unlock(&engine->lock);
+
+    zs_list_init(&meetings);
+    zs_table_drain(&team->meetings, &meetings);
+    ZS_LIST_EACH (link, &meetings) {
+        zs_meeting_release(team, ZS_CONTAINER(link, zs_meeting_t, entry.link));
+    }
+    free(team->spare_meeting);
+    zs_contact_destroy(team);
+    leave_boards(team);
+    zs_table_destroy(&team->meetings);
+    zs_table_destroy(&team->gathers);
+    zs_lock_destroy(&team->lock);
+    free(team);
+}
+
+void zs_team_close(zs_team_t *team)
+{
+    zs_list_t ended;
+
+    zs_list_init(&ended);
+    zs_lock(&team->lock);
+    /* A last look at broadcasts that this rank left early. */
+    if (zs_team_is_ready(team) && team->unfinished == 0) {
+        zs_team_match(team, true, &ended);
+    }
+    team->closed = true;
+    bool listed = team->listed;
+    zs_unlock(&team->lock);
+    if (!listed) {
+        zs_team_destroy(team);
+    }
+}
+
+/* No header was written, so no rank knows of these calls' blocks. */
+static bool fail_unsent(zs_team_t *team, zs_list_t *ended)
+{
+    bool any = !zs_list_is_empty(&team->unsent);
+
+    for (zs_list_t *link; (link = zs_list_pop(&team->unsent));) {
+        zs_call_t *call = ZS_CONTAINER(link, zs_call_t, link);
+        if (call->whole) {
+            zs_block_give_back(call->whole);
+        }
+        zs_call_end(call, ZS_ERR_UNREACHABLE, ended);
+    }
+    return any;
+}
+
+static bool publish_unsent(zs_team_t *team)
+{
+    bool any = false;
+
+    while (!zs_list_is_empty(&team->unsent) && zs_team_has_slot(team)) {
+        zs_call_publish(ZS_CONTAINER(zs_list_pop(&team->unsent), zs_call_t, link));
+        any = true;
+    }
+    return any;
+}
+
+bool zs_team_advance(zs_team_t *team, zs_list_t *ended)
+{
+    if (!zs_team_is_ready(team)) {
+        return team->state == ZS_TEAM_UNREACHABLE && fail_unsent(team, ended);
+    }
+    bool moved = publish_unsent(team);
+    /* With no call waiting, the time is free for headers that nothing waits for. */
+    while (zs_team_match(team, team->unfinished == 0 || !zs_list_is_empty(&team->unsent), ended)) {
+        moved = true;
+        if (!publish_unsent(team)) {
+            break;
+        }
+    }
+    return (!zs_list_is_empty(&team->turn_queue) && zs_turn_grant(team)) || moved;
+}
+
+/* Under no lock, since this copies much, and may run a user's operation. */
+static bool run_requests(zs_team_t *team, zs_list_t *calls)
+{
+    zs_list_t unfinished;
+    bool moved = false;
+
+    zs_list_init(&unfinished);
+    for (zs_list_t *link; (link = zs_list_pop(calls));) {
+        zs_step_t step = zs_meeting_step(ZS_CONTAINER(link, zs_call_t, link));
+        moved |= step != ZS_STEP_WAITING;
+        if (step != ZS_STEP_HANDED_ON) {
+            zs_list_append(&unfinished, link);
+        }
+    }
+    if (!zs_list_is_empty(&unfinished)) {
+        zs_lock(&team->lock);
+        zs_list_splice(&team->runnable, &unfinished);
+        zs_unlock(&team->lock);
+    }
+    return moved;
+}
+
+bool zs_team_progress(zs_team_t *team)
+{
+    zs_list_t ended;
+    zs_list_t runnable;
+    bool moved = team->state == ZS_TEAM_UNMET && zs_contact_progress(team);
+
+    zs_list_init(&ended);
+    zs_list_init(&runnable);
+    zs_lock(&team->lock);
+    if (!team->closed) {
+        moved |= zs_team_advance(team, &ended);
+        zs_list_splice(&runnable, &team->runnable);
+    }
+    zs_unlock(&team->lock);
+    zs_calls_complete(&ended);
+    return run_requests(team, &runnable) || moved;
+}

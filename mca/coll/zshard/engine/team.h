@@ -1,0 +1,162 @@
+/*
+ * engine/ runs a call's life. A team is a communicator's state, and this is what the engine's files
+ * share about it. In the order of a call's life:
+ *
+ *   call.c      posts it, fills its bucket, and finishes it
+ *   repeat.c    holds a repeated gather until the first is done, and finds what it need not write
+ *   contact.c   lets the ranks map each other, in the team's first call
+ *   publish.c   writes its header
+ *   match.c     finds the other ranks' headers, and serves a small call from the slots
+ *   meeting.c   copies the headers of any other
+ *   execute.c   runs it from that copy
+ *   turn.c      finds it a pipe, if some rank had none to offer
+ */
+#ifndef ZS_ENGINE_TEAM_H
+#define ZS_ENGINE_TEAM_H
+
+#include "engine/board.h"
+#include "engine/call.h"
+#include "engine/process.h"
+
+typedef enum { ZS_TEAM_UNMET, ZS_TEAM_READY, ZS_TEAM_UNREACHABLE } zs_team_state_t;
+
+typedef struct {
+    zs_board_t *board;
+    zs_tl_peer_t *peer; /* NULL for this rank */
+    uint64_t read;      /* of its headers, while the team is `crossed` */
+} zs_member_t;
+
+struct zs_team {
+    zs_engine_t *engine;
+    void *comm;
+    int rank, ranks;
+    zs_lock_t lock; /* over all below, but for what says otherwise */
+    _Atomic zs_team_state_t state;
+    size_t whole_limit; /* of allreduce; agreed at contact */
+
+    uint64_t sequence;   /* of blocking and nonblocking calls */
+    uint32_t inits;      /* the sequence of persistent requests */
+    unsigned posts;      /* of any form */
+    size_t unfinished;   /* calls */
+    size_t out_of_order; /* persistent requests and held calls: ranks may differ in their order */
+    zs_list_t unsent;    /* calls that have no slot yet */
+    zs_list_t runnable;  /* requests whose meeting can go on */
+    zs_table_t gathers;  /* pending ones, by output */
+
+    /* Counts of this rank's headers, each at most the next. */
+    uint64_t checked; /* all ranks' headers for the call have been read */
+    uint64_t served;  /* the call no longer waits for headers: a broadcast may leave early */
+    uint64_t published;
+    uint64_t writable;           /* there is known to be a slot for each */
+    zs_call_t *owners[ZS_SLOTS]; /* of the headers not yet served */
+    int seen;                    /* ranks known to have written header `checked` */
+    bool crossed;                /* the ranks' headers have come in different orders */
+    zs_table_t meetings;         /* that lack headers, by id */
+    struct zs_meeting *spare_meeting;
+
+    zs_list_t turn_queue;
+    uint64_t turns;
+    bool in_turn;
+
+    zs_block_t *board, *reserve;
+    bool has_staging;           /* the other ranks have mapped it */
+    atomic_bool making_contact; /* whoever sets this owns `contact`, and holds no lock */
+    struct zs_contact *contact;
+
+    bool listed, closed;
+    zs_list_t busy_link, member; /* under the engine's lock */
+
+    /* Scratch, an entry a rank. */
+    const zs_signature_t **signatures;
+    const void **inputs;
+    zs_member_t members[];
+};
+
+static inline bool zs_team_is_ready(const zs_team_t *team)
+{
+    /* Pairs with the release in contact.c, for callers that hold no lock. */
+    return atomic_load_explicit(&team->state, memory_order_acquire) == ZS_TEAM_READY;
+}
+
+/* engine.c. Needs the team's lock. */
+void zs_engine_list_team(zs_team_t *team);
+
+/* Makes sure that Open MPI's progress reaches the team while it has work. Needs the lock. */
+static inline void zs_team_keep_advancing(zs_team_t *team)
+{
+    if (!team->listed && !team->closed &&
+        (team->unfinished > 0 || team->checked < team->published)) {
+        zs_engine_list_team(team);
+    }
+}
+
+/* team.c */
+void zs_team_destroy(zs_team_t *team);
+/* Advances all the team's calls but a blocking one's meeting. Returns whether anything happened. */
+bool zs_team_progress(zs_team_t *team);
+/* Publishes and matches. Needs the lock; calls that end go to `ended`, for zs_calls_complete(). */
+bool zs_team_advance(zs_team_t *team, zs_list_t *ended);
+
+/* call.c */
+/* Hands a waiting call to whoever runs it. Needs the lock. */
+void zs_call_wake(zs_call_t *call);
+/* The output is complete, and the call holds no block. Needs the lock. */
+void zs_call_end(zs_call_t *call, zs_status_t status, zs_list_t *ended);
+/* Tells the program. Needs no lock to be held. */
+void zs_calls_complete(zs_list_t *ended);
+
+/* short_bcast.c: what a receiver does when the root's size is not its own. */
+zs_status_t zs_short_bcast(const zs_call_t *call, size_t root_bytes);
+
+static inline void zs_call_fence(const zs_call_t *call)
+{
+    if (call->task.streaming) {
+        call->task.streaming->stream_fence();
+    }
+}
+
+/* The last step of a call whose ranks agreed. `bytes` is the tensor's true size. */
+static inline zs_status_t zs_call_settle(const zs_call_t *call, size_t bytes)
+{
+    zs_call_fence(call);
+    return bytes == call->task.bytes ? ZS_OK : zs_short_bcast(call, bytes);
+}
+
+/* contact.c. Holds no lock. */
+bool zs_contact_progress(zs_team_t *team);
+void zs_contact_destroy(zs_team_t *team);
+
+/* publish.c. All need the lock. */
+bool zs_team_find_slots(zs_team_t *team);
+void zs_call_publish(zs_call_t *call);
+/* NULL if the process's staging memory is used up. */
+zs_block_t *zs_team_take_pipe(zs_team_t *team);
+
+static inline bool zs_team_has_slot(zs_team_t *team)
+{
+    return team->published < team->writable || zs_team_find_slots(team);
+}
+
+static inline const zs_algorithm_t *zs_call_algorithm(const zs_call_t *call)
+{
+    return zs_algorithm_for(&call->task, call->team->whole_limit);
+}
+
+/* Whether every rank's input can travel in its slot. */
+static inline bool zs_call_is_small(const zs_call_t *call)
+{
+    return zs_task_largest_input(&call->task) <= ZS_SLOT_PAYLOAD && zs_call_algorithm(call)->direct;
+}
+
+/* match.c. Needs the lock. `thorough` also reads headers that no call waits for. */
+bool zs_team_match(zs_team_t *team, bool thorough, zs_list_t *ended);
+
+/* turn.c */
+/* Queues a call whose ranks do not all have a pipe. Takes the lock. */
+void zs_turn_request(zs_call_t *call);
+/* Needs the lock. */
+bool zs_turn_grant(zs_team_t *team);
+/* A rank's pipe in the current turn; false if it has not named one yet. */
+bool zs_turn_pipe(const zs_team_t *team, int rank, zs_ref_t *pipe);
+
+#endif
