@@ -1,0 +1,73 @@
+/* component/ is Open MPI's side. This turns a collective's arguments into a call for the engine. */
+#ifndef ZS_COMPONENT_ARGUMENTS_H
+#define ZS_COMPONENT_ARGUMENTS_H
+
+#include "component/component.h"
+
+#include "ompi/op/op.h"
+
+#include "engine/call.h"
+
+/* Ragged calls of up to this many ranks allocate nothing. */
+enum { ZS_FEW_RANKS = 64 };
+
+/*
+ * A call, and all that it points to. It holds its own copy of, or reference to, every handle and
+ * array that it was given, so the program may free those at once.
+ */
+typedef struct {
+    zs_call_t call;
+    zs_user_op_t user;
+    ompi_op_t *op; /* these two are set along with `user` */
+    ompi_datatype_t *type;
+    size_t *many; /* starts and displacements, if `few` has no room */
+    size_t few[2 * ZS_FEW_RANKS + 1];
+} zs_arguments_t;
+
+/* None fails: a call that cannot be described gets a `fault`, so that every rank hears of it. */
+void zs_describe_allgather(zs_arguments_t *arguments, const void *send, int send_count,
+                           ompi_datatype_t *send_type, void *receive, int count,
+                           ompi_datatype_t *type, ompi_communicator_t *comm);
+void zs_describe_allgatherv(zs_arguments_t *arguments, const void *send, int send_count,
+                            ompi_datatype_t *send_type, void *receive, const int *counts,
+                            const int *displacements, ompi_datatype_t *type,
+                            ompi_communicator_t *comm);
+void zs_describe_reduce_scatter(zs_arguments_t *arguments, const void *send, void *receive,
+                                const int *counts, ompi_datatype_t *type, ompi_op_t *op,
+                                ompi_communicator_t *comm);
+void zs_describe_reduce_scatter_block(zs_arguments_t *arguments, const void *send, void *receive,
+                                      int count, ompi_datatype_t *type, ompi_op_t *op,
+                                      ompi_communicator_t *comm);
+void zs_describe_allreduce(zs_arguments_t *arguments, const void *send, void *receive, int count,
+                           ompi_datatype_t *type, ompi_op_t *op, ompi_communicator_t *comm);
+void zs_describe_bcast(zs_arguments_t *arguments, void *buffer, int count, ompi_datatype_t *type,
+                       int root, ompi_communicator_t *comm);
+void zs_describe_barrier(zs_arguments_t *arguments, ompi_communicator_t *comm);
+
+void zs_arguments_release_held(zs_arguments_t *arguments);
+
+static inline void zs_arguments_release(zs_arguments_t *arguments)
+{
+    const zs_task_t *task = &arguments->call.task;
+
+    if (task->input.layout || task->output.layout || task->reduction.user || arguments->many) {
+        zs_arguments_release_held(arguments);
+    }
+}
+
+static inline int zs_mpi_error(zs_status_t status)
+{
+    static const int classes[] = {[ZS_OK] = MPI_SUCCESS,
+                                  [ZS_ERR_CALL] = MPI_ERR_OTHER,
+                                  [ZS_ERR_COUNT] = MPI_ERR_COUNT,
+                                  [ZS_ERR_ROOT] = MPI_ERR_ROOT,
+                                  [ZS_ERR_TYPE] = MPI_ERR_TYPE,
+                                  [ZS_ERR_OP] = MPI_ERR_OP,
+                                  [ZS_ERR_TRUNCATE] = MPI_ERR_TRUNCATE,
+                                  [ZS_ERR_MEMORY] = MPI_ERR_NO_MEM,
+                                  [ZS_ERR_UNREACHABLE] = MPI_ERR_OTHER};
+
+    return classes[status];
+}
+
+#endif

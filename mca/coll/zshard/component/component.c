@@ -1,0 +1,89 @@
+/* The component's life in a process. */
+#include "component/component.h"
+
+#include <stdio.h>
+
+#include "opal/runtime/opal_progress.h"
+
+#include "component/datatype.h"
+#include "component/request.h"
+
+zs_parameters_t zs_parameters;
+zs_engine_t *zs_process_engine;
+
+static zs_tl_t *transport;
+static bool prints_report;
+
+static int register_variables(void)
+{
+    int status = zs_parameters_register();
+
+    return status == OMPI_SUCCESS ? zs_counters_register() : status;
+}
+
+/* An error returned from here would only make Open MPI carry on without zshard. */
+static int open_component(void)
+{
+    if (!zs_is_asked_for()) {
+        return OMPI_ERR_NOT_AVAILABLE;
+    }
+    if (!zs_parameters_read(&zs_parameters)) {
+        zs_abort_job();
+    }
+    return zs_open_siblings();
+}
+
+static int progress(void)
+{
+    return zs_engine_progress(zs_process_engine);
+}
+
+static int start(bool progress_threads, bool mpi_threads)
+{
+    zs_tl_error_t error = {"out of memory"};
+
+    zs_parameters.settings.threads = progress_threads || mpi_threads;
+    zs_parameters.settings.local_ranks = zs_local_ranks();
+    prints_report = zs_parameters.report && zs_world_rank() == 0;
+    zs_requests_open(zs_parameters.settings.threads);
+    transport = zs_tl_create(&error);
+    if (transport) {
+        zs_process_engine = zs_engine_create(&zs_parameters.settings, &zs_ompi_runtime, transport);
+    }
+    if (!zs_process_engine || opal_progress_register(progress) != OPAL_SUCCESS) {
+        (void)fprintf(stderr,
+                      "zshard: rank %d cannot start (%s). It needs the UCX that it was built with "
+                      "on every host.\n",
+                      zs_world_rank(), error.text);
+        zs_abort_job();
+    }
+    return OMPI_SUCCESS;
+}
+
+/* Open MPI calls this even if it never opened the component. */
+static int close_component(void)
+{
+    if (!zs_process_engine) {
+        return OMPI_SUCCESS;
+    }
+    opal_progress_unregister(progress);
+    if (prints_report) {
+        zs_engine_report(zs_process_engine);
+    }
+    zs_engine_destroy(zs_process_engine);
+    zs_process_engine = NULL;
+    zs_tl_destroy(transport);
+    zs_requests_close();
+    zs_datatypes_close();
+    return OMPI_SUCCESS;
+}
+
+mca_coll_base_component_t mca_coll_zshard_component = {
+    .collm_version = {ZS_COLL_INTERFACE, .mca_component_name = "zshard",
+                      MCA_BASE_MAKE_VERSION(component, ZS_VERSION_MAJOR, ZS_VERSION_MINOR,
+                                            ZS_VERSION_RELEASE),
+                      .mca_open_component = open_component, .mca_close_component = close_component,
+                      .mca_register_component_params = register_variables},
+    .collm_init_query = start,
+    .collm_comm_query = zs_module_query,
+};

@@ -1,0 +1,50 @@
+/* component/ is Open MPI's side: selection, parameters, module, requests, datatypes, versions. */
+#ifndef ZS_COMPONENT_COMPONENT_H
+#define ZS_COMPONENT_COMPONENT_H
+
+#include "component/versions.h"
+#include "engine/engine.h"
+
+typedef struct {
+    int priority;
+    bool report;
+    zs_settings_t settings;
+} zs_parameters_t;
+
+typedef struct {
+    mca_coll_base_module_t super;
+    zs_team_t *team;
+    /* The next module's, for the one call that is not ours: see collectives.c. */
+    mca_coll_base_module_iallreduce_fn_t lower_iallreduce;
+    mca_coll_base_module_t *lower_module;
+} zs_module_t;
+
+OMPI_MODULE_DECLSPEC extern mca_coll_base_component_t mca_coll_zshard_component;
+
+/* component.c. The engine is NULL unless zshard was asked for. */
+extern zs_parameters_t zs_parameters;
+extern zs_engine_t *zs_process_engine;
+
+/* parameters.c */
+int zs_parameters_register(void);
+/* False, after a message for each bad value. */
+bool zs_parameters_read(zs_parameters_t *parameters);
+
+/* counters.c */
+int zs_counters_register(void);
+
+/* selection.c */
+bool zs_is_asked_for(void);
+/* If zshard was named alone, opens the components that serve the other collectives. */
+int zs_open_siblings(void);
+
+/* module.c */
+mca_coll_base_module_t *zs_module_query(ompi_communicator_t *comm, int *priority);
+
+/* collectives.c */
+void zs_collectives_install(mca_coll_base_module_t *module);
+
+/* runtime.c */
+extern const zs_runtime_t zs_ompi_runtime;
+
+#endif

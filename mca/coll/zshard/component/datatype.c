@@ -1,0 +1,219 @@
+#include "component/datatype.h"
+
+#include <pthread.h>
+
+#include "ompi/datatype/ompi_datatype_internal.h"
+#include "ompi/op/op.h"
+#include "opal/datatype/opal_convertor.h"
+
+enum { PIECES_AT_ONCE = 128 };
+
+/* Derived types keep their layout in an attribute. Predefined ones outlive attributes. */
+static pthread_mutex_t cache_lock = PTHREAD_MUTEX_INITIALIZER;
+static int layout_key = MPI_KEYVAL_INVALID;
+static zs_layout_t *predefined_layouts[OMPI_DATATYPE_MAX_PREDEFINED];
+
+static bool append_pieces(zs_layout_t *layout, opal_convertor_t *convertor)
+{
+    for (int done = 0; !done;) {
+        struct iovec pieces[PIECES_AT_ONCE];
+        uint32_t count = PIECES_AT_ONCE;
+        size_t bytes = 0;
+        done = opal_convertor_raw(convertor, pieces, &count, &bytes);
+        for (uint32_t i = 0; i < count; i++) {
+            if (!zs_layout_append(layout, (ptrdiff_t)pieces[i].iov_base, pieces[i].iov_len)) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+/* Asks where one element at address zero lies. */
+static zs_layout_t *flatten(ompi_datatype_t *type)
+{
+    zs_layout_t *layout = zs_layout_create(zs_datatype_extent(type));
+    opal_convertor_t convertor;
+
+    if (!layout || zs_datatype_size(type) == 0) {
+        return layout;
+    }
+    OBJ_CONSTRUCT(&convertor, opal_convertor_t);
+    opal_convertor_copy_and_prepare_for_send(ompi_mpi_local_convertor, &type->super, 1, NULL,
+                                             CONVERTOR_SKIP_CUDA_INIT, &convertor);
+    bool complete = append_pieces(layout, &convertor);
+    OBJ_DESTRUCT(&convertor);
+    if (!complete) {
+        zs_layout_release(layout);
+        return NULL;
+    }
+    return layout;
+}
+
+static int forget_layout(MPI_Datatype type, int key, void *layout, void *extra)
+{
+    (void)type;
+    (void)key;
+    (void)extra;
+    zs_layout_release(layout);
+    return MPI_SUCCESS;
+}
+
+static zs_layout_t *derived_layout(ompi_datatype_t *type)
+{
+    zs_layout_t *layout = NULL;
+    int found = 0;
+
+    if (layout_key == MPI_KEYVAL_INVALID &&
+        PMPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, forget_layout, &layout_key, NULL) !=
+            MPI_SUCCESS) {
+        return NULL;
+    }
+    if (PMPI_Type_get_attr(type, layout_key, &layout, &found) == MPI_SUCCESS && found) {
+        return layout;
+    }
+    layout = flatten(type);
+    if (layout && PMPI_Type_set_attr(type, layout_key, layout) != MPI_SUCCESS) {
+        zs_layout_release(layout);
+        return NULL;
+    }
+    return layout;
+}
+
+zs_layout_t *zs_datatype_layout(ompi_datatype_t *type)
+{
+    zs_layout_t *layout;
+
+    pthread_mutex_lock(&cache_lock);
+    if (ompi_datatype_is_predefined(type)) {
+        if (!predefined_layouts[type->id]) {
+            predefined_layouts[type->id] = flatten(type);
+        }
+        layout = predefined_layouts[type->id];
+    } else {
+        layout = derived_layout(type);
+    }
+    zs_layout_retain(layout);
+    pthread_mutex_unlock(&cache_lock);
+    return layout;
+}
+
+bool zs_datatype_scattered_buffer(ompi_datatype_t *type, size_t count, zs_buffer_t *buffer)
+{
+    if (count == 0 || zs_datatype_size(type) == 0) {
+        return true;
+    }
+    zs_layout_t *layout = zs_datatype_layout(type);
+    if (layout && zs_layout_is_dense(layout, count)) {
+        buffer->origin += (uintptr_t)layout->low;
+        zs_layout_release(layout);
+        return true;
+    }
+    buffer->layout = layout;
+    return layout != NULL;
+}
+
+void zs_datatypes_close(void)
+{
+    for (int id = 0; id < OMPI_DATATYPE_MAX_PREDEFINED; id++) {
+        zs_layout_release(predefined_layouts[id]);
+        predefined_layouts[id] = NULL;
+    }
+    layout_key = MPI_KEYVAL_INVALID;
+}
+
+static zs_type_t integer_of(size_t bytes, bool is_signed)
+{
+    switch (bytes) {
+    case 1:
+        return is_signed ? ZS_TYPE_INT8 : ZS_TYPE_UINT8;
+    case 2:
+        return is_signed ? ZS_TYPE_INT16 : ZS_TYPE_UINT16;
+    case 4:
+        return is_signed ? ZS_TYPE_INT32 : ZS_TYPE_UINT32;
+    case 8:
+        return is_signed ? ZS_TYPE_INT64 : ZS_TYPE_UINT64;
+    default:
+        return ZS_TYPE_OTHER;
+    }
+}
+
+/* Fortran's types are as wide as its compiler was told to make them. */
+static zs_type_t by_size(size_t bytes, zs_type_t narrow, zs_type_t wide)
+{
+    if (bytes == zs_type_size(narrow)) {
+        return narrow;
+    }
+    return bytes == zs_type_size(wide) ? wide : ZS_TYPE_OTHER;
+}
+
+zs_type_t zs_datatype_element(const ompi_datatype_t *type)
+{
+    size_t bytes = zs_datatype_size(type);
+
+    switch (ompi_op_ddt_map[type->id]) {
+    case OMPI_OP_BASE_TYPE_FLOAT:
+        return ZS_TYPE_FLOAT;
+    case OMPI_OP_BASE_TYPE_DOUBLE:
+        return ZS_TYPE_DOUBLE;
+    case OMPI_OP_BASE_TYPE_INT8_T:
+    case OMPI_OP_BASE_TYPE_INT16_T:
+    case OMPI_OP_BASE_TYPE_INT32_T:
+    case OMPI_OP_BASE_TYPE_INT64_T:
+    case OMPI_OP_BASE_TYPE_LONG:
+    case OMPI_OP_BASE_TYPE_INTEGER:
+    case OMPI_OP_BASE_TYPE_LOGICAL:
+        return integer_of(bytes, true);
+    case OMPI_OP_BASE_TYPE_UINT8_T:
+    case OMPI_OP_BASE_TYPE_UINT16_T:
+    case OMPI_OP_BASE_TYPE_UINT32_T:
+    case OMPI_OP_BASE_TYPE_UINT64_T:
+    case OMPI_OP_BASE_TYPE_UNSIGNED_LONG:
+    case OMPI_OP_BASE_TYPE_BOOL:
+    case OMPI_OP_BASE_TYPE_BYTE:
+        /* Open MPI files MPI_OFFSET here, though MPI_Offset is signed. */
+        return integer_of(bytes, type->id == OMPI_DATATYPE_MPI_OFFSET);
+    case OMPI_OP_BASE_TYPE_REAL:
+    case OMPI_OP_BASE_TYPE_DOUBLE_PRECISION:
+        return by_size(bytes, ZS_TYPE_FLOAT, ZS_TYPE_DOUBLE);
+    case OMPI_OP_BASE_TYPE_LONG_DOUBLE:
+        return ZS_TYPE_LONG_DOUBLE;
+    case OMPI_OP_BASE_TYPE_C_FLOAT_COMPLEX:
+        return ZS_TYPE_FLOAT_COMPLEX;
+    case OMPI_OP_BASE_TYPE_C_DOUBLE_COMPLEX:
+        return ZS_TYPE_DOUBLE_COMPLEX;
+    case OMPI_OP_BASE_TYPE_C_LONG_DOUBLE_COMPLEX:
+        return ZS_TYPE_LONG_DOUBLE_COMPLEX;
+    case OMPI_OP_BASE_TYPE_2INT:
+    case OMPI_OP_BASE_TYPE_2INTEGER:
+        return by_size(bytes, ZS_TYPE_INT_INT, ZS_TYPE_OTHER);
+    case OMPI_OP_BASE_TYPE_2REAL:
+    case OMPI_OP_BASE_TYPE_2DOUBLE_PRECISION:
+        return by_size(bytes, ZS_TYPE_FLOAT_FLOAT, ZS_TYPE_DOUBLE_DOUBLE);
+    case OMPI_OP_BASE_TYPE_SHORT_INT:
+        return ZS_TYPE_SHORT_INT;
+    case OMPI_OP_BASE_TYPE_LONG_INT:
+        return ZS_TYPE_LONG_INT;
+    case OMPI_OP_BASE_TYPE_FLOAT_INT:
+        return ZS_TYPE_FLOAT_INT;
+    case OMPI_OP_BASE_TYPE_DOUBLE_INT:
+        return ZS_TYPE_DOUBLE_INT;
+    case OMPI_OP_BASE_TYPE_LONG_DOUBLE_INT:
+        return ZS_TYPE_LONG_DOUBLE_INT;
+    default:
+        return ZS_TYPE_OTHER;
+    }
+}
+
+/* Characters and logicals are reduced as integers, but lack the flag. */
+bool zs_datatype_is_signed_integers(ompi_datatype_t *type)
+{
+    const ompi_datatype_t *basis = zs_datatype_basis(type);
+
+    if (!basis ||
+        (basis->super.flags & OMPI_DATATYPE_FLAG_DATA_TYPE) != OMPI_DATATYPE_FLAG_DATA_INT) {
+        return false;
+    }
+    zs_type_t element = zs_datatype_element(basis);
+    return element != ZS_TYPE_OTHER && element == integer_of(zs_datatype_size(basis), true);
+}

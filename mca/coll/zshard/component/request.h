@@ -1,0 +1,27 @@
+/* component/ is Open MPI's side. These are its requests for nonblocking and persistent calls. */
+#ifndef ZS_COMPONENT_REQUEST_H
+#define ZS_COMPONENT_REQUEST_H
+
+#include "component/arguments.h"
+
+#include "ompi/mca/coll/base/coll_base_util.h"
+
+typedef struct {
+    ompi_coll_base_nbc_request_t super; /* of this type, because the bindings write into it */
+    zs_arguments_t arguments;
+} zs_request_t;
+
+void zs_requests_open(bool threads);
+void zs_requests_close(void);
+
+/* NULL without memory. */
+zs_request_t *zs_request_take(void);
+/* Its arguments are described. A nonblocking one is posted, and a persistent one made ready. */
+ompi_request_t *zs_request_issue(zs_request_t *request, zs_form_t form, ompi_communicator_t *comm,
+                                 const zs_module_t *module);
+
+/* For the engine. */
+void zs_request_complete(zs_call_t *call);
+bool zs_request_is_pending(const zs_call_t *call);
+
+#endif
