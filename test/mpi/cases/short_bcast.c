@@ -80,7 +80,8 @@ static void broadcast(MPI_Comm comm, const struct batch *batch)
         {handler_calls == (error != MPI_SUCCESS), "the error handler did not run just once"},
         {error != MPI_SUCCESS || memcmp(actual, expected, bytes) == 0, "wrong data or tail"},
         {buffer_is_intact(&buffer), "a guard or a hole was written"},
-        {bytes <= sent || counter_read(SHORT_BCASTS) == shorts + 1, "not counted as short"},
+        /* A root counts too, when it learns of it: that may be during this later call. */
+        {bytes <= sent || counter_read(SHORT_BCASTS) > shorts, "not counted as short"},
     };
 
     for (int i = 0; i < LENGTH(checks); i++) {
