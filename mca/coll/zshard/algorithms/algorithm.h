@@ -35,17 +35,14 @@ extern const zs_algorithm_t zs_barrier;
 extern const zs_algorithm_t zs_large_elements;
 
 /*
- * Reducing everything on every rank saves a step, but reads (ranks - 1)(ranks - 2) / ranks tensors
- * more from other cores. This is the largest allreduce for which that stays within `extra_bytes`.
+ * Reducing everything on every rank saves a step, but each rank then reads `ranks` tensors, where
+ * sharding reads one and gathers one. This is the largest allreduce for which the difference stays
+ * within `extra_bytes`. With two ranks the reads are equal, and the doubled arithmetic counts as
+ * one.
  */
 static inline size_t zs_allreduce_whole_limit(int ranks, size_t extra_bytes)
 {
-    size_t count = (size_t)ranks;
-
-    if (ranks <= 2 || extra_bytes > SIZE_MAX / count) {
-        return SIZE_MAX;
-    }
-    return extra_bytes * count / ((count - 1) * (count - 2));
+    return ranks > 3 ? extra_bytes / (size_t)(ranks - 2) : extra_bytes;
 }
 
 /* Rests only on what all ranks have agreed. */

@@ -48,7 +48,7 @@ static void send(zs_pipeline_t *pipeline, size_t round)
     char *chunk = zs_pipeline_chunk(pipeline, task->rank, round);
     span_t span = span_of(pipeline, round);
     size_t after = slice_start(span, task->rank + 1);
-    size_t before = zs_pipeline_input_is_at_hand(task) ? slice_start(span, task->rank) : after;
+    size_t before = pipeline->own_input ? slice_start(span, task->rank) : after;
 
     zs_buffer_read(task->input, span.offset, chunk, before, NULL);
     zs_buffer_read(task->input, span.offset + after, chunk + after, span.bytes - after, NULL);

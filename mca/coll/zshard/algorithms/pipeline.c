@@ -69,6 +69,9 @@ bool zs_pipeline_start(zs_pipeline_t *pipeline)
 {
     const zs_task_t *task = pipeline->task;
 
+    memset(pipeline->mine, 0, sizeof pipeline->mine);
+    memset(pipeline->everyone, 0, sizeof pipeline->everyone);
+    pipeline->broken = false;
     pipeline->chunk_bytes = SIZE_MAX;
     for (int rank = 0; rank < task->ranks; rank++) {
         pipeline->chunk_bytes = zs_min(pipeline->chunk_bytes, pipeline->pipes[rank]->chunk_bytes);

@@ -38,8 +38,10 @@ struct zs_pipeline {
     const zs_algorithm_t *algorithm;
     size_t bytes; /* the tensor's true size */
     zs_pipe_t **pipes;
-    const char **wholes; /* inputs that lie whole in shared memory, and so bypass the pipe */
-    const void **pieces; /* scratch */
+    const char **wholes;   /* inputs that lie whole in shared memory, and so bypass the pipe */
+    const char *own_input; /* where this rank reads its own; NULL if only in its pipe */
+    const void **pieces;   /* scratch */
+    char *scratch;         /* NULL; an algorithm may put memory from malloc here */
 
     size_t chunk_bytes; /* that every pipe has room for */
     size_t piece;       /* what one round moves: the algorithm says of what */
@@ -47,7 +49,6 @@ struct zs_pipeline {
     size_t mine[ZS_MAX_STAGES];     /* rounds finished here */
     size_t everyone[ZS_MAX_STAGES]; /* rounds known to be finished on all other ranks */
     bool broken;
-    char *scratch; /* from malloc, if the algorithm wants any */
 };
 
 /* The least chunk with which every algorithm works, rounded up from `wanted`. */
@@ -75,24 +76,14 @@ static inline char *zs_pipeline_chunk(const zs_pipeline_t *pipeline, int rank, s
     return pipeline->pipes[rank]->chunks + round % ZS_PIPE_DEPTH * pipeline->chunk_bytes;
 }
 
-/* Whether this rank can read its own input where the user has it. */
-static inline bool zs_pipeline_input_is_at_hand(const zs_task_t *task)
-{
-    /* An in-place reduce-scatter writes its output over its input, shifted. */
-    return !task->input.layout && !(task->in_place && task->collective == ZS_REDUCE_SCATTER);
-}
-
 /* The bytes at `offset` of a rank's input, which that rank puts at `position` of its chunk. */
 static inline const char *zs_pipeline_piece(const zs_pipeline_t *pipeline, int rank, size_t round,
                                             size_t offset, size_t position)
 {
-    const zs_task_t *task = pipeline->task;
+    const char *whole = rank == pipeline->task->rank ? pipeline->own_input : pipeline->wholes[rank];
 
-    if (pipeline->wholes[rank]) {
-        return pipeline->wholes[rank] + offset;
-    }
-    if (rank == task->rank && zs_pipeline_input_is_at_hand(task)) {
-        return zs_buffer_at(task->input, offset);
+    if (whole) {
+        return whole + offset;
     }
     return zs_pipeline_chunk(pipeline, rank, round) + position;
 }

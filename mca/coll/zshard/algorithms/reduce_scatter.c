@@ -35,7 +35,7 @@ static void send(zs_pipeline_t *pipeline, size_t round)
     size_t offset = round * pipeline->piece;
 
     for (int rank = 0; rank < task->ranks; rank++) {
-        if (rank != task->rank || !zs_pipeline_input_is_at_hand(task)) {
+        if (rank != task->rank || !pipeline->own_input) {
             zs_buffer_read(task->input, zs_shard_start(&task->shards, rank) + offset,
                            chunk + (size_t)rank * pipeline->piece,
                            zs_clip(offset, pipeline->piece, zs_shard_bytes(&task->shards, rank)),

@@ -54,6 +54,13 @@ static inline size_t zs_task_output_bytes(const zs_task_t *task)
                                                  : task->bytes;
 }
 
+/* Whether a rank whose buffer is still its to read can work from that, and not from a copy. */
+static inline bool zs_task_input_is_at_hand(const zs_task_t *task)
+{
+    /* An in-place reduce-scatter writes its output over its input, shifted. */
+    return !task->input.layout && !(task->in_place && task->collective == ZS_REDUCE_SCATTER);
+}
+
 /* Where a gather puts a rank's shard. */
 static inline zs_buffer_t zs_task_gathered(const zs_task_t *task, int rank)
 {

@@ -7,11 +7,26 @@
 static zs_task_t *begin(zs_arguments_t *arguments, zs_collective_t collective,
                         ompi_communicator_t *comm)
 {
+    zs_task_t *task = &arguments->call.task;
+
     arguments->many = NULL;
     arguments->call.fault = ZS_OK;
-    arguments->call.task = (zs_task_t){
-        .collective = collective, .rank = ompi_comm_rank(comm), .ranks = ompi_comm_size(comm)};
-    return &arguments->call.task;
+    /* Member by member: compilers clear a struct this large with an instruction that is slow to
+     * start. */
+    task->collective = collective;
+    task->rank = ompi_comm_rank(comm);
+    task->ranks = ompi_comm_size(comm);
+    task->root = 0;
+    task->bytes = 0;
+    task->input = task->output = (zs_buffer_t){0};
+    task->in_place = false;
+    task->shards = (zs_shards_t){0};
+    task->displacements = NULL;
+    task->spacing = 0;
+    task->unchanged = NULL;
+    task->reduction = (zs_reduction_t){0};
+    task->streaming = NULL;
+    return task;
 }
 
 static inline void describe_buffer(zs_arguments_t *arguments, zs_buffer_t *buffer,

@@ -192,7 +192,7 @@ static parameter_t parameters[] = {
      "Outputs and buckets of at least this many bytes take non-temporal stores. auto is half of a "
      "rank's share of the last-level cache",
      NULL},
-    {"allreduce_switch", "16K", read_allreduce_switch, BYTES, OPAL_INFO_LVL_3,
+    {"allreduce_switch", "8K", read_allreduce_switch, BYTES, OPAL_INFO_LVL_3,
      "Extra bytes that a rank will read from other ranks to finish an allreduce in one step rather "
      "than two",
      NULL},

@@ -23,6 +23,7 @@ libzs_core_la_SOURCES += \
 	mca/coll/zshard/engine/short_bcast.c \
 	mca/coll/zshard/engine/signature.c \
 	mca/coll/zshard/engine/signature.h \
+	mca/coll/zshard/engine/small.h \
 	mca/coll/zshard/engine/table.c \
 	mca/coll/zshard/engine/table.h \
 	mca/coll/zshard/engine/team.c \

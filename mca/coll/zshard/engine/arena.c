@@ -228,7 +228,6 @@ zs_block_t *zs_arena_take(zs_arena_t *arena, size_t bytes, int readers, zs_tl_er
     size_t total = flags + zs_round_up(bytes, ZS_LINE_PAIR);
 
     zs_lock(&arena->lock);
-    reclaim(arena, QUICK_LOOK);
     zs_block_t *block = find_room(arena, total, error);
     if (block) {
         region_t *region = block->region;
@@ -258,6 +257,15 @@ uint32_t zs_arena_first_segment(zs_arena_t *arena)
     }
     zs_unlock(&arena->lock);
     return id;
+}
+
+void zs_block_tidy_arena(const zs_block_t *block)
+{
+    zs_arena_t *arena = block->region->arena;
+
+    zs_lock(&arena->lock);
+    reclaim(arena, QUICK_LOOK);
+    zs_unlock(&arena->lock);
 }
 
 void zs_block_give_back(zs_block_t *block)

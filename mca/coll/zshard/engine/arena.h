@@ -56,6 +56,8 @@ void zs_arena_trim(zs_arena_t *arena, double now, double idle);
 /* Whether some retired block still awaits its finish event. */
 bool zs_arena_has_readers(zs_arena_t *arena);
 
+/* Takes back a few finished blocks of the same arena, so that the next ones are warm. */
+void zs_block_tidy_arena(const zs_block_t *block);
 /* For a block that no other rank is using or will use. */
 void zs_block_give_back(zs_block_t *block);
 /* Gives the block back after its finish event. The owner sets its own flag like any reader. */

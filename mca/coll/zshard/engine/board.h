@@ -19,6 +19,11 @@
 
 enum {
     ZS_SLOTS = 16,
+    /*
+     * A rank that has left a broadcast early may stay out of MPI, and not read the headers of later
+     * ranks. They must still find a slot for those, so it leaves no more rows unread than this.
+     */
+    ZS_MOST_UNCHECKED = ZS_SLOTS / 2,
     ZS_HEADER_PAYLOAD = 96, /* of which 32 bytes share the ticket's cache line */
     ZS_SLOT_PAYLOAD = 4096
 };

@@ -4,6 +4,7 @@
 #include "engine/meeting.h"
 #include "engine/message.h"
 #include "engine/repeat.h"
+#include "engine/small.h"
 
 /* A persistent call's id is this bit, the sequence of its init, and the count of its starts. */
 #define PERSISTENT_ID (UINT64_C(1) << 63)
@@ -28,6 +29,7 @@ static void fill_bucket(zs_call_t *call)
         return;
     }
     call->whole = zs_arena_take(&engine->buckets, bytes, team->ranks, &why);
+    call->frees_input = call->whole != NULL;
     if (call->whole) {
         const zs_memory_t *streaming =
             bytes >= engine->settings.stream_threshold ? engine->settings.host_memory : NULL;
@@ -139,66 +141,83 @@ static void tell_program(zs_call_t *call)
     }
 }
 
-/* Returns whether the team's ranks have yet to be asked. */
-static bool begin(zs_call_t *call)
+static void count(const zs_call_t *call)
 {
-    zs_engine_t *engine = call->team->engine;
-    zs_task_t *task = &call->task;
-
-    call->status = ZS_OK;
-    if (!is_empty(call)) {
-        zs_count(engine, ZS_COUNT_CALLS + (int)task->collective, 1);
-        zs_count(engine, ZS_COUNT_BYTES + (int)task->collective, task->bytes);
-        if (task->ranks > 1) {
-            task->streaming = zs_task_output_bytes(task) >= engine->settings.stream_threshold
-                                  ? engine->settings.host_memory
-                                  : NULL;
-            return true;
-        }
-        call->status = run_alone(call);
-    }
-    tell_program(call);
-    return false;
+    zs_count(call->team->engine, ZS_COUNT_CALLS + (int)call->task.collective, 1);
+    zs_count(call->team->engine, ZS_COUNT_BYTES + (int)call->task.collective, call->task.bytes);
 }
 
-static void start(zs_call_t *call)
+/* Ends a call that needs no other rank. Returns whether it was one. */
+static bool run_locally(zs_call_t *call)
 {
-    zs_team_t *team = call->team;
-    bool gathers = call->task.collective == ZS_ALLGATHER && call->fault == ZS_OK;
-    zs_list_t ended;
+    if (is_empty(call)) {
+        call->status = ZS_OK;
+    } else if (call->task.ranks == 1) {
+        count(call);
+        call->status = run_alone(call);
+    } else {
+        return false;
+    }
+    return true;
+}
 
-    zs_list_init(&ended);
-    zs_lock(&team->lock);
-    zs_repeat_unregister(call);
+/* The team's from here on. Needs the lock. */
+static void enrol(zs_call_t *call)
+{
+    const zs_settings_t *settings = &call->team->engine->settings;
+
+    call->task.streaming = zs_task_output_bytes(&call->task) >= settings->stream_threshold
+                               ? settings->host_memory
+                               : NULL;
     atomic_store_explicit(&call->state, ZS_CALL_WAITING, memory_order_relaxed);
     call->whole = call->pipe = NULL;
     call->repeat = NULL;
     call->follower = NULL;
     call->is_finished = false;
-    call->id = call->form == ZS_PERSISTENT ? (call->id >> 32 << 32) | (uint32_t)(call->id + 1)
-                                           : team->sequence++;
-    team->unfinished++;
+    call->team->unfinished++;
+}
+
+/* Needs the lock, and may let go of it for a while. */
+static void submit(zs_call_t *call)
+{
+    bool gathers = call->task.collective == ZS_ALLGATHER && call->fault == ZS_OK;
+
+    enrol(call);
+    if (gathers && call->team->gathers.count > 0 && zs_repeat_find(call)) {
+        hold_repeat(call);
+        return;
+    }
+    enqueue(call, call->frees_input);
+    if (gathers && call->form != ZS_BLOCKING) {
+        zs_repeat_register(call);
+    }
+}
+
+/* Lets go of the lock. */
+static void leave_team(zs_team_t *team, zs_list_t *ended)
+{
     bool owes_progress = ++team->posts % POSTS_PER_PROGRESS == 0;
 
-    if (gathers && zs_repeat_find(call)) {
-        hold_repeat(call);
-    } else {
-        if (gathers && call->form != ZS_BLOCKING) {
-            zs_repeat_register(call);
-        }
-        enqueue(call, call->form != ZS_BLOCKING && !call->task.in_place);
-    }
-    zs_team_advance(team, &ended);
     zs_team_keep_advancing(team);
     zs_unlock(&team->lock);
-
     if (team->state == ZS_TEAM_UNMET) {
         zs_contact_progress(team);
     }
-    zs_calls_complete(&ended);
+    if (ended) {
+        zs_calls_complete(ended);
+    }
     if (owes_progress) {
         team->engine->runtime.progress();
     }
+}
+
+static void advance_and_leave(zs_team_t *team)
+{
+    zs_list_t ended;
+
+    zs_list_init(&ended);
+    zs_team_advance(team, &ended);
+    leave_team(team, &ended);
 }
 
 static void await(zs_call_t *call)
@@ -226,11 +245,28 @@ static void await(zs_call_t *call)
 
 zs_status_t zs_call_run(zs_call_t *call)
 {
-    call->is_registered = false;
-    if (begin(call)) {
-        start(call);
-        await(call);
+    zs_team_t *team = call->team;
+
+    if (run_locally(call)) {
+        return call->status;
     }
+    call->is_registered = call->frees_input = false;
+    zs_lock(&team->lock);
+    call->id = team->sequence++;
+    if (zs_small_applies(call)) {
+        zs_signature_t signature = zs_call_publish_inline(call);
+        count(call);
+        if (zs_small_finish(call, &signature)) {
+            leave_team(team, NULL);
+            return ZS_OK;
+        }
+        enrol(call);
+    } else {
+        submit(call);
+        count(call);
+    }
+    advance_and_leave(team);
+    await(call);
     return call->status;
 }
 
@@ -249,9 +285,23 @@ void zs_call_init(zs_call_t *call)
 
 void zs_call_post(zs_call_t *call)
 {
-    if (begin(call)) {
-        start(call);
+    zs_team_t *team = call->team;
+
+    if (run_locally(call)) {
+        tell_program(call);
+        return;
     }
+    call->frees_input = !call->task.in_place;
+    zs_lock(&team->lock);
+    if (call->form == ZS_PERSISTENT) {
+        call->id = (call->id >> 32 << 32) | (uint32_t)(call->id + 1);
+        zs_repeat_unregister(call);
+    } else {
+        call->id = team->sequence++;
+    }
+    submit(call);
+    count(call);
+    advance_and_leave(team);
 }
 
 void zs_call_forget(zs_call_t *call)

@@ -34,6 +34,7 @@ struct zs_call {
     struct zs_repeat *repeat;
     zs_entry_t gather;   /* among the team's pending gathers */
     bool is_registered;  /* there */
+    bool frees_input;    /* the program may have changed it since the post */
     bool is_finished;    /* under the team's lock: the output is complete */
     zs_call_t *follower; /* a repeat that waits for this call */
 };

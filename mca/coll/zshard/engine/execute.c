@@ -97,6 +97,7 @@ static zs_step_t run_directly(zs_call_t *call)
             zs_repeat_compare(call);
         }
         memcpy(pipeline->pieces, pipeline->wholes, (size_t)call->task.ranks * sizeof(void *));
+        pipeline->pieces[call->task.rank] = pipeline->own_input;
         pipeline->algorithm->direct(&call->task, pipeline->pieces, pipeline->bytes);
     }
     return end(call);
@@ -191,6 +192,7 @@ static zs_step_t begin(zs_call_t *call)
         return end(call);
     }
     pipeline->task = task;
+    pipeline->own_input = zs_call_own_input(call, pipeline->wholes[task->rank]);
     pipeline->algorithm = zs_call_algorithm(call);
     pipeline->bytes =
         task->collective == ZS_BCAST ? meeting->signatures[task->root]->bytes : task->bytes;

@@ -38,6 +38,17 @@ static inline void zs_unlock(zs_lock_t *lock)
     }
 }
 
+/* Takes a line back from its readers ahead of time. */
+static inline void zs_prefetch_to_write(const void *line)
+{
+#if defined(__x86_64__)
+    /* The builtin needs -mprfchw to emit this, though every x86-64 CPU accepts it. */
+    __asm__ volatile("prefetchw %0" : : "m"(*(const char *)line));
+#else
+    __builtin_prefetch(line, 1);
+#endif
+}
+
 /* Tells the CPU that this is a polling loop. */
 static inline void zs_pause(void)
 {

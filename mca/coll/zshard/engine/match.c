@@ -8,12 +8,6 @@
  */
 #include "engine/meeting.h"
 
-/*
- * A rank that has left a broadcast early may stay out of MPI, and not read the headers of later
- * ranks. They must still find a slot for those, so it leaves no more rows unread than this.
- */
-enum { MOST_UNCHECKED = ZS_SLOTS / 2 };
-
 static zs_board_t *own_board(const zs_team_t *team)
 {
     return team->members[team->rank].board;
@@ -51,7 +45,7 @@ static bool leave_early(zs_team_t *team, zs_list_t *ended)
     int root = call->task.root;
 
     if (call->task.collective != ZS_BCAST || team->out_of_order > 0 ||
-        index - team->checked >= MOST_UNCHECKED) {
+        index - team->checked >= ZS_MOST_UNCHECKED) {
         return false;
     }
     zs_board_t *board = team->members[root].board;
@@ -120,6 +114,7 @@ static bool take_row(zs_team_t *team, zs_list_t *ended)
     zs_status_t status = zs_signatures_judge(team, team->signatures);
     if (call && status == ZS_OK) {
         const zs_task_t *task = &call->task;
+        team->inputs[team->rank] = zs_call_own_input(call, team->inputs[team->rank]);
         serve_from_slots(
             call, task->collective == ZS_BCAST ? team->signatures[task->root]->bytes : task->bytes,
             ended);

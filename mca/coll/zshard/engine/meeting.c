@@ -22,9 +22,10 @@ zs_meeting_t *zs_meeting_create(zs_team_t *team)
     meeting->has_turn = false;
     meeting->status = ZS_OK;
     meeting->signatures = (const zs_signature_t **)arrays;
-    meeting->pipeline = (zs_pipeline_t){.pipes = (zs_pipe_t **)(arrays + ranks),
-                                        .wholes = (const char **)(arrays + 2 * ranks),
-                                        .pieces = (const void **)(arrays + 3 * ranks)};
+    meeting->pipeline.pipes = (zs_pipe_t **)(arrays + ranks);
+    meeting->pipeline.wholes = (const char **)(arrays + 2 * ranks);
+    meeting->pipeline.pieces = (const void **)(arrays + 3 * ranks);
+    meeting->pipeline.scratch = NULL;
     for (size_t rank = 0; rank < ranks; rank++) {
         meeting->guests[rank].arrived = false;
         meeting->guests[rank].body = NULL;

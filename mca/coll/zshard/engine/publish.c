@@ -53,53 +53,57 @@ static bool should_offer_pipe(const zs_call_t *call, bool has_input_in_pipe)
              zs_task_largest_input(&call->task) > EAGER_BYTES));
 }
 
-static uint8_t offer_blocks(zs_call_t *call, size_t bytes, zs_header_t *header)
+/* The part that no other rank reads is left out, unless this rank will read it there. */
+static void stage_input(zs_call_t *call, size_t bytes)
+{
+    const zs_task_t *task = &call->task;
+    bool skips_own = task->collective == ZS_REDUCE_SCATTER && zs_call_own_input(call, NULL);
+    size_t own = skips_own ? zs_shard_start(&task->shards, task->rank) : bytes;
+    size_t rest = skips_own ? own + zs_shard_bytes(&task->shards, task->rank) : bytes;
+
+    call->whole = take_staging(call->team, bytes);
+    if (call->whole) {
+        zs_buffer_read(task->input, 0, call->whole->data, own, NULL);
+        zs_buffer_read(task->input, rest, call->whole->data + rest, bytes - rest, NULL);
+    }
+}
+
+static uint8_t offer_blocks(zs_call_t *call, size_t bytes)
 {
     uint8_t offer = bytes == 0 ? ZS_OFFER_INLINE : 0;
 
     if (bytes > 0 && !call->whole && zs_task_largest_input(&call->task) <= EAGER_BYTES) {
-        call->whole = take_staging(call->team, bytes);
-        if (call->whole) {
-            zs_buffer_read(call->task.input, 0, call->whole->data, bytes, NULL);
-        }
+        stage_input(call, bytes);
     }
-    if (call->whole) {
-        offer = ZS_OFFER_WHOLE;
-        header->whole = call->whole->ref;
-    }
+    offer |= call->whole ? ZS_OFFER_WHOLE : 0;
     call->pipe = should_offer_pipe(call, offer == 0) ? zs_team_take_pipe(call->team) : NULL;
-    if (call->pipe) {
-        offer |= ZS_OFFER_PIPE;
-        header->pipe = call->pipe->ref;
-    }
-    if (call->repeat) {
-        offer |= ZS_OFFER_DIGESTS;
-        header->input = call->repeat->input;
-        header->output = call->repeat->output;
-    }
-    return offer;
+    return offer | (call->pipe ? ZS_OFFER_PIPE : 0) | (call->repeat ? ZS_OFFER_DIGESTS : 0);
 }
 
 void zs_call_publish(zs_call_t *call)
 {
-    zs_team_t *team = call->team;
-    zs_board_t *board = team->members[team->rank].board;
-    uint64_t index = team->published++;
-    zs_slot_t *slot = &board->slots[index % ZS_SLOTS];
-    zs_signature_t signature = zs_signature_of(&call->task, call->fault);
-    size_t bytes = zs_task_input_bytes(&call->task, team->rank);
-
-    if (call->fault != ZS_OK) {
-        signature.offer = 0;
-    } else if (!call->whole && zs_call_is_small(call)) {
-        signature.offer = ZS_OFFER_INLINE;
-        zs_buffer_read(call->task.input, 0, zs_board_payload(board, index, signature.bytes), bytes,
-                       NULL);
-    } else {
-        signature.offer = offer_blocks(call, bytes, &slot->header);
+    if (call->fault == ZS_OK && !call->whole && zs_call_is_small(call)) {
+        zs_call_publish_inline(call);
+        return;
     }
-    team->owners[index % ZS_SLOTS] = call;
-    slot->header.id = call->id;
-    slot->header.signature = signature;
-    atomic_store_explicit(&slot->ticket, index + 1, memory_order_release);
+    zs_team_t *team = call->team;
+    zs_signature_t signature = zs_signature_of(&call->task, call->fault);
+
+    if (call->fault == ZS_OK) {
+        signature.offer = offer_blocks(call, zs_task_input_bytes(&call->task, team->rank));
+    }
+    /* Only now, and all at once: ranks are polling this line, and each would fetch it again. */
+    zs_header_t *header =
+        &team->members[team->rank].board->slots[team->published % ZS_SLOTS].header;
+    header->whole = call->whole ? call->whole->ref : (zs_ref_t){0};
+    header->pipe = call->pipe ? call->pipe->ref : (zs_ref_t){0};
+    if (call->repeat) {
+        header->input = call->repeat->input;
+        header->output = call->repeat->output;
+    }
+    zs_call_seal(call, signature);
+    /* Work for later calls, while the other ranks have yet to answer. */
+    if (call->whole || call->pipe) {
+        zs_block_tidy_arena(call->whole ? call->whole : call->pipe);
+    }
 }

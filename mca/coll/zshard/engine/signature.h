@@ -48,6 +48,12 @@ static inline bool zs_signatures_agree(const zs_signature_t *a, const zs_signatu
            a->fault == ZS_OK && b->fault == ZS_OK;
 }
 
+static inline bool zs_signatures_identical(const zs_signature_t *a, const zs_signature_t *b)
+{
+    _Static_assert(sizeof *a == 16, "a signature has no padding");
+    return memcmp(a, b, sizeof *a) == 0;
+}
+
 /*
  * Judges all ranks' signatures of one call, alike on every rank, and says what is wrong. It also
  * counts a short broadcast, so that the root's report shows those too.

@@ -148,6 +148,43 @@ static inline bool zs_call_is_small(const zs_call_t *call)
     return zs_task_largest_input(&call->task) <= ZS_SLOT_PAYLOAD && zs_call_algorithm(call)->direct;
 }
 
+/* Completes the next slot, and shows it to all ranks. */
+static inline void zs_call_seal(zs_call_t *call, zs_signature_t signature)
+{
+    zs_team_t *team = call->team;
+    zs_slot_t *slots = team->members[team->rank].board->slots;
+    uint64_t index = team->published++;
+
+    slots[index % ZS_SLOTS].header.id = call->id;
+    slots[index % ZS_SLOTS].header.signature = signature;
+    atomic_store_explicit(&slots[index % ZS_SLOTS].ticket, index + 1, memory_order_release);
+    team->owners[index % ZS_SLOTS] = call;
+    zs_prefetch_to_write(&slots[(index + 1) % ZS_SLOTS]);
+}
+
+static inline zs_signature_t zs_call_publish_inline(zs_call_t *call)
+{
+    zs_team_t *team = call->team;
+    zs_signature_t signature = zs_signature_of(&call->task, ZS_OK);
+    char *payload =
+        zs_board_payload(team->members[team->rank].board, team->published, signature.bytes);
+
+    signature.offer = ZS_OFFER_INLINE;
+    zs_buffer_read(call->task.input, 0, payload, zs_task_input_bytes(&call->task, team->rank),
+                   NULL);
+    zs_call_seal(call, signature);
+    return signature;
+}
+
+/* Where this rank reads its own input: `shared` is the copy that other ranks read, and so take
+ * away. */
+static inline const char *zs_call_own_input(const zs_call_t *call, const char *shared)
+{
+    return !call->frees_input && zs_task_input_is_at_hand(&call->task)
+               ? zs_buffer_at(call->task.input, 0)
+               : shared;
+}
+
 /* match.c. Needs the lock. `thorough` also reads headers that no call waits for. */
 bool zs_team_match(zs_team_t *team, bool thorough, zs_list_t *ended);
 
