@@ -1,0 +1,69 @@
+# The engine and the algorithms with simulated ranks: see world/world.h.
+sim_tests = test/sim/collectives test/sim/message test/sim/programs test/sim/progress \
+	test/sim/repeats test/sim/resources test/sim/threads test/sim/arena test/sim/shards \
+	test/sim/table
+
+check_PROGRAMS += $(sim_tests)
+TESTS += $(sim_tests)
+check_LTLIBRARIES += libzs_sim.la
+
+libzs_sim_la_SOURCES = test/unit/reference.c test/sim/world/internal.h \
+	test/sim/world/host.c test/sim/world/runtime.c test/sim/world/scheduler.c \
+	test/sim/world/model.c test/sim/world/model.h \
+	test/sim/world/program.c test/sim/world/program.h \
+	test/sim/world/transport.c test/sim/world/transport.h \
+	test/sim/world/trial.c test/sim/world/trial.h \
+	test/sim/world/world.c test/sim/world/world.h
+libzs_sim_la_CFLAGS = $(sim_cflags)
+
+sim_cflags = $(AM_CFLAGS) $(CHECK_CFLAGS)
+# The world comes first, so that its topology stands in for the core's.
+sim_libs = libzs_sim.la libzs_core.la $(CHECK_LIBS)
+sim_wraps = -Wl,--wrap=clock_gettime,--wrap=nanosleep,--wrap=sched_yield
+
+test_sim_collectives_SOURCES = $(unit_main) test/sim/collectives.c
+test_sim_collectives_CFLAGS = $(sim_cflags)
+test_sim_collectives_LDADD = $(sim_libs)
+test_sim_collectives_LDFLAGS = $(sim_wraps)
+
+test_sim_message_SOURCES = $(unit_main) test/sim/message.c
+test_sim_message_CFLAGS = $(sim_cflags)
+test_sim_message_LDADD = $(sim_libs)
+test_sim_message_LDFLAGS = $(sim_wraps)
+
+test_sim_programs_SOURCES = $(unit_main) test/sim/programs.c
+test_sim_programs_CFLAGS = $(sim_cflags)
+test_sim_programs_LDADD = $(sim_libs)
+test_sim_programs_LDFLAGS = $(sim_wraps)
+
+test_sim_progress_SOURCES = $(unit_main) test/sim/progress.c
+test_sim_progress_CFLAGS = $(sim_cflags)
+test_sim_progress_LDADD = $(sim_libs)
+test_sim_progress_LDFLAGS = $(sim_wraps)
+
+test_sim_repeats_SOURCES = $(unit_main) test/sim/repeats.c
+test_sim_repeats_CFLAGS = $(sim_cflags)
+test_sim_repeats_LDADD = $(sim_libs)
+test_sim_repeats_LDFLAGS = $(sim_wraps)
+
+test_sim_resources_SOURCES = $(unit_main) test/sim/resources.c
+test_sim_resources_CFLAGS = $(sim_cflags)
+test_sim_resources_LDADD = $(sim_libs)
+test_sim_resources_LDFLAGS = $(sim_wraps)
+
+test_sim_threads_SOURCES = $(unit_main) test/sim/threads.c
+test_sim_threads_CFLAGS = $(sim_cflags)
+test_sim_threads_LDADD = $(sim_libs)
+test_sim_threads_LDFLAGS = $(sim_wraps)
+
+test_sim_arena_SOURCES = $(unit_main) test/sim/arena.c
+test_sim_arena_CFLAGS = $(sim_cflags)
+test_sim_arena_LDADD = $(sim_libs)
+
+test_sim_shards_SOURCES = $(unit_main) test/sim/shards.c
+test_sim_shards_CFLAGS = $(sim_cflags)
+test_sim_shards_LDADD = $(sim_libs)
+
+test_sim_table_SOURCES = $(unit_main) test/sim/table.c
+test_sim_table_CFLAGS = $(sim_cflags)
+test_sim_table_LDADD = $(sim_libs)

@@ -1,0 +1,122 @@
+/*
+ * Stands in for the host, so that a seed means the same on every machine. The topology replaces the
+ * real one at link time, and the linker's --wrap sends the engine's system calls here.
+ */
+#include <time.h>
+
+#include "test/sim/world/internal.h"
+
+#define NANOSECONDS INT64_C(1000000000)
+
+static _Atomic int64_t now;
+
+/* With one CPU the ranks are crowded, and so give up their turn as soon as they have to wait. */
+void zs_topology_load(zs_topology_t *topology)
+{
+    *topology = (zs_topology_t){.l2_bytes = 256 << 10,
+                                .last_level_bytes = 512 << 10,
+                                .last_level_cpus = 1,
+                                .cpus = 1,
+                                .memory_bytes = (size_t)256 << 30};
+}
+
+void zs_topology_unload(zs_topology_t *topology)
+{
+    (void)topology;
+}
+
+void zs_topology_place(const zs_topology_t *topology, void *address, size_t bytes)
+{
+    (void)topology;
+    (void)address;
+    (void)bytes;
+}
+
+void zs_sim_reset_clock(void)
+{
+    now = NANOSECONDS;
+}
+
+void zs_sim_pass_time(double seconds)
+{
+    atomic_fetch_add_explicit(&now, (int64_t)(seconds * NANOSECONDS), memory_order_relaxed);
+}
+
+int __real_clock_gettime(clockid_t clock, struct timespec *reading);
+
+/* Check reads the clock too, but never as an actor. */
+int __wrap_clock_gettime(clockid_t clock, struct timespec *reading)
+{
+    int64_t time = atomic_load_explicit(&now, memory_order_relaxed);
+
+    if (!zs_sim_self()) {
+        return __real_clock_gettime(clock, reading);
+    }
+    *reading = (struct timespec){time / NANOSECONDS, time % NANOSECONDS};
+    return 0;
+}
+
+int __wrap_nanosleep(const struct timespec *length, struct timespec *left)
+{
+    (void)left;
+    zs_sim_pass_time((double)length->tv_sec + (double)length->tv_nsec / NANOSECONDS);
+    return 0;
+}
+
+/* The engine has just run the runtime's progress, which yields. */
+int __wrap_sched_yield(void)
+{
+    return 0;
+}
+
+/*
+ * Lets other ranks overtake this one in the middle of a step, where they would spoil what it is
+ * about to read. Not with several threads a rank: the caller may hold one of the engine's locks.
+ */
+static void before_reading(size_t bytes)
+{
+    zs_sim_actor_t *self = zs_sim_self();
+
+    self->bytes_read += bytes;
+    if (!self->process->settings.threads &&
+        zs_test_random(&self->random) % (unsigned)self->ranks == 0) {
+        zs_sim_yield();
+    }
+}
+
+/* Ordinary stores, which the sanitizers can see. */
+static void stream_copy(void *to, const void *from, size_t bytes)
+{
+    before_reading(bytes);
+    if (bytes > 0) {
+        memcpy(to, from, bytes);
+    }
+}
+
+static void stream_fence(void)
+{
+}
+
+#define KERNEL(name, type, op)                                                                     \
+    static void name(void *out, const void *const *in, int inputs, size_t count, bool stream)      \
+    {                                                                                              \
+        before_reading((size_t)inputs *count *zs_type_size(type));                                 \
+        zs_host_memory("auto")->kernels[type][op](out, in, inputs, count, stream);                 \
+    }
+
+KERNEL(sum_integers, ZS_TYPE_UINT32, ZS_OP_SUM)
+KERNEL(sum_floats, ZS_TYPE_FLOAT, ZS_OP_SUM)
+KERNEL(locate_maximum, ZS_TYPE_SHORT_INT, ZS_OP_MAXLOC)
+
+const zs_memory_t *zs_sim_host_memory(void)
+{
+    static const zs_memory_t memory = {
+        .name = "simulated",
+        .stream_copy = stream_copy,
+        .stream_fence = stream_fence,
+        .kernels = {[ZS_TYPE_UINT32][ZS_OP_SUM] = sum_integers,
+                    [ZS_TYPE_FLOAT][ZS_OP_SUM] = sum_floats,
+                    [ZS_TYPE_SHORT_INT][ZS_OP_MAXLOC] = locate_maximum}};
+
+    return &memory;
+}

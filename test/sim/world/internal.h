@@ -1,0 +1,31 @@
+/* What the world's own files share. */
+#ifndef ZS_SIM_INTERNAL_H
+#define ZS_SIM_INTERNAL_H
+
+#include "test/sim/world/world.h"
+
+/* world.c */
+const zs_sim_config_t *zs_sim_config(void);
+/* Zeroed, and never NULL. */
+void *zs_sim_allocate(size_t bytes);
+
+/* scheduler.c */
+void zs_sim_schedule(zs_sim_actor_t *actors, int count, zs_sim_body_fn *body);
+/* Names the actor on whose behalf the main thread works. NULL for none. */
+void zs_sim_act_as(zs_sim_actor_t *actor);
+/* Tells the scheduler that the world does not hang. */
+void zs_sim_note_completion(void);
+
+/* runtime.c */
+void zs_sim_process_open(zs_sim_process_t *process, int rank);
+void zs_sim_process_close(zs_sim_process_t *process);
+void zs_sim_forget_groups(void);
+
+/* host.c */
+const zs_memory_t *zs_sim_host_memory(void);
+void zs_sim_reset_clock(void);
+
+/* model.c: frees this thread's cache. */
+void zs_sim_model_forget(void);
+
+#endif

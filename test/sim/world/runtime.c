@@ -1,0 +1,221 @@
+/* Stands in for Open MPI. The engine's settings and its runtime table are filled in only here. */
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "test/sim/world/internal.h"
+
+enum { EXCHANGE_STEPS = 2, LONGEST_DELAY = 6 };
+
+/* What a communicator's ranks share. */
+typedef struct zs_sim_group {
+    struct zs_sim_group *next;
+    int id;
+    char name[24];
+    struct {
+        char *_Atomic all;
+        atomic_int arrived;
+    } steps[EXCHANGE_STEPS];
+} group_t;
+
+typedef struct {
+    const zs_sim_comm_t *comm;
+    int step;
+    unsigned delay; /* tests that find it pending after all ranks have sent */
+    void *all;
+    size_t bytes;
+} exchange_t;
+
+typedef struct zs_sim_message {
+    struct zs_sim_message *next;
+    char text[];
+} message_t;
+
+static pthread_mutex_t groups_lock = PTHREAD_MUTEX_INITIALIZER;
+static group_t *groups;
+
+void zs_sim_progress(void)
+{
+    zs_engine_progress(zs_sim_self()->process->engine);
+    zs_sim_yield();
+}
+
+static void *exchange_start(void *handle, int step, void *all, size_t bytes)
+{
+    const zs_sim_comm_t *comm = handle;
+    group_t *group = comm->group;
+    size_t own = (size_t)comm->rank * bytes;
+
+    if (comm->process->fails_exchange) {
+        return NULL;
+    }
+    ZS_SIM_REQUIRE(step < EXCHANGE_STEPS && group->steps[step].arrived < comm->ranks,
+                   "one exchange too many, at step %d", step);
+    pthread_mutex_lock(&groups_lock);
+    if (!group->steps[step].all) {
+        group->steps[step].all = zs_sim_allocate((size_t)comm->ranks * bytes);
+    }
+    pthread_mutex_unlock(&groups_lock);
+    memcpy(group->steps[step].all + own, (char *)all + own, bytes);
+    group->steps[step].arrived++;
+
+    exchange_t *exchange = zs_sim_allocate(sizeof *exchange);
+    *exchange = (exchange_t){comm, step, zs_test_random(&zs_sim_self()->random) % LONGEST_DELAY,
+                             all, bytes * (size_t)comm->ranks};
+    /* Open MPI may run its progress inside a send. */
+    if (exchange->delay % 2) {
+        zs_sim_progress();
+    }
+    return exchange;
+}
+
+static zs_exchange_state_t exchange_test(void *pending)
+{
+    exchange_t *exchange = pending;
+    const group_t *group = exchange->comm->group;
+
+    if (group->steps[exchange->step].arrived < exchange->comm->ranks || exchange->delay-- > 0) {
+        return ZS_EXCHANGE_PENDING;
+    }
+    memcpy(exchange->all, group->steps[exchange->step].all, exchange->bytes);
+    free(exchange);
+    return ZS_EXCHANGE_DONE;
+}
+
+static const char *comm_name(void *comm)
+{
+    return ((zs_sim_comm_t *)comm)->group->name;
+}
+
+static void complete(zs_call_t *call)
+{
+    zs_sim_request_t *request = ZS_CONTAINER(call, zs_sim_request_t, call);
+
+    ZS_SIM_REQUIRE(!atomic_exchange(&request->is_complete, true), "a call completed twice");
+    /* Another thread of the rank may now free the call. */
+    zs_sim_yield();
+}
+
+static bool is_pending(const zs_call_t *call)
+{
+    return ZS_CONTAINER(call, const zs_sim_request_t, call)->is_pending;
+}
+
+static void print(const char *text)
+{
+    zs_sim_process_t *process = zs_sim_self()->process;
+    const char *allowed = zs_sim_config()->may_say;
+    size_t bytes = strlen(text) + 1;
+
+    ZS_SIM_REQUIRE(allowed && strstr(text, allowed), "an unexpected message: %s", text);
+    message_t *message = zs_sim_allocate(sizeof *message + bytes);
+    memcpy(message->text, text, bytes);
+    do {
+        message->next = process->messages;
+    } while (!atomic_compare_exchange_weak(&process->messages, &message->next, message));
+}
+
+int zs_sim_said(const char *text)
+{
+    int count = 0;
+
+    for (message_t *message = zs_sim_self()->process->messages; message; message = message->next) {
+        count += strstr(message->text, text) != NULL;
+    }
+    return count;
+}
+
+void zs_sim_process_open(zs_sim_process_t *process, int rank)
+{
+    static const zs_runtime_t runtime = {.progress = zs_sim_progress,
+                                         .exchange_start = exchange_start,
+                                         .exchange_test = exchange_test,
+                                         .comm_name = comm_name,
+                                         .complete = complete,
+                                         .is_pending = is_pending,
+                                         .print = print};
+    const zs_sim_config_t *config = zs_sim_config();
+    zs_tl_error_t error;
+
+    process->settings = (zs_settings_t){.host_memory = zs_sim_host_memory(),
+                                        .bucket_limit = ZS_AUTO,
+                                        .chunk_size = ZS_AUTO,
+                                        .stream_threshold = ZS_AUTO,
+                                        .allreduce_switch = 16 << 10,
+                                        .staging_size = 8 << 20,
+                                        .bucket_idle = 30,
+                                        .short_bcast = ZS_SHORT_BCAST_PAD,
+                                        .local_ranks = config->ranks,
+                                        .threads = config->threads > 1};
+    if (config->tune) {
+        config->tune(rank, &process->settings);
+    }
+    process->tl = zs_tl_create(&error);
+    ZS_SIM_REQUIRE(process->tl, "no memory for a transport");
+    process->faults = zs_sim_tl_faults(process->tl);
+    process->engine = zs_engine_create(&process->settings, &runtime, process->tl);
+    ZS_SIM_REQUIRE(process->engine, "no memory for an engine");
+}
+
+void zs_sim_process_close(zs_sim_process_t *process)
+{
+    zs_engine_destroy(process->engine);
+    zs_tl_destroy(process->tl);
+    for (message_t *message = process->messages, *next; message; message = next) {
+        next = message->next;
+        free(message);
+    }
+}
+
+static group_t *find_group(int id)
+{
+    pthread_mutex_lock(&groups_lock);
+    group_t *group = groups;
+    while (group && group->id != id) {
+        group = group->next;
+    }
+    if (!group) {
+        group = zs_sim_allocate(sizeof *group);
+        group->id = id;
+        snprintf(group->name, sizeof group->name, "comm %d", id);
+        group->next = groups;
+        groups = group;
+    }
+    pthread_mutex_unlock(&groups_lock);
+    return group;
+}
+
+void zs_sim_forget_groups(void)
+{
+    for (group_t *group; (group = groups);) {
+        groups = group->next;
+        for (int step = 0; step < EXCHANGE_STEPS; step++) {
+            free(group->steps[step].all);
+        }
+        free(group);
+    }
+}
+
+zs_sim_comm_t *zs_sim_comm_open(int id, const int *members, int ranks)
+{
+    const zs_sim_actor_t *self = zs_sim_self();
+
+    for (int rank = 0; rank < ranks; rank++) {
+        if ((members ? members[rank] : rank) == self->rank) {
+            zs_sim_comm_t *comm = zs_sim_allocate(sizeof *comm);
+            *comm = (zs_sim_comm_t){NULL, rank, ranks, find_group(id), self->process};
+            comm->team = zs_team_create(self->process->engine, comm, rank, ranks);
+            ZS_SIM_REQUIRE(comm->team, "no memory for a team");
+            return comm;
+        }
+    }
+    return NULL;
+}
+
+void zs_sim_comm_close(zs_sim_comm_t *comm)
+{
+    if (comm) {
+        zs_team_close(comm->team);
+        free(comm);
+    }
+}

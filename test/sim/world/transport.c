@@ -1,0 +1,202 @@
+/* Nothing here locks or orders memory: that would hide the engine's races from ThreadSanitizer. */
+#include "test/sim/world/transport.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "test/unit/unit.h"
+
+#define RELAXED memory_order_relaxed
+
+/* Every flag reads as set, and every counter as far ahead. */
+enum { GARBAGE = 1, GARBAGE_BYTES = 1 << 20, MOST_SEGMENTS = 1 << 14 };
+
+struct zs_tl {
+    zs_sim_faults_t faults;
+    atomic_size_t mapped;
+    atomic_bool attached[MOST_SEGMENTS];
+};
+
+/* A process has one peer for each transport that it has reached. */
+struct zs_tl_peer {
+    zs_tl_t *from, *to;
+    zs_tl_peer_t *next;
+};
+
+typedef struct {
+    zs_tl_t tl;
+    zs_tl_peer_t *_Atomic peers;
+} process_t;
+
+typedef struct {
+    zs_tl_t *_Atomic owner; /* NULL once destroyed */
+    char *_Atomic base;
+    size_t span;
+} segment_t;
+
+static segment_t segments[MOST_SEGMENTS];
+static atomic_uint last_id;
+static int garbage = -1;
+
+static bool refuses(bool refused, const char *what, zs_tl_error_t *error)
+{
+    if (refused) {
+        snprintf(error->text, sizeof error->text, "simulated failure to %s", what);
+    }
+    return refused;
+}
+
+static void make_garbage(void)
+{
+    char *bytes = malloc(GARBAGE_BYTES);
+
+    garbage = memfd_create("garbage", MFD_CLOEXEC);
+    ZS_REQUIRE(bytes && garbage >= 0, "cannot make a file of garbage");
+    memset(bytes, GARBAGE, GARBAGE_BYTES);
+    ZS_REQUIRE(write(garbage, bytes, GARBAGE_BYTES) == GARBAGE_BYTES, "cannot write garbage");
+    free(bytes);
+}
+
+static char *reserve(char *at, size_t bytes)
+{
+    char *base = mmap(at, bytes, PROT_NONE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (at ? MAP_FIXED : 0), -1, 0);
+
+    ZS_REQUIRE(base != MAP_FAILED, "cannot reserve %zu bytes", bytes);
+    return base;
+}
+
+/* Private views of one file, so that pages which nobody touches cost nothing. */
+static void fill_with_garbage(char *base, size_t bytes)
+{
+    for (size_t done = 0; done < bytes; done += GARBAGE_BYTES) {
+        size_t now = bytes - done < GARBAGE_BYTES ? bytes - done : GARBAGE_BYTES;
+        ZS_REQUIRE(mmap(base + done, now, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, garbage, 0) != MAP_FAILED,
+                   "cannot map %zu bytes", bytes);
+    }
+}
+
+zs_tl_t *zs_tl_create(zs_tl_error_t *error)
+{
+    (void)error;
+    if (garbage < 0) {
+        make_garbage();
+    }
+    return calloc(1, sizeof(process_t));
+}
+
+/* The segments stay until zs_sim_tl_reset(), since peers may have attached them. */
+void zs_tl_destroy(zs_tl_t *tl)
+{
+    for (zs_tl_peer_t *peer = ((process_t *)tl)->peers, *next; peer; peer = next) {
+        next = peer->next;
+        free(peer);
+    }
+    free(tl);
+}
+
+bool zs_tl_address(zs_tl_t *tl, zs_tl_address_t *address, zs_tl_error_t *error)
+{
+    if (refuses(atomic_load_explicit(&tl->faults.address, RELAXED), "make a worker", error)) {
+        return false;
+    }
+    memcpy(address->bytes, &tl, sizeof(void *));
+    return true;
+}
+
+zs_tl_peer_t *zs_tl_connect(zs_tl_t *tl, const zs_tl_address_t *address, zs_tl_error_t *error)
+{
+    process_t *process = (process_t *)tl;
+    zs_tl_t *to;
+
+    memcpy(&to, address->bytes, sizeof(void *));
+    for (;;) {
+        zs_tl_peer_t *first = process->peers;
+        for (zs_tl_peer_t *peer = first; peer; peer = peer->next) {
+            if (peer->to == to) {
+                return peer;
+            }
+        }
+        if (refuses(atomic_load_explicit(&tl->faults.connect, RELAXED), "connect", error)) {
+            return NULL;
+        }
+        zs_tl_peer_t *peer = malloc(sizeof *peer);
+        ZS_REQUIRE(peer, "out of memory");
+        *peer = (zs_tl_peer_t){tl, to, first};
+        if (atomic_compare_exchange_strong(&process->peers, &first, peer)) {
+            return peer;
+        }
+        free(peer);
+    }
+}
+
+bool zs_tl_segment_create(zs_tl_t *tl, size_t bytes, zs_tl_segment_t *segment, zs_tl_error_t *error)
+{
+    size_t most = atomic_load_explicit(&tl->faults.segments_above, RELAXED);
+    size_t guard = (size_t)sysconf(_SC_PAGESIZE);
+
+    if (refuses(atomic_load_explicit(&tl->faults.create, RELAXED), "create a segment", error) ||
+        refuses(most > 0 && bytes > most, "create so large a segment", error)) {
+        return false;
+    }
+    uint32_t id = atomic_fetch_add_explicit(&last_id, 1, RELAXED) + 1;
+    ZS_REQUIRE(id < MOST_SEGMENTS, "too many segments");
+    char *base = reserve(NULL, bytes + guard);
+    fill_with_garbage(base, bytes);
+    segments[id].span = bytes + guard;
+    atomic_store_explicit(&segments[id].base, base, RELAXED);
+    atomic_store_explicit(&segments[id].owner, tl, RELAXED);
+    atomic_fetch_add_explicit(&tl->mapped, bytes, RELAXED);
+    *segment = (zs_tl_segment_t){id, base, bytes};
+    return true;
+}
+
+static void require_owner(const zs_tl_t *tl, uint32_t id)
+{
+    ZS_REQUIRE(id < MOST_SEGMENTS && atomic_load_explicit(&segments[id].owner, RELAXED) == tl,
+               "segment %u is destroyed, or is another process's", id);
+}
+
+void zs_tl_segment_destroy(zs_tl_t *tl, const zs_tl_segment_t *segment)
+{
+    require_owner(tl, segment->id);
+    atomic_store_explicit(&segments[segment->id].owner, NULL, RELAXED);
+    atomic_fetch_sub_explicit(&tl->mapped, segment->bytes, RELAXED);
+    reserve(segment->base, segment->bytes);
+}
+
+char *zs_tl_segment_attach(zs_tl_peer_t *peer, uint32_t id, zs_tl_error_t *error)
+{
+    require_owner(peer->to, id);
+    atomic_bool *attached = &peer->from->attached[id];
+    if (!atomic_load_explicit(attached, RELAXED)) {
+        if (refuses(atomic_load_explicit(&peer->from->faults.attach, RELAXED), "attach a segment",
+                    error)) {
+            return NULL;
+        }
+        atomic_store_explicit(attached, true, RELAXED);
+    }
+    return atomic_load_explicit(&segments[id].base, RELAXED);
+}
+
+zs_sim_faults_t *zs_sim_tl_faults(zs_tl_t *tl)
+{
+    return &tl->faults;
+}
+
+size_t zs_sim_tl_mapped(const zs_tl_t *tl)
+{
+    return atomic_load_explicit(&tl->mapped, RELAXED);
+}
+
+void zs_sim_tl_reset(void)
+{
+    for (; last_id > 0; last_id--) {
+        munmap(segments[last_id].base, segments[last_id].span);
+        segments[last_id].owner = NULL;
+    }
+}

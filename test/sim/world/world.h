@@ -1,0 +1,116 @@
+/*
+ * A world runs the real engine and algorithms with simulated ranks in one process. Each rank has
+ * its own engine and transport, and runs one function in each of its threads.
+ *
+ *   world.c      makes the ranks, and at the end checks that all their memory came back
+ *   scheduler.c  runs them as coroutines in a seeded order, or as real threads
+ *   runtime.c    stands in for Open MPI: settings, communicators, first contact, messages
+ *   host.c       stands in for the host: topology, clock, memory operations
+ *   transport.c  stands in for UCX
+ *   trial.c      makes a call and checks it against model.c
+ *   program.c    makes random programs of trials
+ *
+ * A failure names its world's seed. ZSHARD_SIM_SEED gives that seed to every world, which replays
+ * coroutines exactly, and with any other number tries new schedules and programs.
+ */
+#ifndef ZS_SIM_WORLD_H
+#define ZS_SIM_WORLD_H
+
+#include "engine/call.h"
+#include "test/sim/world/transport.h"
+#include "test/unit/unit.h"
+
+typedef enum { ZS_SIM_COROUTINES, ZS_SIM_PTHREADS } zs_sim_mode_t;
+
+typedef struct {
+    int ranks;
+    int threads; /* in each rank; 0 means 1 */
+    zs_sim_mode_t mode;
+    uint64_t seed;
+    /* Changes a rank's settings from the defaults. It may use zs_sim_seed(). */
+    void (*tune)(int rank, zs_settings_t *settings);
+    const char *may_say; /* a message fails the test unless it contains this */
+    bool may_leak;       /* shared memory, until the engine is destroyed */
+    const void *argument;
+} zs_sim_config_t;
+
+/* One rank's handle to a communicator. */
+typedef struct {
+    zs_team_t *team;
+    int rank, ranks;
+    struct zs_sim_group *group;
+    struct zs_sim_process *process;
+} zs_sim_comm_t;
+
+typedef struct zs_sim_process {
+    zs_settings_t settings;
+    zs_tl_t *tl;
+    zs_sim_faults_t *faults;
+    atomic_bool fails_exchange;
+    zs_engine_t *engine;
+    zs_sim_comm_t *world;
+    struct zs_sim_message *_Atomic messages;
+} zs_sim_process_t;
+
+/* One thread of one rank. */
+typedef struct {
+    int rank, ranks, thread;
+    zs_sim_process_t *process;
+    zs_sim_comm_t *world;
+    const void *argument;
+    uint64_t random;   /* for zs_test_random(); differs between actors */
+    size_t bytes_read; /* by kernels and by streaming copies */
+    int meetings;
+} zs_sim_actor_t;
+
+/* A call as the runtime sees it. Every posted call lies in one of these. */
+typedef struct {
+    zs_call_t call;
+    atomic_bool is_complete;
+    atomic_bool is_pending; /* the program has yet to see it complete */
+} zs_sim_request_t;
+
+typedef void zs_sim_body_fn(zs_sim_actor_t *self);
+
+/* Runs `body` in every actor. One that has returned makes no more progress. */
+void zs_sim_run(const zs_sim_config_t *config, zs_sim_body_fn *body);
+
+/* The rest is for use while a world runs. */
+
+uint64_t zs_sim_seed(void);
+zs_sim_actor_t *zs_sim_self(void);
+_Noreturn void zs_sim_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+#define ZS_SIM_REQUIRE(condition, ...) ((condition) ? (void)0 : zs_sim_fail(__VA_ARGS__))
+
+/* Lets other actors run. Too many of these while no call ends are a hang, and fail the test. */
+void zs_sim_yield(void);
+/* Open MPI's progress: the engine's, and a yield. */
+void zs_sim_progress(void);
+/* Waits for the same thread of all ranks, outside MPI: the engine makes no progress. */
+void zs_sim_meet(void);
+/* The engine's clock moves only by this, and by the engine's own sleeps. */
+void zs_sim_pass_time(double seconds);
+/* Gives this rank's engine the time and the progress that it needs to return unused memory. */
+void zs_sim_idle(void);
+/* How many of this rank's messages contain `text`. */
+int zs_sim_said(const char *text);
+
+/*
+ * Local. All members pass the same `id`, which is positive and new, and the same world ranks, or
+ * NULL for the first `ranks`. Returns NULL on a rank that is not among them.
+ */
+zs_sim_comm_t *zs_sim_comm_open(int id, const int *members, int ranks);
+void zs_sim_comm_close(zs_sim_comm_t *comm);
+
+/* A well-stirred function of both numbers, for deriving one seed from another. */
+static inline uint64_t zs_sim_mix(uint64_t seed, uint64_t number)
+{
+    uint64_t mixed = (seed ^ seed >> 29) * UINT64_C(0xbf58476d1ce4e5b9) +
+                     (number + 1) * UINT64_C(0x9e3779b97f4a7c15);
+
+    mixed = (mixed ^ mixed >> 32) * UINT64_C(0x94d049bb133111eb);
+    return mixed ^ mixed >> 31;
+}
+
+#endif
