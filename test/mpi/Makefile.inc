@@ -1,5 +1,5 @@
 # One program holds every case; the shell tests choose cases, ranks and parameters.
-check_PROGRAMS += test/mpi/suite
+check_PROGRAMS += test/mpi/suite test/mpi/spawned
 
 test_mpi_suite_SOURCES = \
 	test/mpi/harness/buffer.c \
@@ -36,6 +36,10 @@ test_mpi_suite_SOURCES = \
 test_mpi_suite_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS)
 test_mpi_suite_LDADD = $(MPI_LIBS) -ldl
 
+test_mpi_spawned_SOURCES = test/mpi/spawned.c
+test_mpi_spawned_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS)
+test_mpi_spawned_LDADD = $(MPI_LIBS)
+
 mpi_tests = \
 	test/mpi/buckets.test \
 	test/mpi/collectives.test \
@@ -52,6 +56,7 @@ mpi_tests = \
 	test/mpi/report.test \
 	test/mpi/selection.test \
 	test/mpi/short_bcast.test \
+	test/mpi/spawn.test \
 	test/mpi/threads.test \
 	test/mpi/tuning.test \
 	test/mpi/unmappable.test

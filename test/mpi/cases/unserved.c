@@ -67,6 +67,33 @@ CASE(unserved, intercommunicators_work, NEEDS_PEERS)
     MPI_Comm_free(&half);
 }
 
+/* Both run broadcasts within each side, and the copy posts its own from progress. */
+CASE(unserved, an_intercommunicator_works_while_it_is_being_copied, NEEDS_PEERS)
+{
+    int side = world_rank % 2;
+    int remote_size;
+    MPI_Comm half;
+    MPI_Comm inter;
+
+    MPI_Comm_split(MPI_COMM_WORLD, side, 0, &half);
+    MPI_Intercomm_create(half, 0, MPI_COMM_WORLD, 1 - side, 0, &inter);
+    MPI_Comm_remote_size(inter, &remote_size);
+    for (int round = 0; round < 10; round++) {
+        MPI_Comm copy;
+        MPI_Request request;
+        MPI_Comm_idup(inter, &copy, &request);
+        for (int value = 100; value < 120; value++) {
+            int sum = 0;
+            MPI_Allreduce(&value, &sum, 1, MPI_INT, MPI_SUM, inter);
+            CHECK(sum == value * remote_size);
+        }
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        MPI_Comm_free(&copy);
+    }
+    MPI_Comm_free(&inter);
+    MPI_Comm_free(&half);
+}
+
 /* For three ranks, with coll/tuned forced to its two-rank alltoall: the refusal is the proof. */
 CASE(forced, parameters_of_other_components_are_honoured, NEEDS_PEERS)
 {

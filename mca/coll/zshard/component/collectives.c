@@ -79,14 +79,30 @@ static int iallreduce_or_hand_down(const void *send, void *receive, int count,
     const zs_module_t *module = (const zs_module_t *)base;
 
     if (count != 1 || type != MPI_INT || (op != MPI_MAX && op != MPI_MIN) ||
-        !module->lower_module) {
+        !module->iallreduce_module) {
         return iallreduce(send, receive, count, type, op, comm, handle, base);
     }
     if (send != MPI_IN_PLACE) {
         memmove(receive, send, sizeof(int));
     }
     return module->lower_iallreduce(MPI_IN_PLACE, receive, count, type, op, comm, handle,
-                                    module->lower_module);
+                                    module->iallreduce_module);
+}
+
+/*
+ * On an intercommunicator MPI_Comm_idup also broadcasts within the local group, likewise from
+ * progress, between the blocking broadcasts that carry the program's own collectives.
+ */
+static int ibcast_or_hand_down(void *buffer, int count, ompi_datatype_t *type, int root,
+                               ompi_communicator_t *comm, ompi_request_t **handle,
+                               mca_coll_base_module_t *base)
+{
+    const zs_module_t *module = (const zs_module_t *)base;
+
+    return module->within_intercomm && module->ibcast_module
+               ? module->lower_ibcast(buffer, count, type, root, comm, handle,
+                                      module->ibcast_module)
+               : ibcast(buffer, count, type, root, comm, handle, base);
 }
 
 void zs_collectives_install(mca_coll_base_module_t *module)
@@ -104,4 +120,5 @@ void zs_collectives_install(mca_coll_base_module_t *module)
     INSTALL(barrier);
 #undef INSTALL
     module->coll_iallreduce = iallreduce_or_hand_down;
+    module->coll_ibcast = ibcast_or_hand_down;
 }

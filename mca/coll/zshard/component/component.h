@@ -14,9 +14,11 @@ typedef struct {
 typedef struct {
     mca_coll_base_module_t super;
     zs_team_t *team;
-    /* The next module's, for the one call that is not ours: see collectives.c. */
+    /* The next modules', for the calls that Open MPI posts from progress: see collectives.c. */
     mca_coll_base_module_iallreduce_fn_t lower_iallreduce;
-    mca_coll_base_module_t *lower_module;
+    mca_coll_base_module_ibcast_fn_t lower_ibcast;
+    mca_coll_base_module_t *iallreduce_module, *ibcast_module;
+    bool within_intercomm; /* the communicator is one's hidden local group */
 } zs_module_t;
 
 OMPI_MODULE_DECLSPEC extern mca_coll_base_component_t mca_coll_zshard_component;

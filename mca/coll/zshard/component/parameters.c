@@ -163,7 +163,8 @@ static bool read_staging_size(const char *text, zs_parameters_t *into)
 
 static parameter_t parameters[] = {
     {"priority", "95", read_priority, "a whole number from 0 to 100", OPAL_INFO_LVL_3,
-     "Priority among the coll components, from 0 to 100. zshard runs only if the parameter coll "
+     "Priority among the coll components, from 0 to 100, the same on all ranks. zshard runs only "
+     "if the parameter coll "
      "names it",
      NULL},
     {"report", "0", read_report, "0 or 1", OPAL_INFO_LVL_2,

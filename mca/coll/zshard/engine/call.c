@@ -69,7 +69,7 @@ static void enqueue(zs_call_t *call, bool needs_bucket)
 }
 
 /* The gather that `call` repeats is done, and the program does not know that yet, or just did. */
-static void release_repeat(zs_call_t *call)
+static void release_repeat(zs_call_t *call, const zs_call_t *first)
 {
     zs_team_t *team = call->team;
 
@@ -77,7 +77,7 @@ static void release_repeat(zs_call_t *call)
     if (call->task.in_place) {
         fill_bucket(call);
     }
-    zs_repeat_take_digests(call);
+    zs_repeat_take_digests(call, first);
     zs_lock(&team->lock);
     team->out_of_order--;
     enqueue(call, false);
@@ -102,7 +102,7 @@ static void hold_repeat(zs_call_t *call)
         first->follower = call;
     } else {
         zs_unlock(&team->lock);
-        release_repeat(call);
+        release_repeat(call, NULL);
         zs_lock(&team->lock);
     }
 }
@@ -340,11 +340,11 @@ void zs_calls_complete(zs_list_t *ended)
 {
     for (zs_list_t *link; (link = zs_list_pop(ended));) {
         zs_call_t *call = ZS_CONTAINER(link, zs_call_t, link);
+        if (call->follower) {
+            release_repeat(call->follower, call);
+        }
         if (call->repeat) {
             zs_repeat_cleanup(call);
-        }
-        if (call->follower) {
-            release_repeat(call->follower);
         }
         tell_program(call);
     }

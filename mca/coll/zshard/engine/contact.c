@@ -174,7 +174,13 @@ static bool step(zs_team_t *team)
         map_members(team, contact->cards, &contact->verdicts[team->rank]);
         exchange(team, 1, contact->verdicts, sizeof(verdict_t));
     } else if (state == ZS_EXCHANGE_DONE) {
-        conclude(team, read_verdicts(team, contact->verdicts));
+        bool reached = read_verdicts(team, contact->verdicts);
+        /* Every rank knows that it failed, so none will read the board. */
+        if (!reached && team->board) {
+            zs_block_give_back(team->board);
+            team->board = NULL;
+        }
+        conclude(team, reached);
     }
     return state != ZS_EXCHANGE_PENDING;
 }

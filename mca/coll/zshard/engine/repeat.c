@@ -84,7 +84,7 @@ static zs_digest_t digest_of_input(const zs_call_t *call)
 }
 
 /* Without memory, the call is an ordinary gather that runs after the first. */
-void zs_repeat_take_digests(zs_call_t *call)
+void zs_repeat_take_digests(zs_call_t *call, const zs_call_t *last)
 {
     const zs_task_t *task = &call->task;
     size_t ranks = (size_t)task->ranks;
@@ -94,9 +94,14 @@ void zs_repeat_take_digests(zs_call_t *call)
     if (!repeat) {
         return;
     }
+    /* The program may be reusing the output since the first of three, so go by what the second
+     * sent. */
+    bool inherits = last && last->repeat && last->status == ZS_OK && last->team == call->team &&
+                    same_output(&last->task, task);
     for (int rank = 0; rank < task->ranks; rank++) {
-        repeat->shards[rank] =
-            zs_buffer_digest(zs_task_gathered(task, rank), zs_shard_bytes(&task->shards, rank));
+        repeat->shards[rank] = inherits ? last->repeat->shards[task->ranks + rank]
+                                        : zs_buffer_digest(zs_task_gathered(task, rank),
+                                                           zs_shard_bytes(&task->shards, rank));
     }
     repeat->input = digest_of_input(call);
     repeat->output = digest_of_all(repeat->shards, task->ranks);
@@ -181,11 +186,11 @@ bool zs_repeat_compare(zs_call_t *call)
 
     for (; repeat->compared < call->task.ranks; repeat->compared++) {
         int rank = repeat->compared;
-        zs_digest_t digest;
-        if (!find_digest(call, rank, &digest)) {
+        zs_digest_t *sent = &repeat->shards[call->task.ranks + rank];
+        if (!find_digest(call, rank, sent)) {
             return false;
         }
-        repeat->unchanged[rank] = zs_digest_equal(digest, repeat->shards[rank]);
+        repeat->unchanged[rank] = zs_digest_equal(*sent, repeat->shards[rank]);
         if (repeat->unchanged[rank]) {
             zs_count(call->team->engine, ZS_COUNT_UNWRITTEN_BYTES,
                      zs_shard_bytes(&call->task.shards, rank));

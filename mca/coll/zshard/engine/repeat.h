@@ -9,7 +9,7 @@ typedef struct zs_repeat {
     zs_digest_t output; /* of `shards` */
     int compared;       /* ranks whose entry in `unchanged` is known */
     bool *unchanged;
-    zs_digest_t shards[]; /* as the output held them; as many again of scratch */
+    zs_digest_t shards[]; /* as the output held them, and then as the ranks sent them */
 } zs_repeat_t;
 
 /* These three need the team's lock. */
@@ -18,8 +18,11 @@ zs_call_t *zs_repeat_find(const zs_call_t *call);
 void zs_repeat_register(zs_call_t *call);
 void zs_repeat_unregister(zs_call_t *call);
 
-/* Notes what the output holds, once the first gather is done with it. The input is settled. */
-void zs_repeat_take_digests(zs_call_t *call);
+/*
+ * Notes what the output holds, once earlier calls are done with it. The input is settled. `last` is
+ * the call that has just ended, and that `call` waited for, if there is one.
+ */
+void zs_repeat_take_digests(zs_call_t *call, const zs_call_t *last);
 void zs_repeat_cleanup(zs_call_t *call);
 
 /* These need the call's meeting. */
