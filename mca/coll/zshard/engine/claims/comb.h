@@ -1,0 +1,44 @@
+/* engine/claims/ is the guard's table. A comb is evenly spaced pieces of memory of one length. */
+#ifndef ZS_ENGINE_CLAIMS_COMB_H
+#define ZS_ENGINE_CLAIMS_COMB_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/*
+ * Never empty. Its pieces ascend with gaps between them. A lone piece may have a stride of zero, or
+ * keep its datatype's, which lets the tree group it with its neighbours.
+ */
+typedef struct {
+    uintptr_t start;
+    size_t length, stride, count;
+} zs_comb_t;
+
+static inline zs_comb_t zs_comb_solid(uintptr_t start, size_t length)
+{
+    return (zs_comb_t){start, length, 0, 1};
+}
+
+/* Takes any stride: pieces that touch or overlap become one. */
+static inline zs_comb_t zs_comb_of(uintptr_t first, size_t length, ptrdiff_t stride, size_t count)
+{
+    size_t step = stride < 0 ? -(size_t)stride : (size_t)stride;
+    size_t reach = (count - 1) * step;
+    uintptr_t start = stride < 0 ? first - reach : first;
+
+    return step <= length ? zs_comb_solid(start, reach + length)
+                          : (zs_comb_t){start, length, step, count};
+}
+
+static inline uintptr_t zs_comb_end(const zs_comb_t *comb)
+{
+    return comb->start + (comb->count - 1) * comb->stride + comb->length;
+}
+
+/* Drops the pieces that lie wholly below `address`. False, and unchanged, if that is all. */
+bool zs_comb_skip_to(zs_comb_t *comb, uintptr_t address);
+/* Whether they share a byte. The time is logarithmic in the strides, whatever the counts. */
+bool zs_combs_meet(const zs_comb_t *a, const zs_comb_t *b);
+
+#endif
