@@ -178,6 +178,34 @@ START_TEST(persistent_requests_may_start_in_opposite_orders_around_a_blocking_ca
 }
 END_TEST
 
+/* The receivers' headers for the broadcast lie behind more others than a board has slots. */
+static void start_before_or_after_a_broadcast(zs_sim_actor_t *self)
+{
+    zs_sim_spec_t spec = {.collective = ZS_ALLREDUCE, .form = ZS_PERSISTENT, .count = 2};
+    zs_sim_trial_t *trials[MANY];
+
+    make_contact(self->world);
+    for (int i = 0; i < MANY; i++) {
+        spec.seed = i;
+        trials[i] = zs_sim_trial_create(self->world, &spec);
+    }
+    for (int i = 0; self->rank != 0 && i < MANY; i++) {
+        zs_sim_trial_start(trials[i]);
+    }
+    zs_sim_call(self->world, &(zs_sim_spec_t){.collective = ZS_BCAST, .count = 8});
+    zs_sim_meet();
+    for (int i = 0; self->rank == 0 && i < MANY; i++) {
+        zs_sim_trial_start(trials[i]);
+    }
+    finish_in_reverse(trials);
+}
+
+START_TEST(a_root_does_not_strand_receivers_that_started_requests_first)
+{
+    run(_i, start_before_or_after_a_broadcast);
+}
+END_TEST
+
 Suite *zs_test_suite(void)
 {
     Suite *suite = suite_create("progress");
@@ -190,6 +218,8 @@ Suite *zs_test_suite(void)
     tcase_add_loop_test(tests, a_stalled_team_never_blocks_another, 0, SEEDS);
     tcase_add_loop_test(
         tests, persistent_requests_may_start_in_opposite_orders_around_a_blocking_call, 0, SEEDS);
+    tcase_add_loop_test(tests, a_root_does_not_strand_receivers_that_started_requests_first, 0,
+                        SEEDS);
     suite_add_tcase(suite, tests);
     return suite;
 }

@@ -41,19 +41,21 @@ END_TEST
 static void idle_before_receivers_arrive(zs_sim_actor_t *self)
 {
     zs_sim_spec_t bcast = {.collective = ZS_BCAST, .form = ZS_NONBLOCKING, .count = 50000};
+    zs_sim_comm_t *comm = zs_sim_comm_open(1, NULL, self->ranks);
 
-    zs_sim_call(self->world, &barrier);
+    zs_sim_call(comm, &barrier);
     if (self->rank != 0) {
         zs_sim_meet();
     }
-    zs_sim_call(self->world, &bcast);
+    zs_sim_call(comm, &bcast);
+    zs_sim_comm_close(comm);
     if (self->rank == 0) {
         zs_sim_idle();
         zs_sim_meet();
     }
 }
 
-START_TEST(a_bucket_stays_until_its_last_reader_has_left)
+START_TEST(a_bucket_and_a_board_stay_until_their_last_reader_has_left)
 {
     zs_sim_run(&(zs_sim_config_t){.ranks = RANKS}, idle_before_receivers_arrive);
 }
@@ -129,15 +131,12 @@ static void fail_at_contact(zs_sim_actor_t *self)
     zs_sim_comm_close(later);
 }
 
-/* A team that never met keeps its board, which peers may have mapped and will never leave. */
 START_TEST(one_ranks_failure_at_contact_is_an_error_on_all)
 {
-    zs_sim_run(&(zs_sim_config_t){.ranks = RANKS,
-                                  .seed = _i,
-                                  .may_say = "simulated failure",
-                                  .may_leak = true,
-                                  .argument = &(int){_i % 4}},
-               fail_at_contact);
+    zs_sim_run(
+        &(zs_sim_config_t){
+            .ranks = RANKS, .seed = _i, .may_say = "simulated failure", .argument = &(int){_i % 4}},
+        fail_at_contact);
 }
 END_TEST
 
@@ -147,6 +146,7 @@ static void fail_to_exchange(zs_sim_actor_t *self)
     require_all_calls_to_fail(self->world);
 }
 
+/* The engine keeps what a late message or a peer might still touch. */
 START_TEST(a_failed_exchange_is_an_error)
 {
     zs_sim_run(&(zs_sim_config_t){.ranks = RANKS, .may_say = "cannot exchange", .may_leak = true},
@@ -235,7 +235,7 @@ Suite *zs_test_suite(void)
     TCase *mapping = tcase_create("mapping");
 
     tcase_add_test(memory, buckets_go_back_once_they_have_been_idle);
-    tcase_add_test(memory, a_bucket_stays_until_its_last_reader_has_left);
+    tcase_add_test(memory, a_bucket_and_a_board_stay_until_their_last_reader_has_left);
     tcase_add_test(memory, blocking_calls_fill_no_bucket);
     tcase_add_test(memory, closed_teams_give_their_memory_to_new_ones);
     tcase_add_test(exchange, a_failed_exchange_is_an_error);

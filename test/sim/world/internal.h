@@ -4,6 +4,13 @@
 
 #include "test/sim/world/world.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#define ZS_SIM_TELL_ASAN(statement) statement
+#else
+#define ZS_SIM_TELL_ASAN(statement) (void)0
+#endif
+
 /* world.c */
 const zs_sim_config_t *zs_sim_config(void);
 /* Zeroed, and never NULL. */

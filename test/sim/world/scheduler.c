@@ -55,11 +55,21 @@ void zs_sim_note_completion(void)
     }
 }
 
+/* Unless it knows the stack, AddressSanitizer reports no leak of what a coroutine allocates. */
+static void switch_context(ucontext_t *from, const ucontext_t *to)
+{
+    ZS_SIM_TELL_ASAN(void *saved = NULL);
+    ZS_SIM_TELL_ASAN(
+        __sanitizer_start_switch_fiber(&saved, to->uc_stack.ss_sp, to->uc_stack.ss_size));
+    swapcontext(from, to);
+    ZS_SIM_TELL_ASAN(__sanitizer_finish_switch_fiber(saved, NULL, NULL));
+}
+
 void zs_sim_yield(void)
 {
     if (coroutine) {
         ZS_SIM_REQUIRE(steps_left-- > 0, "the world hangs: its step budget is spent");
-        swapcontext(&coroutine->context, &scheduler);
+        switch_context(&coroutine->context, &scheduler);
     } else if (zs_sim_config()->mode == ZS_SIM_PTHREADS) {
         time_t since = atomic_load_explicit(&last_completion, memory_order_relaxed);
         ZS_SIM_REQUIRE(time(NULL) - since < SECONDS_BUDGET, "the world hangs");
@@ -69,8 +79,11 @@ void zs_sim_yield(void)
 
 static void run_coroutine(void)
 {
+    ZS_SIM_TELL_ASAN(__sanitizer_finish_switch_fiber(NULL, (const void **)&scheduler.uc_stack.ss_sp,
+                                                     &scheduler.uc_stack.ss_size));
     actors_body(self);
     coroutine->has_returned = true;
+    switch_context(&coroutine->context, &scheduler);
 }
 
 static void make_coroutine(runner_t *runner)
@@ -82,7 +95,6 @@ static void make_coroutine(runner_t *runner)
     getcontext(&runner->context);
     runner->context.uc_stack =
         (stack_t){.ss_sp = runner->stack + GUARD_BYTES, .ss_size = STACK_BYTES};
-    runner->context.uc_link = &scheduler;
     makecontext(&runner->context, run_coroutine, 0);
 }
 
@@ -110,7 +122,7 @@ static void run_coroutines(runner_t *runners, int count)
     for (int left = count; left > 0; left -= coroutine->has_returned) {
         coroutine = pick(runners, count, &random);
         self = coroutine->actor;
-        swapcontext(&scheduler, &coroutine->context);
+        switch_context(&scheduler, &coroutine->context);
     }
     coroutine = NULL;
     self = NULL;

@@ -17,6 +17,7 @@ enum { GARBAGE = 1, GARBAGE_BYTES = 1 << 20, MOST_SEGMENTS = 1 << 14 };
 struct zs_tl {
     zs_sim_faults_t faults;
     atomic_size_t mapped;
+    zs_tl_peer_t *_Atomic peers;
     atomic_bool attached[MOST_SEGMENTS];
 };
 
@@ -25,11 +26,6 @@ struct zs_tl_peer {
     zs_tl_t *from, *to;
     zs_tl_peer_t *next;
 };
-
-typedef struct {
-    zs_tl_t tl;
-    zs_tl_peer_t *_Atomic peers;
-} process_t;
 
 typedef struct {
     zs_tl_t *_Atomic owner; /* NULL once destroyed */
@@ -86,13 +82,13 @@ zs_tl_t *zs_tl_create(zs_tl_error_t *error)
     if (garbage < 0) {
         make_garbage();
     }
-    return calloc(1, sizeof(process_t));
+    return calloc(1, sizeof(zs_tl_t));
 }
 
 /* The segments stay until zs_sim_tl_reset(), since peers may have attached them. */
 void zs_tl_destroy(zs_tl_t *tl)
 {
-    for (zs_tl_peer_t *peer = ((process_t *)tl)->peers, *next; peer; peer = next) {
+    for (zs_tl_peer_t *peer = tl->peers, *next; peer; peer = next) {
         next = peer->next;
         free(peer);
     }
@@ -110,12 +106,11 @@ bool zs_tl_address(zs_tl_t *tl, zs_tl_address_t *address, zs_tl_error_t *error)
 
 zs_tl_peer_t *zs_tl_connect(zs_tl_t *tl, const zs_tl_address_t *address, zs_tl_error_t *error)
 {
-    process_t *process = (process_t *)tl;
     zs_tl_t *to;
 
     memcpy(&to, address->bytes, sizeof(void *));
     for (;;) {
-        zs_tl_peer_t *first = process->peers;
+        zs_tl_peer_t *first = tl->peers;
         for (zs_tl_peer_t *peer = first; peer; peer = peer->next) {
             if (peer->to == to) {
                 return peer;
@@ -127,7 +122,7 @@ zs_tl_peer_t *zs_tl_connect(zs_tl_t *tl, const zs_tl_address_t *address, zs_tl_e
         zs_tl_peer_t *peer = malloc(sizeof *peer);
         ZS_REQUIRE(peer, "out of memory");
         *peer = (zs_tl_peer_t){tl, to, first};
-        if (atomic_compare_exchange_strong(&process->peers, &first, peer)) {
+        if (atomic_compare_exchange_strong(&tl->peers, &first, peer)) {
             return peer;
         }
         free(peer);

@@ -148,7 +148,7 @@ static void describe_reduction(zs_sim_trial_t *trial, zs_task_t *task)
     if (!reduction->kernel) {
         trial->user.apply = compose;
         trial->user.layout = layout_of(trial->output.element, trial->output.stride);
-        ZS_SIM_REQUIRE(zs_user_op_prepare(&trial->user, task->bytes / reduction->element_bytes),
+        ZS_SIM_REQUIRE(zs_user_op_prepare(&trial->user, trial->spec.count * (size_t)task->ranks),
                        "no memory for a user's operation");
         reduction->user = &trial->user;
     }

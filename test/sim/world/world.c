@@ -155,7 +155,9 @@ void zs_sim_run(const zs_sim_config_t *config, zs_sim_body_fn *body)
     for (int i = 0; i < count; i++) {
         actors[i].world = actors[i].process->world;
     }
+    ZS_SIM_TELL_ASAN(world.may_leak ? __lsan_disable() : (void)0);
     zs_sim_schedule(actors, count, body);
+    ZS_SIM_TELL_ASAN(world.may_leak ? __lsan_enable() : (void)0);
 
     for_each_rank(actors, close_world_comm);
     for_each_rank(actors, require_no_leak);

@@ -30,7 +30,7 @@ typedef struct {
     /* Changes a rank's settings from the defaults. It may use zs_sim_seed(). */
     void (*tune)(int rank, zs_settings_t *settings);
     const char *may_say; /* a message fails the test unless it contains this */
-    bool may_leak;       /* shared memory, until the engine is destroyed */
+    bool may_leak;       /* otherwise shared memory that is never unmapped fails the test */
     const void *argument;
 } zs_sim_config_t;
 
