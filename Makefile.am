@@ -16,6 +16,7 @@ AM_CPPFLAGS = -I$(top_srcdir) -I$(top_srcdir)/mca/coll/zshard
 # A fused multiply-add rounds differently, and results must not depend on the instruction set.
 AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -ffp-contract=off $(WERROR_CFLAGS)
 
+lib_LTLIBRARIES =
 bin_PROGRAMS =
 noinst_PROGRAMS =
 check_PROGRAMS =
@@ -75,6 +76,7 @@ include mca/coll/zshard/memory/Makefile.inc
 include mca/coll/zshard/topology/Makefile.inc
 include mca/coll/zshard/algorithms/Makefile.inc
 include mca/coll/zshard/engine/Makefile.inc
+include mca/coll/zshard/engine/claims/Makefile.inc
 include mca/coll/zshard/component/Makefile.inc
 include ucx_tl/Makefile.inc
 include contrib/Makefile.inc

@@ -74,7 +74,7 @@ START_TEST(a_retired_block_is_reused_only_after_its_last_reader)
     }
     block = take(1);
     ck_assert_ptr_eq(block->data, data);
-    ck_assert(!zs_block_is_finished(block));
+    ck_assert(zs_block_first_reader(block) >= 0);
     ck_assert(!zs_arena_has_readers(&arena));
 }
 END_TEST

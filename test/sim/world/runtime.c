@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "engine/process.h"
 #include "test/sim/world/internal.h"
 
 enum { EXCHANGE_STEPS = 2, LONGEST_DELAY = 6 };
@@ -11,7 +12,7 @@ enum { EXCHANGE_STEPS = 2, LONGEST_DELAY = 6 };
 typedef struct zs_sim_group {
     struct zs_sim_group *next;
     int id;
-    char name[24];
+    char name[ZS_NAME_BYTES];
     struct {
         char *_Atomic all;
         atomic_int arrived;
@@ -82,6 +83,20 @@ static zs_exchange_state_t exchange_test(void *pending)
     return ZS_EXCHANGE_DONE;
 }
 
+static bool exchange_awaits(void *pending, int rank)
+{
+    (void)pending;
+    (void)rank;
+    return false;
+}
+
+static double read_clock(bool precise)
+{
+    (void)precise;
+    zs_sim_pass_time(1e-6);
+    return zs_now();
+}
+
 static const char *comm_name(void *comm)
 {
     return ((zs_sim_comm_t *)comm)->group->name;
@@ -133,7 +148,9 @@ void zs_sim_process_open(zs_sim_process_t *process, int rank)
                                          .comm_name = comm_name,
                                          .complete = complete,
                                          .is_pending = is_pending,
-                                         .print = print};
+                                         .print = print,
+                                         .exchange_awaits = exchange_awaits,
+                                         .clock = read_clock};
     const zs_sim_config_t *config = zs_sim_config();
     zs_tl_error_t error;
 
@@ -145,6 +162,7 @@ void zs_sim_process_open(zs_sim_process_t *process, int rank)
                                         .staging_size = 8 << 20,
                                         .bucket_idle = 30,
                                         .short_bcast = ZS_SHORT_BCAST_PAD,
+                                        .world_rank = rank,
                                         .local_ranks = config->ranks,
                                         .threads = config->threads > 1};
     if (config->tune) {

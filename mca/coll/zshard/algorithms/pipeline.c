@@ -107,6 +107,7 @@ static bool all_have_finished(zs_pipeline_t *pipeline, int stage, size_t rounds)
                                              memory_order_acquire);
         pipeline->broken |= theirs == GAVE_UP;
         if (theirs < rounds || pipeline->broken) {
+            pipeline->laggard = rank;
             return false;
         }
         least = zs_min(least, theirs);

@@ -48,6 +48,7 @@ struct zs_pipeline {
     size_t rounds;
     size_t mine[ZS_MAX_STAGES];     /* rounds finished here */
     size_t everyone[ZS_MAX_STAGES]; /* rounds known to be finished on all other ranks */
+    int laggard;                    /* the rank that a step last found behind */
     bool broken;
 };
 

@@ -7,6 +7,9 @@ mca_coll_zshard_la_SOURCES += \
 	mca/coll/zshard/component/counters.c \
 	mca/coll/zshard/component/datatype.c \
 	mca/coll/zshard/component/datatype.h \
+	mca/coll/zshard/component/directory.c \
+	mca/coll/zshard/component/empty_calls.c \
+	mca/coll/zshard/component/empty_calls.h \
 	mca/coll/zshard/component/module.c \
 	mca/coll/zshard/component/parameters.c \
 	mca/coll/zshard/component/request.c \

@@ -70,4 +70,14 @@ static inline int zs_mpi_error(zs_status_t status)
     return classes[status];
 }
 
+/* Runs a described call as a blocking one, and releases it. */
+static inline int zs_arguments_run(zs_arguments_t *arguments, const zs_module_t *module)
+{
+    arguments->call.team = module->team;
+    arguments->call.form = ZS_BLOCKING;
+    zs_status_t status = zs_call_run(&arguments->call);
+    zs_arguments_release(arguments);
+    return zs_mpi_error(status);
+}
+
 #endif

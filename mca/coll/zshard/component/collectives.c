@@ -1,15 +1,6 @@
 /* The module's entry points: seven collectives, each in three forms. */
 #include "component/request.h"
 
-static inline int run(zs_arguments_t *arguments, const mca_coll_base_module_t *module)
-{
-    arguments->call.team = ((const zs_module_t *)module)->team;
-    arguments->call.form = ZS_BLOCKING;
-    zs_status_t status = zs_call_run(&arguments->call);
-    zs_arguments_release(arguments);
-    return zs_mpi_error(status);
-}
-
 #define UNPACK(...) __VA_ARGS__
 
 #define ISSUE(name, form, values)                                                                  \
@@ -26,7 +17,7 @@ static inline int run(zs_arguments_t *arguments, const mca_coll_base_module_t *m
     {                                                                                              \
         zs_arguments_t arguments;                                                                  \
         zs_describe_##name(&arguments, UNPACK values);                                             \
-        return run(&arguments, module);                                                            \
+        return zs_arguments_run(&arguments, (zs_module_t *)module);                                \
     }                                                                                              \
     static int i##name(UNPACK parameters, ompi_request_t **handle, mca_coll_base_module_t *module) \
     {                                                                                              \

@@ -12,13 +12,55 @@ zs_parameters_t zs_parameters;
 zs_engine_t *zs_process_engine;
 
 static zs_tl_t *transport;
-static bool prints_report;
 
 static int register_variables(void)
 {
     int status = zs_parameters_register();
 
     return status == OMPI_SUCCESS ? zs_counters_register() : status;
+}
+
+static int progress(void)
+{
+    return zs_engine_progress(zs_process_engine);
+}
+
+/* Each host writes its own, so where there are several their files need different names. */
+static void name_trace(zs_parameters_t *parameters)
+{
+    size_t length = strlen(parameters->trace);
+
+    if (length > 0 && zs_local_ranks() < zs_world_size()) {
+        (void)snprintf(parameters->trace + length, sizeof parameters->trace - length, ".%s",
+                       ompi_process_info.nodename);
+    }
+    parameters->settings.trace = length > 0 ? parameters->trace : NULL;
+}
+
+/* Here and not later, because Open MPI is about to collect what each process has published. */
+static void start_engine(void)
+{
+    zs_settings_t *settings = &zs_parameters.settings;
+    zs_tl_error_t error = {"out of memory"};
+
+    settings->threads = opal_using_threads();
+    settings->world_rank = zs_world_rank();
+    settings->local_ranks = zs_local_ranks();
+    settings->empty_calls = zs_empty_calls_open();
+    name_trace(&zs_parameters);
+    zs_requests_open(settings->threads);
+    transport = zs_tl_create(&error);
+    if (transport) {
+        zs_process_engine = zs_engine_create(settings, &zs_ompi_runtime, transport);
+    }
+    if (!zs_process_engine) {
+        (void)fprintf(stderr,
+                      "zshard: rank %d cannot start (%s). It needs the UCX that it was built with "
+                      "on every host.\n",
+                      settings->world_rank, error.text);
+        zs_abort_job();
+    }
+    zs_directory_publish(zs_engine_presence(zs_process_engine));
 }
 
 /* An error returned from here would only make Open MPI carry on without zshard. */
@@ -30,31 +72,16 @@ static int open_component(void)
     if (!zs_parameters_read(&zs_parameters)) {
         zs_abort_job();
     }
+    start_engine();
     return zs_open_siblings();
-}
-
-static int progress(void)
-{
-    return zs_engine_progress(zs_process_engine);
 }
 
 static int start(bool progress_threads, bool mpi_threads)
 {
-    zs_tl_error_t error = {"out of memory"};
-
-    zs_parameters.settings.threads = progress_threads || mpi_threads;
-    zs_parameters.settings.local_ranks = zs_local_ranks();
-    prints_report = zs_parameters.report && zs_world_rank() == 0;
-    zs_requests_open(zs_parameters.settings.threads);
-    transport = zs_tl_create(&error);
-    if (transport) {
-        zs_process_engine = zs_engine_create(&zs_parameters.settings, &zs_ompi_runtime, transport);
-    }
-    if (!zs_process_engine || opal_progress_register(progress) != OPAL_SUCCESS) {
-        (void)fprintf(stderr,
-                      "zshard: rank %d cannot start (%s). It needs the UCX that it was built with "
-                      "on every host.\n",
-                      zs_world_rank(), error.text);
+    (void)progress_threads;
+    (void)mpi_threads;
+    if (opal_progress_register(progress) != OPAL_SUCCESS) {
+        (void)fprintf(stderr, "zshard: rank %d cannot start (out of memory).\n", zs_world_rank());
         zs_abort_job();
     }
     return OMPI_SUCCESS;
@@ -67,7 +94,8 @@ static int close_component(void)
         return OMPI_SUCCESS;
     }
     opal_progress_unregister(progress);
-    if (prints_report) {
+    zs_empty_calls_close();
+    if (zs_parameters.report && zs_parameters.settings.world_rank == 0) {
         zs_engine_report(zs_process_engine);
     }
     zs_engine_destroy(zs_process_engine);

@@ -3,11 +3,14 @@
 #define ZS_COMPONENT_COMPONENT_H
 
 #include "component/versions.h"
+
 #include "engine/engine.h"
+#include <limits.h>
 
 typedef struct {
     int priority;
     bool report;
+    char trace[PATH_MAX]; /* empty for none */
     zs_settings_t settings;
 } zs_parameters_t;
 
@@ -42,6 +45,20 @@ int zs_open_siblings(void);
 
 /* module.c */
 mca_coll_base_module_t *zs_module_query(ompi_communicator_t *comm, int *priority);
+
+/* NULL if zshard has declined the communicator. */
+zs_module_t *zs_module_of(const ompi_communicator_t *comm);
+/* Whether a module of higher priority has taken the collectives for itself. */
+bool zs_module_is_outranked(const zs_module_t *module, const ompi_communicator_t *comm);
+
+/* directory.c */
+void zs_directory_publish(const zs_presence_t *presence);
+void zs_directory_find(int world_rank, zs_process_t *process);
+bool zs_directory_local(int index, zs_process_t *process);
+
+/* empty_calls.c. Opening returns whether the preload library is there. */
+bool zs_empty_calls_open(void);
+void zs_empty_calls_close(void);
 
 /* collectives.c */
 void zs_collectives_install(mca_coll_base_module_t *module);

@@ -60,19 +60,33 @@ static int enable(mca_coll_base_module_t *base, ompi_communicator_t *comm)
     return OMPI_SUCCESS;
 }
 
-/* An intercommunicator is selected after its local group, and before anything is posted there. */
-static void mark_local_group(const ompi_communicator_t *local)
+zs_module_t *zs_module_of(const ompi_communicator_t *comm)
 {
     mca_coll_base_avail_coll_t *selected;
 
-    if (!local || !local->c_coll || !local->c_coll->module_list) {
-        return;
+    if (!comm || !comm->c_coll || !comm->c_coll->module_list) {
+        return NULL;
     }
-    OPAL_LIST_FOREACH (selected, local->c_coll->module_list, mca_coll_base_avail_coll_t) {
+    OPAL_LIST_FOREACH (selected, comm->c_coll->module_list, mca_coll_base_avail_coll_t) {
         if (selected->ac_module->super.obj_class == OBJ_CLASS(zs_module_t)) {
-            ((zs_module_t *)selected->ac_module)->within_intercomm = true;
+            return (zs_module_t *)selected->ac_module;
         }
     }
+    return NULL;
+}
+
+bool zs_module_is_outranked(const zs_module_t *module, const ompi_communicator_t *comm)
+{
+    const mca_coll_base_module_t *top = comm->c_coll->coll_allreduce_module;
+    mca_coll_base_avail_coll_t *selected;
+
+    /* That one only looks on, and passes every call down. */
+    OPAL_LIST_FOREACH (selected, comm->c_coll->module_list, mca_coll_base_avail_coll_t) {
+        if (selected->ac_module == top && strcmp(selected->ac_component_name, "monitoring") == 0) {
+            return false;
+        }
+    }
+    return top != &module->super;
 }
 
 /* Another job may run without zshard, and its ranks' locality is not known alike on all ranks. */
@@ -96,8 +110,17 @@ static bool serves(ompi_communicator_t *comm)
 
 mca_coll_base_module_t *zs_module_query(ompi_communicator_t *comm, int *priority)
 {
+    /* The first moment at which all processes have told of themselves. */
+    if (comm == MPI_COMM_WORLD && zs_parameters.settings.trace) {
+        zs_engine_prepare_trace(zs_process_engine);
+    }
+    /* An intercommunicator is selected after its local group, and before anything is posted there.
+     */
     if (OMPI_COMM_IS_INTER(comm)) {
-        mark_local_group(comm->c_local_comm);
+        zs_module_t *local = zs_module_of(comm->c_local_comm);
+        if (local) {
+            local->within_intercomm = true;
+        }
         return NULL;
     }
     if (!serves(comm)) {

@@ -132,6 +132,27 @@ static bool read_bucket_idle(const char *text, zs_parameters_t *into)
     return read_seconds(text, &into->settings.bucket_idle);
 }
 
+static bool read_warn_after(const char *text, zs_parameters_t *into)
+{
+    return read_seconds(text, &into->settings.warn_after);
+}
+
+static bool read_timeout(const char *text, zs_parameters_t *into)
+{
+    return read_seconds(text, &into->settings.timeout);
+}
+
+/* Made absolute now, since the program may change its folder. Leaves room for a host's name. */
+static bool read_trace(const char *text, zs_parameters_t *into)
+{
+    char folder[PATH_MAX] = "";
+    size_t room = sizeof into->trace - (size_t)2 * ZS_NAME_BYTES;
+    bool is_relative = text[0] != '\0' && text[0] != '/' && getcwd(folder, sizeof folder);
+
+    return (size_t)snprintf(into->trace, room, "%s%s%s", folder, is_relative ? "/" : "", text) <
+           room;
+}
+
 static bool read_isa(const char *text, zs_parameters_t *into)
 {
     static const char *const names[] = {"auto", "avx512", "avx2", "neon", "portable", NULL};
@@ -173,6 +194,16 @@ static parameter_t parameters[] = {
      "When a broadcast's root sends less than a receiver expects: pad (the rest becomes -1 if it "
      "is "
      "signed integers, and is kept otherwise), keep, or error",
+     NULL},
+    {"warn_after", "60", read_warn_after, "a number of seconds", OPAL_INFO_LVL_2,
+     "Seconds after which a stalled call is reported, with the ranks that it waits for. It keeps "
+     "waiting. 0 is never",
+     NULL},
+    {"timeout", "0", read_timeout, "a number of seconds", OPAL_INFO_LVL_2,
+     "Seconds after which a stalled call is reported and ends the job. 0 is never", NULL},
+    {"trace", "", read_trace, "a shorter path", OPAL_INFO_LVL_2,
+     "A file for the ranks' last calls, which Perfetto opens. Written when the job ends, and, with "
+     ".stall added, when a stall is reported",
      NULL},
     {"bucket_limit", "auto", read_bucket_limit, "auto or " BYTES, OPAL_INFO_LVL_2,
      "Most bytes a process holds in buckets, the copies that free a pending call's send buffer. "

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "ompi/mca/pml/pml.h"
 
@@ -15,7 +16,8 @@
 enum { FIRST_EXCHANGE_TAG = -5 };
 
 typedef struct {
-    int count; /* not yet complete */
+    int rank, ranks;
+    int count; /* not yet complete: a receive and a send for each rank after this one, in turn */
     bool failed;
     ompi_request_t *requests[];
 } exchange_t;
@@ -45,6 +47,10 @@ static void *exchange_start(void *communicator, int step, void *all, size_t byte
         }
         exchange->count += 2;
     }
+    if (exchange) {
+        exchange->rank = rank;
+        exchange->ranks = ranks;
+    }
     return exchange;
 }
 
@@ -66,8 +72,30 @@ static zs_exchange_state_t exchange_test(void *pending)
     return failed ? ZS_EXCHANGE_FAILED : ZS_EXCHANGE_DONE;
 }
 
+static bool exchange_awaits(void *pending, int rank)
+{
+    const exchange_t *exchange = pending;
+    int receive = 2 * ((rank - exchange->rank - 1 + exchange->ranks) % exchange->ranks);
+
+    return receive < exchange->count && !REQUEST_COMPLETE(exchange->requests[receive]);
+}
+
+static int world_rank(void *comm, int rank)
+{
+    return (int)ompi_group_get_proc_name(((ompi_communicator_t *)comm)->c_local_group, rank).vpid;
+}
+
+static double read_clock(bool precise)
+{
+    struct timespec now;
+
+    clock_gettime(precise ? CLOCK_MONOTONIC : CLOCK_MONOTONIC_COARSE, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
 static const char *comm_name(void *comm)
 {
+    _Static_assert(MPI_MAX_OBJECT_NAME >= ZS_NAME_BYTES, "the engine copies whole names");
     return ((ompi_communicator_t *)comm)->c_name;
 }
 
@@ -79,7 +107,13 @@ static void print(const char *text)
 const zs_runtime_t zs_ompi_runtime = {.progress = progress,
                                       .exchange_start = exchange_start,
                                       .exchange_test = exchange_test,
+                                      .exchange_awaits = exchange_awaits,
                                       .comm_name = comm_name,
+                                      .world_rank = world_rank,
+                                      .find_process = zs_directory_find,
+                                      .local_process = zs_directory_local,
                                       .complete = zs_request_complete,
                                       .is_pending = zs_request_is_pending,
-                                      .print = print};
+                                      .print = print,
+                                      .clock = read_clock,
+                                      .end_job = zs_abort_job};

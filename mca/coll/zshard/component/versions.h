@@ -16,7 +16,10 @@
 
 #define ZS_COLL_INTERFACE MCA_COLL_BASE_VERSION_2_0_0
 
-/* Ends the job from inside MPI_Init, with no message of Open MPI's own. */
+#define ZS_TO_THIS_HOST OPAL_PMIX_LOCAL
+#define ZS_TO_ALL_HOSTS OPAL_PMIX_GLOBAL
+
+/* Ends the job, even from inside MPI_Init, with no message of Open MPI's own. */
 static inline void zs_abort_job(void)
 {
     ompi_rte_abort(1, NULL);
@@ -25,6 +28,11 @@ static inline void zs_abort_job(void)
 static inline int zs_local_ranks(void)
 {
     return (int)ompi_process_info.num_local_peers + 1;
+}
+
+static inline int zs_world_size(void)
+{
+    return (int)ompi_process_info.num_procs;
 }
 
 static inline int zs_world_rank(void)

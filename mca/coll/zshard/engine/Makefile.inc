@@ -2,12 +2,20 @@ libzs_core_la_SOURCES += \
 	mca/coll/zshard/engine/arena.c \
 	mca/coll/zshard/engine/arena.h \
 	mca/coll/zshard/engine/board.h \
+	mca/coll/zshard/engine/bucket.c \
 	mca/coll/zshard/engine/call.c \
 	mca/coll/zshard/engine/call.h \
 	mca/coll/zshard/engine/contact.c \
+	mca/coll/zshard/engine/cycle.c \
+	mca/coll/zshard/engine/describe.c \
+	mca/coll/zshard/engine/describe.h \
 	mca/coll/zshard/engine/engine.c \
 	mca/coll/zshard/engine/engine.h \
 	mca/coll/zshard/engine/execute.c \
+	mca/coll/zshard/engine/guard.c \
+	mca/coll/zshard/engine/guard.h \
+	mca/coll/zshard/engine/journal.c \
+	mca/coll/zshard/engine/journal.h \
 	mca/coll/zshard/engine/list.h \
 	mca/coll/zshard/engine/lock.h \
 	mca/coll/zshard/engine/match.c \
@@ -24,8 +32,13 @@ libzs_core_la_SOURCES += \
 	mca/coll/zshard/engine/signature.c \
 	mca/coll/zshard/engine/signature.h \
 	mca/coll/zshard/engine/small.h \
+	mca/coll/zshard/engine/stall_report.c \
 	mca/coll/zshard/engine/table.c \
 	mca/coll/zshard/engine/table.h \
 	mca/coll/zshard/engine/team.c \
 	mca/coll/zshard/engine/team.h \
-	mca/coll/zshard/engine/turn.c
+	mca/coll/zshard/engine/trace.c \
+	mca/coll/zshard/engine/turn.c \
+	mca/coll/zshard/engine/vote.c \
+	mca/coll/zshard/engine/watchdog.c \
+	mca/coll/zshard/engine/watchdog.h

@@ -85,16 +85,16 @@ static void set_free(zs_arena_t *arena, zs_block_t *block)
     zs_list_prepend(&arena->free, &block->link);
 }
 
-bool zs_block_is_finished(const zs_block_t *block)
+int zs_block_first_reader(const zs_block_t *block)
 {
     for (int reader = 0; reader < block->readers; reader++) {
         /* Pairs with zs_block_leave(): that reader's loads are over before the block is rewritten.
          */
         if (!atomic_load_explicit(zs_block_flag(block->data, reader), memory_order_acquire)) {
-            return false;
+            return reader;
         }
     }
-    return true;
+    return -1;
 }
 
 void zs_block_rearm(zs_block_t *block)
@@ -112,7 +112,7 @@ static void reclaim(zs_arena_t *arena, size_t most)
     zs_list_init(&unfinished);
     for (zs_list_t *link; most > 0 && (link = zs_list_pop(&arena->retired)); most--) {
         zs_block_t *block = ZS_CONTAINER(link, zs_block_t, link);
-        if (zs_block_is_finished(block)) {
+        if (zs_block_first_reader(block) < 0) {
             set_free(arena, block);
         } else {
             zs_list_append(&unfinished, link);

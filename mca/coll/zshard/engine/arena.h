@@ -62,7 +62,8 @@ void zs_block_tidy_arena(const zs_block_t *block);
 void zs_block_give_back(zs_block_t *block);
 /* Gives the block back after its finish event. The owner sets its own flag like any reader. */
 void zs_block_retire(zs_block_t *block);
-bool zs_block_is_finished(const zs_block_t *block);
+/* A rank that has yet to leave the block, or -1 after its finish event. */
+int zs_block_first_reader(const zs_block_t *block);
 /* Clears a finished block's flags, for another use. */
 void zs_block_rearm(zs_block_t *block);
 

@@ -15,7 +15,13 @@
 #define ZS_ENGINE_BOARD_H
 
 #include "engine/arena.h"
+#include "engine/guard.h"
 #include "engine/signature.h"
+
+/* A persistent call's id is this bit, the sequence of its init, and the count of its starts. */
+#define ZS_PERSISTENT_BIT (UINT64_C(1) << 63)
+/* Flips with each refused attempt. No rank is ever two attempts ahead of another. */
+#define ZS_ATTEMPT_BIT (UINT64_C(1) << 62)
 
 enum {
     ZS_SLOTS = 16,
@@ -25,7 +31,8 @@ enum {
      */
     ZS_MOST_UNCHECKED = ZS_SLOTS / 2,
     ZS_HEADER_PAYLOAD = 96, /* of which 32 bytes share the ticket's cache line */
-    ZS_SLOT_PAYLOAD = 4096
+    ZS_SLOT_PAYLOAD = 4096,
+    ZS_TELLINGS = 2 * ZS_SLOTS
 };
 
 /* The bits of a signature's `offer`. With neither of the first two, the input comes by pipe. */
@@ -34,6 +41,7 @@ enum {
     ZS_OFFER_WHOLE = 1 << 1,   /* the input is in the block `whole` */
     ZS_OFFER_PIPE = 1 << 2,    /* `pipe` is there for the call, should it need one */
     ZS_OFFER_DIGESTS = 1 << 3, /* the call repeats a gather */
+    ZS_OFFER_REFUSAL = 1 << 4, /* none of these: the guard holds the call */
 };
 
 typedef struct {
@@ -41,6 +49,7 @@ typedef struct {
     zs_signature_t signature;
     union {
         char payload[ZS_HEADER_PAYLOAD];
+        zs_refusal_t refusal;
         struct {
             zs_ref_t whole, pipe;
             zs_digest_t input;
@@ -63,12 +72,19 @@ typedef struct {
     zs_ref_t pipe;
 } zs_turn_t;
 
+/* The ids, plus one, of the last mismatch that a rank began to tell of, and finished telling of. */
+typedef struct {
+    _Atomic uint64_t begun, done;
+} zs_telling_t;
+
 typedef struct {
     /* The odd line spreads the bodies over the cache's sets. */
     _Alignas(ZS_LINE_PAIR) char bodies[ZS_SLOTS][ZS_SLOT_PAYLOAD + ZS_LINE_PAIR];
     /* All from here on starts as zeroes. */
     zs_slot_t slots[ZS_SLOTS];
     _Alignas(ZS_LINE_PAIR) zs_turn_t turn;
+    /* The one exception: on rank 0's board, all ranks write these. */
+    _Alignas(ZS_LINE_PAIR) zs_telling_t tellings[ZS_TELLINGS];
     /* This rank is done with so many headers of a writer: the larger of these two. */
     _Alignas(ZS_LINE_PAIR) _Atomic uint64_t read_of_all;
     _Atomic uint64_t read_of[];
@@ -86,6 +102,14 @@ static inline const zs_header_t *zs_board_header(const zs_board_t *board, uint64
 
     return atomic_load_explicit(&slot->ticket, memory_order_acquire) == index + 1 ? &slot->header
                                                                                   : NULL;
+}
+
+/* How many of a writer's headers the board's rank is done with. */
+static inline uint64_t zs_board_has_read(const zs_board_t *board, int writer)
+{
+    /* These pair with the releases in match.c. */
+    return zs_max(atomic_load_explicit(&board->read_of_all, memory_order_acquire),
+                  atomic_load_explicit(&board->read_of[writer], memory_order_acquire));
 }
 
 /* Where an inline input lies. `largest` is that of the call's inputs, which the signature has. */

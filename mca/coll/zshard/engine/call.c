@@ -1,13 +1,11 @@
 /* A call's beginning and end. */
 #include <sched.h>
+#include <stdlib.h>
 
 #include "engine/meeting.h"
-#include "engine/message.h"
 #include "engine/repeat.h"
 #include "engine/small.h"
-
-/* A persistent call's id is this bit, the sequence of its init, and the count of its starts. */
-#define PERSISTENT_ID (UINT64_C(1) << 63)
+#include "engine/watchdog.h"
 
 enum {
     /* A rank that always arrives last never waits, yet its other messages must move. */
@@ -17,119 +15,14 @@ enum {
     SPINS_BEFORE_YIELD = 4096
 };
 
-/* Keeps the promise that a send buffer is free once the post returns. */
-static void fill_bucket(zs_call_t *call)
-{
-    zs_team_t *team = call->team;
-    zs_engine_t *engine = team->engine;
-    size_t bytes = zs_task_input_bytes(&call->task, team->rank);
-    zs_tl_error_t why;
-
-    if (call->form == ZS_BLOCKING || call->fault != ZS_OK || bytes == 0) {
-        return;
-    }
-    call->whole = zs_arena_take(&engine->buckets, bytes, team->ranks, &why);
-    call->frees_input = call->whole != NULL;
-    if (call->whole) {
-        const zs_memory_t *streaming =
-            bytes >= engine->settings.stream_threshold ? engine->settings.host_memory : NULL;
-        zs_buffer_read(call->task.input, 0, call->whole->data, bytes, streaming);
-        if (streaming) {
-            streaming->stream_fence();
-        }
-        zs_count(engine, ZS_COUNT_BUCKETS, 1);
-        return;
-    }
-    zs_count(engine, ZS_COUNT_BUCKET_OVERFLOWS, 1);
-    if (!atomic_exchange(&engine->warned_of_overflow, true)) {
-        zs_say(team,
-               "no bucket for the %zu bytes of this %s (%s). Such a call's send buffer is free "
-               "only once it completes, as MPI has it. Raise coll_zshard_bucket_limit, or keep "
-               "fewer calls pending. This is said only once.",
-               bytes, zs_collective_name(call->task.collective), why.text);
-    }
-}
-
-/* Needs the lock, and lets go of it while it copies. */
-static void enqueue(zs_call_t *call, bool needs_bucket)
-{
-    zs_team_t *team = call->team;
-
-    if (zs_team_is_ready(team) && zs_list_is_empty(&team->unsent) &&
-        (!needs_bucket || zs_call_is_small(call)) && zs_team_has_slot(team)) {
-        zs_call_publish(call);
-        return;
-    }
-    if (needs_bucket) {
-        zs_unlock(&team->lock);
-        fill_bucket(call);
-        zs_lock(&team->lock);
-    }
-    zs_list_append(&team->unsent, &call->link);
-}
-
-/* The gather that `call` repeats is done, and the program does not know that yet, or just did. */
-static void release_repeat(zs_call_t *call, const zs_call_t *first)
-{
-    zs_team_t *team = call->team;
-
-    /* Only now is the input there. The program may spoil it when it reuses the first's output. */
-    if (call->task.in_place) {
-        fill_bucket(call);
-    }
-    zs_repeat_take_digests(call, first);
-    zs_lock(&team->lock);
-    team->out_of_order--;
-    enqueue(call, false);
-    zs_unlock(&team->lock);
-}
-
-/* Needs the lock, and lets go of it for a while. */
-static void hold_repeat(zs_call_t *call)
-{
-    zs_team_t *team = call->team;
-
-    team->out_of_order++;
-    zs_count(team->engine, ZS_COUNT_REPEATED_GATHERS, 1);
-    if (!call->task.in_place) {
-        zs_unlock(&team->lock);
-        fill_bucket(call);
-        zs_lock(&team->lock);
-    }
-    zs_call_t *first = zs_repeat_find(call);
-    zs_repeat_register(call);
-    if (first && !first->is_finished) {
-        first->follower = call;
-    } else {
-        zs_unlock(&team->lock);
-        release_repeat(call, NULL);
-        zs_lock(&team->lock);
-    }
-}
-
-/* With one rank there is nothing to combine. */
-static zs_status_t run_alone(const zs_call_t *call)
-{
-    const zs_task_t *task = &call->task;
-
-    if (call->fault != ZS_OK) {
-        zs_signature_t signature = zs_signature_of(task, call->fault);
-        return zs_signatures_judge(call->team, &(const zs_signature_t *){&signature});
-    }
-    if (!task->in_place && task->collective != ZS_BCAST) {
-        zs_buffer_copy(task->collective == ZS_ALLGATHER ? zs_task_gathered(task, 0) : task->output,
-                       task->input, task->bytes, NULL);
-    }
-    return ZS_OK;
-}
-
 /*
  * Open MPI drops a count of zero before it gets here, but not an empty datatype, and ranks may mix
- * the two. So a call of no bytes takes no place in the sequence.
+ * the two. So a call of no bytes takes no place in the sequence, unless none is ever dropped.
  */
-static bool is_empty(const zs_call_t *call)
+static bool is_dropped(const zs_call_t *call)
 {
-    return call->task.bytes == 0 && call->task.collective != ZS_BARRIER;
+    return call->task.bytes == 0 && call->task.collective != ZS_BARRIER &&
+           !call->team->engine->settings.empty_calls;
 }
 
 static void tell_program(zs_call_t *call)
@@ -147,18 +40,25 @@ static void count(const zs_call_t *call)
     zs_count(call->team->engine, ZS_COUNT_BYTES + (int)call->task.collective, call->task.bytes);
 }
 
-/* Ends a call that needs no other rank. Returns whether it was one. */
-static bool run_locally(zs_call_t *call)
+void zs_call_run_alone(zs_call_t *call, zs_list_t *ended)
 {
-    if (is_empty(call)) {
-        call->status = ZS_OK;
-    } else if (call->task.ranks == 1) {
-        count(call);
-        call->status = run_alone(call);
-    } else {
-        return false;
+    const zs_task_t *task = &call->task;
+    zs_status_t status = ZS_OK;
+
+    if (call->fault != ZS_OK) {
+        zs_signature_t signature = zs_signature_of(task, call->fault);
+        status = zs_signatures_judge(call->team, call->id, &(const zs_signature_t *){&signature});
+    } else if (!task->in_place && task->collective != ZS_BCAST) {
+        zs_buffer_copy(task->collective == ZS_ALLGATHER ? zs_task_gathered(task, 0) : task->output,
+                       call->whole ? zs_buffer_of(call->whole->data) : task->input, task->bytes,
+                       NULL);
     }
-    return true;
+    if (call->whole) {
+        zs_block_give_back(call->whole);
+    }
+    zs_lock(&call->team->lock);
+    zs_call_end(call, status, ended);
+    zs_unlock(&call->team->lock);
 }
 
 /* The team's from here on. Needs the lock. */
@@ -170,54 +70,117 @@ static void enrol(zs_call_t *call)
                                ? settings->host_memory
                                : NULL;
     atomic_store_explicit(&call->state, ZS_CALL_WAITING, memory_order_relaxed);
+    atomic_store_explicit(&call->awaited, ZS_NOBODY, memory_order_relaxed);
     call->whole = call->pipe = NULL;
+    call->kept_input = NULL;
+    call->meeting = NULL;
     call->repeat = NULL;
-    call->follower = NULL;
-    call->is_finished = false;
+    call->is_finished = call->is_held = call->refuses = false;
+    call->since = call->team->engine->runtime.clock(false);
+    zs_list_append(&call->team->pending, &call->pending_link);
     call->team->unfinished++;
 }
 
-/* Needs the lock, and may let go of it for a while. */
-static void submit(zs_call_t *call)
+static bool can_publish(zs_team_t *team)
 {
-    bool gathers = call->task.collective == ZS_ALLGATHER && call->fault == ZS_OK;
+    return zs_team_is_ready(team) && zs_list_is_empty(&team->unsent) && zs_team_has_slot(team);
+}
 
-    enrol(call);
-    if (gathers && call->team->gathers.count > 0 && zs_repeat_find(call)) {
-        hold_repeat(call);
+void zs_call_enqueue(zs_call_t *call)
+{
+    if (can_publish(call->team)) {
+        zs_call_publish(call);
+    } else {
+        zs_list_append(&call->team->unsent, &call->link);
+    }
+}
+
+/* The guard has let the call in. Needs the lock, and lets go of it while it copies. */
+static void go(zs_call_t *call, zs_list_t *chores, zs_list_t *ended)
+{
+    zs_team_t *team = call->team;
+
+    if (team->ranks == 1) {
+        zs_unlock(&team->lock);
+        zs_call_run_alone(call, ended);
+        zs_lock(&team->lock);
         return;
     }
-    enqueue(call, call->frees_input);
-    if (gathers && call->form != ZS_BLOCKING) {
+    if (call->frees_input && !(zs_call_is_small(call) && can_publish(team))) {
+        zs_unlock(&team->lock);
+        zs_call_fill_bucket(call);
+        zs_lock(&team->lock);
+    }
+    zs_call_enqueue(call);
+    if (call->frees_input && call->place.entered) {
+        zs_guard_drop_reads(&team->engine->guard, call, chores);
+    }
+}
+
+/* A barrier touches no bytes, and nor does a call that will fail. */
+static bool try_guard(zs_call_t *call)
+{
+    return call->task.bytes == 0 || call->fault != ZS_OK ||
+           zs_guard_try_enter(&call->team->engine->guard, call);
+}
+
+/* Needs the lock, and may let go of it for a while. */
+static void submit(zs_call_t *call, zs_list_t *chores, zs_list_t *ended)
+{
+    zs_team_t *team = call->team;
+    bool gathers = call->task.collective == ZS_ALLGATHER && call->fault == ZS_OK &&
+                   call->task.bytes > 0 && team->ranks > 1;
+
+    enrol(call);
+    zs_journal_begin(call);
+    count(call);
+    call->is_repeat = gathers && team->gathers.count > 0 && zs_repeat_find(call);
+    if (call->is_repeat) {
+        zs_count(team->engine, ZS_COUNT_REPEATED_GATHERS, 1);
+    }
+    if (!call->is_repeat && try_guard(call)) {
+        go(call, chores, ended);
+    } else {
+        zs_vote_defer(call, chores);
+    }
+    if (gathers && (call->form != ZS_BLOCKING || call->is_repeat)) {
         zs_repeat_register(call);
     }
 }
 
-/* Lets go of the lock. */
-static void leave_team(zs_team_t *team, zs_list_t *ended)
+/* Lets go of the lock. Returns whether Open MPI's progress is due. */
+static bool leave_team(zs_team_t *team)
 {
     bool owes_progress = ++team->posts % POSTS_PER_PROGRESS == 0;
 
     zs_team_keep_advancing(team);
     zs_unlock(&team->lock);
+    return owes_progress;
+}
+
+/* Needs the lock, and lets go of it. `call` is NULL if it has been enrolled and published. */
+static void start(zs_team_t *team, zs_call_t *call)
+{
+    zs_list_t chores;
+    zs_list_t ended;
+
+    zs_list_init(&chores);
+    zs_list_init(&ended);
+    if (call) {
+        submit(call, &chores, &ended);
+    }
+    zs_team_advance(team, &ended);
+    bool owes_progress = leave_team(team);
+    if (!zs_list_is_empty(&chores)) {
+        zs_vote_do_chores(&chores, NULL, &ended);
+    }
     if (team->state == ZS_TEAM_UNMET) {
         zs_contact_progress(team);
     }
-    if (ended) {
-        zs_calls_complete(ended);
-    }
+    zs_calls_complete(&ended);
     if (owes_progress) {
         team->engine->runtime.progress();
     }
-}
-
-static void advance_and_leave(zs_team_t *team)
-{
-    zs_list_t ended;
-
-    zs_list_init(&ended);
-    zs_team_advance(team, &ended);
-    leave_team(team, &ended);
 }
 
 static void await(zs_call_t *call)
@@ -243,29 +206,67 @@ static void await(zs_call_t *call)
     }
 }
 
+/* Held calls that this one frees take their copies now, before the program can reuse its output. */
+static void leave_guard(zs_call_t *call, zs_list_t *ended)
+{
+    zs_list_t chores;
+
+    zs_list_init(&chores);
+    zs_guard_leave(&call->team->engine->guard, call, &chores);
+    if (!zs_list_is_empty(&chores)) {
+        zs_vote_do_chores(&chores, call, ended);
+    }
+}
+
+/* Needs the lock, and lets go of it. */
+static void end_small(zs_call_t *call)
+{
+    bool owes_progress = leave_team(call->team);
+
+    if (call->place.entered) {
+        zs_list_t ended;
+        call->repeat = NULL;
+        zs_list_init(&ended);
+        leave_guard(call, &ended);
+        zs_calls_complete(&ended);
+    }
+    if (owes_progress) {
+        call->team->engine->runtime.progress();
+    }
+}
+
 zs_status_t zs_call_run(zs_call_t *call)
 {
     zs_team_t *team = call->team;
+    zs_engine_t *engine = team->engine;
 
-    if (run_locally(call)) {
-        return call->status;
+    if (is_dropped(call)) {
+        return ZS_OK;
     }
-    call->is_registered = call->frees_input = false;
+    call->is_registered = call->frees_input = call->is_repeat = call->place.entered = false;
+    call->attempt = 0;
+    call->record = 0;
+    /* Without threads, nothing can be posted during the straight line. */
+    bool needs_guard = engine->settings.threads || engine->guard.count > 0;
     zs_lock(&team->lock);
     call->id = team->sequence++;
-    if (zs_small_applies(call)) {
-        zs_signature_t signature = zs_call_publish_inline(call);
+    if (zs_small_applies(call) && (!needs_guard || try_guard(call))) {
+        zs_signature_t signature = zs_call_publish_inline(call, call->task.input);
+        zs_journal_begin_small(call, &signature);
         count(call);
         if (zs_small_finish(call, &signature)) {
-            leave_team(team, NULL);
+            end_small(call);
             return ZS_OK;
         }
         enrol(call);
+        zs_journal_reopen(call);
+        if (!needs_guard) {
+            try_guard(call);
+        }
+        start(team, NULL);
     } else {
-        submit(call);
-        count(call);
+        start(team, call);
     }
-    advance_and_leave(team);
     await(call);
     return call->status;
 }
@@ -274,10 +275,10 @@ void zs_call_init(zs_call_t *call)
 {
     zs_team_t *team = call->team;
 
-    call->is_registered = false;
-    if (call->form == ZS_PERSISTENT && !is_empty(call)) {
+    call->is_registered = call->place.entered = false;
+    if (call->form == ZS_PERSISTENT && !is_dropped(call)) {
         zs_lock(&team->lock);
-        call->id = PERSISTENT_ID | (uint64_t)team->inits++ << 32;
+        call->id = ZS_PERSISTENT_BIT | ((uint64_t)team->inits++ << 32 & (ZS_ATTEMPT_BIT - 1));
         team->out_of_order++;
         zs_unlock(&team->lock);
     }
@@ -287,11 +288,13 @@ void zs_call_post(zs_call_t *call)
 {
     zs_team_t *team = call->team;
 
-    if (run_locally(call)) {
+    if (is_dropped(call)) {
+        call->status = ZS_OK;
         tell_program(call);
         return;
     }
     call->frees_input = !call->task.in_place;
+    call->attempt = 0;
     zs_lock(&team->lock);
     if (call->form == ZS_PERSISTENT) {
         call->id = (call->id >> 32 << 32) | (uint32_t)(call->id + 1);
@@ -299,15 +302,13 @@ void zs_call_post(zs_call_t *call)
     } else {
         call->id = team->sequence++;
     }
-    submit(call);
-    count(call);
-    advance_and_leave(team);
+    start(team, call);
 }
 
 void zs_call_forget(zs_call_t *call)
 {
     zs_team_t *team = call->team;
-    bool was_counted = call->form == ZS_PERSISTENT && !is_empty(call);
+    bool was_counted = call->form == ZS_PERSISTENT && !is_dropped(call);
 
     if (was_counted || call->is_registered) {
         zs_lock(&team->lock);
@@ -327,9 +328,16 @@ void zs_call_wake(zs_call_t *call)
 
 void zs_call_end(zs_call_t *call, zs_status_t status, zs_list_t *ended)
 {
+    zs_team_t *team = call->team;
+
     call->status = status;
     call->is_finished = true;
-    call->team->unfinished--;
+    team->unfinished--;
+    atomic_store_explicit(&team->has_moved, true, memory_order_relaxed);
+    zs_list_remove(&call->pending_link);
+    if (team->reported == call) {
+        zs_watchdog_close_report(team);
+    }
     if (call->form == ZS_BLOCKING) {
         zs_repeat_unregister(call);
     }
@@ -340,12 +348,16 @@ void zs_calls_complete(zs_list_t *ended)
 {
     for (zs_list_t *link; (link = zs_list_pop(ended));) {
         zs_call_t *call = ZS_CONTAINER(link, zs_call_t, link);
-        if (call->follower) {
-            release_repeat(call->follower, call);
+        if (call->place.entered) {
+            leave_guard(call, ended);
         }
         if (call->repeat) {
             zs_repeat_cleanup(call);
         }
+        if (call->kept_input) {
+            free(call->kept_input);
+        }
+        zs_journal_end(call);
         tell_program(call);
     }
 }

@@ -3,6 +3,7 @@
 #define ZS_ENGINE_CALL_H
 
 #include "engine/arena.h"
+#include "engine/guard.h"
 #include "engine/signature.h"
 #include "engine/table.h"
 
@@ -14,6 +15,8 @@ typedef enum {
     ZS_CALL_DONE
 } zs_call_state_t;
 
+enum { ZS_NOBODY = -1 };
+
 struct zs_call {
     /* The caller sets these. What they point to lasts as long as the call. */
     zs_team_t *team;
@@ -22,21 +25,34 @@ struct zs_call {
     bool signed_integers; /* a broadcast's buffer holds nothing else */
     zs_task_t task;
 
-    zs_status_t status; /* the outcome */
+    zs_status_t status; /* a request's outcome */
 
     /* The rest is the engine's. */
     _Atomic zs_call_state_t state;
     uint64_t id;
-    zs_list_t link;    /* in the team's queue for its state */
-    zs_block_t *whole; /* a copy of the input */
+    uint64_t attempt;       /* 0 or ZS_ATTEMPT_BIT */
+    zs_list_t link;         /* in the team's queue for its state */
+    zs_list_t pending_link; /* among the team's unfinished calls */
+    zs_block_t *whole;      /* a copy of the input */
+    char *kept_input;       /* another, if a refused header held the only one */
+    bool frees_input;       /* the program may have changed it since it was copied */
     zs_block_t *pipe;
     struct zs_meeting *meeting;
+    bool is_finished; /* under the team's lock: the output is complete */
+
+    bool is_repeat;
+    bool is_registered; /* among the team's pending gathers */
+    zs_entry_t gather;
     struct zs_repeat *repeat;
-    zs_entry_t gather;   /* among the team's pending gathers */
-    bool is_registered;  /* there */
-    bool frees_input;    /* the program may have changed it since the post */
-    bool is_finished;    /* under the team's lock: the output is complete */
-    zs_call_t *follower; /* a repeat that waits for this call */
+
+    uint64_t record;    /* its number in the journal */
+    double since;       /* when it was posted */
+    atomic_int awaited; /* the rank that its last step waited for, or ZS_NOBODY */
+
+    bool refuses; /* its header for this attempt does */
+    bool is_held; /* under the team's lock: the guard keeps its header back */
+    struct zs_meeting *held_in;
+    zs_place_t place;
 };
 
 /* Runs a blocking call to its end. */

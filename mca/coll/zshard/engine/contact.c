@@ -16,6 +16,7 @@ typedef struct {
     zs_ref_t board, reserve; /* none if the rank could not get that far */
     uint32_t staging;
     uint64_t allreduce_switch;
+    bool empty_calls;
 } card_t;
 
 typedef struct {
@@ -57,6 +58,7 @@ static bool write_card(zs_team_t *team, card_t *card, zs_tl_error_t *error)
     card->reserve = team->reserve->ref;
     card->staging = engine->settings.staging_size ? zs_arena_first_segment(&engine->staging) : 0;
     card->allreduce_switch = engine->settings.allreduce_switch;
+    card->empty_calls = engine->settings.empty_calls;
     team->has_staging = card->staging != 0;
     return true;
 }
@@ -104,6 +106,21 @@ static bool read_verdicts(const zs_team_t *team, const verdict_t *verdicts)
     return true;
 }
 
+/* Their calls of zero elements would put the ranks out of step. */
+static bool agree_on_empty_calls(const zs_team_t *team, const card_t *cards)
+{
+    for (int rank = 1; rank < team->ranks; rank++) {
+        if (cards[rank].empty_calls != cards[0].empty_calls) {
+            zs_say(team,
+                   "only one of ranks 0 and %d has preloaded libzshard_empty.so. Preload it on "
+                   "all, with mpirun -x.",
+                   rank);
+            return false;
+        }
+    }
+    return true;
+}
+
 static void conclude(zs_team_t *team, bool reached)
 {
     size_t allreduce_switch = SIZE_MAX;
@@ -115,6 +132,10 @@ static void conclude(zs_team_t *team, bool reached)
         } else {
             team->members[rank].board = NULL;
         }
+    }
+    /* No two live teams share a first rank and a board. */
+    if (reached) {
+        team->key = zs_buffer_digest(zs_buffer_of(team->contact->cards), sizeof(card_t)).low;
     }
     zs_contact_destroy(team);
     zs_lock(&team->lock);
@@ -174,7 +195,8 @@ static bool step(zs_team_t *team)
         map_members(team, contact->cards, &contact->verdicts[team->rank]);
         exchange(team, 1, contact->verdicts, sizeof(verdict_t));
     } else if (state == ZS_EXCHANGE_DONE) {
-        bool reached = read_verdicts(team, contact->verdicts);
+        bool reached =
+            read_verdicts(team, contact->verdicts) && agree_on_empty_calls(team, contact->cards);
         /* Every rank knows that it failed, so none will read the board. */
         if (!reached && team->board) {
             zs_block_give_back(team->board);
@@ -194,6 +216,21 @@ bool zs_contact_progress(zs_team_t *team)
     bool moved = team->state == ZS_TEAM_UNMET && step(team);
     team->making_contact = false;
     return moved;
+}
+
+bool zs_contact_awaited(zs_team_t *team, bool *awaited)
+{
+    bool any = false;
+
+    if (atomic_exchange(&team->making_contact, true)) {
+        return false;
+    }
+    for (int rank = 0; team->contact && rank < team->ranks; rank++) {
+        any |= awaited[rank] = rank != team->rank &&
+                               team->engine->runtime.exchange_awaits(team->contact->exchange, rank);
+    }
+    team->making_contact = false;
+    return any;
 }
 
 void zs_contact_destroy(zs_team_t *team)

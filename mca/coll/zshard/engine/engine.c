@@ -2,14 +2,13 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "engine/team.h"
+#include "engine/watchdog.h"
 
 enum {
     LEAST_CHUNK = 16 << 10,
     LARGEST_CHUNK = 128 << 10,
     BOARD_SEGMENT = 1 << 20,
-    BUCKET_SEGMENT = 4 << 20,
-    POLLS_PER_CLOCK_READING = 16
+    BUCKET_SEGMENT = 4 << 20
 };
 
 static const double TRIM_PERIOD = 0.1;
@@ -54,6 +53,10 @@ zs_engine_t *zs_engine_create(const zs_settings_t *settings, const zs_runtime_t 
     engine->settings = *settings;
     engine->runtime = *runtime;
     engine->tl = tl;
+    if (!zs_journal_open(engine)) {
+        free(engine);
+        return NULL;
+    }
     zs_topology_load(&engine->topology);
     resolve_settings(&engine->settings, &engine->topology);
     engine->crowded = settings->local_ranks > engine->topology.cpus;
@@ -67,7 +70,13 @@ zs_engine_t *zs_engine_create(const zs_settings_t *settings, const zs_runtime_t 
     zs_lock_init(&engine->lock, settings->threads);
     zs_list_init(&engine->teams);
     zs_list_init(&engine->busy_teams);
+    zs_guard_init(&engine->guard, settings->threads);
     return engine;
+}
+
+const zs_presence_t *zs_engine_presence(const zs_engine_t *engine)
+{
+    return &engine->presence;
 }
 
 /*
@@ -87,6 +96,10 @@ static void await_bucket_readers(zs_engine_t *engine)
 void zs_engine_destroy(zs_engine_t *engine)
 {
     await_bucket_readers(engine);
+    if (engine->traced && engine->traced[0].process.world_rank == engine->settings.world_rank) {
+        zs_trace_write(engine, engine->settings.trace);
+    }
+    free(engine->traced);
     ZS_LIST_EACH (link, &engine->teams) {
         zs_team_destroy(ZS_CONTAINER(link, zs_team_t, member));
     }
@@ -94,20 +107,15 @@ void zs_engine_destroy(zs_engine_t *engine)
     zs_arena_destroy(&engine->staging);
     zs_arena_destroy(&engine->boards);
     zs_topology_unload(&engine->topology);
+    zs_journal_close(engine);
+    zs_lock_destroy(&engine->guard.lock);
     zs_lock_destroy(&engine->lock);
     free(engine);
 }
 
-/* Lost updates of `polls` and `next_trim` are harmless, so neither pays for an atomic add. */
-static void give_back_idle_memory(zs_engine_t *engine)
+/* Two threads may both find it due, which is harmless. */
+static void give_back_idle_memory(zs_engine_t *engine, double now)
 {
-    unsigned polls = atomic_load_explicit(&engine->polls, memory_order_relaxed);
-
-    atomic_store_explicit(&engine->polls, polls + 1, memory_order_relaxed);
-    if (polls % POLLS_PER_CLOCK_READING != 0) {
-        return;
-    }
-    double now = zs_now();
     if (now >= atomic_load_explicit(&engine->next_trim, memory_order_relaxed)) {
         atomic_store_explicit(&engine->next_trim, now + TRIM_PERIOD, memory_order_relaxed);
         zs_arena_trim(&engine->buckets, now, engine->settings.bucket_idle);
@@ -158,16 +166,17 @@ static void put_back(zs_team_t *team)
 
 int zs_engine_progress(zs_engine_t *engine)
 {
-    bool moved = false;
+    double now = engine->runtime.clock(false);
+    bool moved = atomic_load_explicit(&engine->guard.has_contested, memory_order_relaxed) &&
+                 zs_vote_refuse_one(engine);
     zs_team_t *team;
 
     for (size_t left = atomic_load_explicit(&engine->busy_count, memory_order_relaxed);
          left > 0 && (team = take_busy_team(engine)); left--) {
         moved |= zs_team_progress(team);
+        zs_watchdog_look(team, now);
         put_back(team);
     }
-    if (!moved) {
-        give_back_idle_memory(engine);
-    }
+    give_back_idle_memory(engine, now);
     return moved;
 }

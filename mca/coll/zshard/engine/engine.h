@@ -11,6 +11,8 @@
 /* A setting that the engine works out from the host. */
 #define ZS_AUTO SIZE_MAX
 
+enum { ZS_NAME_BYTES = 64 };
+
 typedef struct zs_engine zs_engine_t;
 typedef struct zs_team zs_team_t;
 typedef struct zs_call zs_call_t;
@@ -23,10 +25,27 @@ typedef struct {
     size_t bucket_limit, chunk_size, stream_threshold; /* may be ZS_AUTO */
     size_t allreduce_switch, staging_size;
     double bucket_idle;
+    double warn_after, timeout; /* 0 is never */
+    const char *trace;          /* a file, or NULL */
     zs_short_bcast_t short_bcast;
+    bool empty_calls; /* calls of zero elements arrive on all ranks, and so must match */
+    int world_rank;
     int local_ranks; /* the job's processes on this host */
     bool threads;    /* whether several threads may call at once */
 } zs_settings_t;
+
+/* What a process tells the others of its host when the job starts. */
+typedef struct {
+    zs_tl_address_t address;
+    uint32_t journal; /* its segment, or 0 */
+} zs_presence_t;
+
+typedef struct {
+    int world_rank;
+    long pid;
+    char host[ZS_NAME_BYTES];
+    zs_presence_t presence; /* all zeroes if it is not known here */
+} zs_process_t;
 
 typedef enum { ZS_EXCHANGE_PENDING, ZS_EXCHANGE_DONE, ZS_EXCHANGE_FAILED } zs_exchange_state_t;
 
@@ -39,13 +58,24 @@ typedef struct {
      */
     void *(*exchange_start)(void *comm, int step, void *all, size_t bytes);
     zs_exchange_state_t (*exchange_test)(void *exchange);
+    /* Whether a pending exchange has yet to hear from a rank. */
+    bool (*exchange_awaits)(void *exchange, int rank);
+    /* Where the communicator keeps its name: ZS_NAME_BYTES that last as long as it does. */
     const char *(*comm_name)(void *comm);
+    int (*world_rank)(void *comm, int rank);
+    /* These two ask no other process, which may be asleep. */
+    void (*find_process)(int world_rank, zs_process_t *process);
+    /* The host's processes in the order of their ranks; false past the last. */
+    bool (*local_process)(int index, zs_process_t *process);
     /* Tells the program that a posted call is done. */
     void (*complete)(zs_call_t *call);
     /* Whether the program has yet to see that, by a wait or a test. */
     bool (*is_pending)(const zs_call_t *call);
     /* One message, of whole lines. */
     void (*print)(const char *text);
+    /* Seconds, monotonic and alike on a host. Unless `precise`, it may lag by milliseconds. */
+    double (*clock)(bool precise);
+    void (*end_job)(void);
 } zs_runtime_t;
 
 typedef enum {
@@ -68,6 +98,9 @@ void zs_engine_destroy(zs_engine_t *engine);
 /* Advances every posted call. Returns non-zero if something happened. */
 int zs_engine_progress(zs_engine_t *engine);
 uint64_t zs_engine_counter(const zs_engine_t *engine, zs_counter_t counter);
+const zs_presence_t *zs_engine_presence(const zs_engine_t *engine);
+/* If there is a trace to write: maps the host's journals now, while their processes are alive. */
+void zs_engine_prepare_trace(zs_engine_t *engine);
 /* Prints the counters. */
 void zs_engine_report(const zs_engine_t *engine);
 

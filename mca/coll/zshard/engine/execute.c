@@ -31,12 +31,14 @@ static unsigned open_inputs(zs_call_t *call)
 
     for (int rank = 0; rank < call->team->ranks; rank++) {
         const zs_guest_t *guest = &meeting->guests[rank];
-        unsigned offer = guest->arrived ? guest->header.signature.offer : ZS_OFFER_INLINE;
+        unsigned offer = guest->arrived ? guest->header.signature.offer : ZS_OFFER_REFUSAL;
         const char *input = NULL;
         if (offer & ZS_OFFER_WHOLE) {
             input = open_block(call, rank, guest->header.whole, call->whole);
-        } else if (offer & ZS_OFFER_INLINE) {
-            input = guest->body ? guest->body : guest->header.payload;
+        } else if (offer & (ZS_OFFER_INLINE | ZS_OFFER_REFUSAL)) {
+            /* Of ranks that run together, only a broadcast's receivers can be absent or refusing.
+             */
+            input = zs_guest_payload(guest);
             offer |= ZS_OFFER_WHOLE;
         }
         meeting->pipeline.wholes[rank] = input;
@@ -103,9 +105,17 @@ static zs_step_t run_directly(zs_call_t *call)
     return end(call);
 }
 
+static zs_step_t wait_for(zs_call_t *call, int rank)
+{
+    atomic_store_explicit(&call->awaited, rank, memory_order_relaxed);
+    return ZS_STEP_WAITING;
+}
+
 static zs_step_t await_readers(zs_call_t *call)
 {
-    return zs_block_is_finished(call->pipe) ? end(call) : ZS_STEP_WAITING;
+    int reader = zs_block_first_reader(call->pipe);
+
+    return reader < 0 ? end(call) : wait_for(call, reader);
 }
 
 static zs_step_t stream(zs_call_t *call)
@@ -114,8 +124,9 @@ static zs_step_t stream(zs_call_t *call)
     zs_pipeline_state_t state = zs_pipeline_step(&meeting->pipeline);
 
     if (state == ZS_PIPELINE_WAITING) {
-        return ZS_STEP_WAITING;
+        return wait_for(call, meeting->pipeline.laggard);
     }
+    atomic_store_explicit(&call->team->has_moved, true, memory_order_relaxed);
     /* Now, since the next step may be another thread's, whose fence would not cover these stores.
      */
     zs_call_fence(call);
@@ -145,7 +156,7 @@ static zs_step_t await_digests(zs_call_t *call)
     zs_meeting_t *meeting = call->meeting;
 
     if (call->repeat && meeting->status == ZS_OK && !zs_repeat_compare(call)) {
-        return ZS_STEP_WAITING;
+        return wait_for(call, call->repeat->compared);
     }
     if (meeting->status == ZS_OK && !zs_pipeline_start(&meeting->pipeline)) {
         zs_say(call->team, "out of memory for one element from each rank. Use a smaller datatype.");
@@ -166,7 +177,7 @@ static zs_step_t await_pipes(zs_call_t *call)
     for (int rank = 0; rank < call->team->ranks; rank++) {
         zs_ref_t *ref = &meeting->guests[rank].header.pipe;
         if (meeting->has_turn && !zs_turn_pipe(call->team, rank, ref)) {
-            return ZS_STEP_WAITING;
+            return wait_for(call, rank);
         }
         meeting->pipeline.pipes[rank] = (zs_pipe_t *)open_block(call, rank, *ref, call->pipe);
     }
@@ -182,15 +193,17 @@ static zs_step_t begin(zs_call_t *call)
     zs_meeting_t *meeting = call->meeting;
     const zs_task_t *task = &call->task;
     zs_pipeline_t *pipeline = &meeting->pipeline;
-    zs_status_t verdict = meeting->arrived == task->ranks
-                              ? zs_signatures_judge(call->team, meeting->signatures)
-                              : ZS_OK;
+    zs_status_t verdict =
+        meeting->arrived == task->ranks
+            ? zs_signatures_judge(call->team, call->id | call->attempt, meeting->signatures)
+            : ZS_OK;
     unsigned common = open_inputs(call);
 
     if (verdict != ZS_OK) {
         meeting->status = verdict;
         return end(call);
     }
+    atomic_store_explicit(&call->team->has_moved, true, memory_order_relaxed);
     pipeline->task = task;
     pipeline->own_input = zs_call_own_input(call, pipeline->wholes[task->rank]);
     pipeline->algorithm = zs_call_algorithm(call);
@@ -215,7 +228,7 @@ zs_step_t zs_meeting_step(zs_call_t *call)
 {
     switch (call->meeting->phase) {
     case ZS_MEETING_NEW:
-        return begin(call);
+        return zs_vote_count(call) ? begin(call) : ZS_STEP_HANDED_ON;
     case ZS_MEETING_AWAITS_PIPES:
         return await_pipes(call);
     case ZS_MEETING_AWAITS_DIGESTS:

@@ -1,6 +1,7 @@
 /*
  * engine/ runs a call's life. Its locks cost nothing unless threads may call MPI at once.
- * They nest in this order: team, engine, arena. None is held while Open MPI or a user's code runs.
+ * They nest in this order: team, guard, engine, arena. None is held while Open MPI or a user's code
+ * runs.
  */
 #ifndef ZS_ENGINE_LOCK_H
 #define ZS_ENGINE_LOCK_H

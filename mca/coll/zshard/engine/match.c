@@ -51,7 +51,7 @@ static bool leave_early(zs_team_t *team, zs_list_t *ended)
     zs_board_t *board = team->members[root].board;
     const zs_header_t *header = zs_board_header(board, index);
     const zs_header_t *own = &own_board(team)->slots[index % ZS_SLOTS].header;
-    if (!header || header->id != call->id ||
+    if (!header || header->id != own->id ||
         !zs_signatures_agree(&header->signature, &own->signature) ||
         !(header->signature.offer & (ZS_OFFER_INLINE | ZS_OFFER_WHOLE))) {
         return false;
@@ -111,7 +111,8 @@ static bool take_row(zs_team_t *team, zs_list_t *ended)
     if (!all_inline || (call && !can_serve_from_slots(call))) {
         return copy_row(team, call);
     }
-    zs_status_t status = zs_signatures_judge(team, team->signatures);
+    zs_status_t status = zs_signatures_judge(
+        team, own_board(team)->slots[index % ZS_SLOTS].header.id, team->signatures);
     if (call && status == ZS_OK) {
         const zs_task_t *task = &call->task;
         team->inputs[team->rank] = zs_call_own_input(call, team->inputs[team->rank]);
@@ -169,17 +170,14 @@ static bool collect(zs_team_t *team, int rank)
     if (!header) {
         return false;
     }
-    zs_entry_t *entry = zs_table_find(&team->meetings, header->id, NULL);
-    zs_meeting_t *meeting =
-        entry ? ZS_CONTAINER(entry, zs_meeting_t, entry) : zs_meeting_create(team);
-    if (meeting && !entry) {
-        zs_table_add(&team->meetings, &meeting->entry, header->id);
-    }
+    zs_meeting_t *meeting = zs_meeting_find(team, header->id);
     if (!meeting || !zs_meeting_add(team, meeting, rank, member->read)) {
         return false;
     }
     if (rank == team->rank) {
         meeting->call = team->owners[member->read % ZS_SLOTS];
+    } else if (meeting->held) {
+        zs_guard_contest(&team->engine->guard, meeting->held);
     }
     atomic_store_explicit(&own_board(team)->read_of[rank], ++member->read, memory_order_release);
     if (meeting->arrived == team->ranks) {

@@ -16,7 +16,7 @@ zs_meeting_t *zs_meeting_create(zs_team_t *team)
         return NULL;
     }
     void **arrays = (void **)(meeting->guests + ranks);
-    meeting->call = NULL;
+    meeting->call = meeting->held = NULL;
     meeting->arrived = 0;
     meeting->phase = ZS_MEETING_NEW;
     meeting->has_turn = false;
@@ -30,6 +30,20 @@ zs_meeting_t *zs_meeting_create(zs_team_t *team)
         meeting->guests[rank].arrived = false;
         meeting->guests[rank].body = NULL;
         meeting->signatures[rank] = &meeting->guests[rank].header.signature;
+    }
+    return meeting;
+}
+
+zs_meeting_t *zs_meeting_find(zs_team_t *team, uint64_t id)
+{
+    zs_entry_t *entry = zs_table_find(&team->meetings, id, NULL);
+
+    if (entry) {
+        return ZS_CONTAINER(entry, zs_meeting_t, entry);
+    }
+    zs_meeting_t *meeting = zs_meeting_create(team);
+    if (meeting) {
+        zs_table_add(&team->meetings, &meeting->entry, id);
     }
     return meeting;
 }
@@ -51,7 +65,7 @@ bool zs_meeting_add(zs_team_t *team, zs_meeting_t *meeting, int rank, uint64_t i
         memcpy(guest->body, zs_board_payload(board, index, signature->bytes), signature->bytes);
     }
     /* Most headers end within the ticket's cache line, and fetching the next takes time. */
-    if (is_inline || signature->offer & ZS_OFFER_DIGESTS) {
+    if (is_inline || signature->offer & (ZS_OFFER_DIGESTS | ZS_OFFER_REFUSAL)) {
         guest->header = *header;
     } else {
         memcpy(&guest->header, header, offsetof(zs_header_t, input));
@@ -80,7 +94,8 @@ void zs_meeting_audit(zs_team_t *team, zs_meeting_t *meeting)
     int root = (int)meeting->signatures[team->rank]->shape;
 
     /* Only ranks that disagreed can have named a block that this rank has not yet left. */
-    if (zs_signatures_judge(team, meeting->signatures) != ZS_OK) {
+    if (zs_signatures_judge(team, meeting->guests[team->rank].header.id, meeting->signatures) !=
+        ZS_OK) {
         for (int rank = 0; rank < team->ranks; rank++) {
             const zs_header_t *header = &meeting->guests[rank].header;
             if (rank != root && header->signature.offer & ZS_OFFER_WHOLE) {

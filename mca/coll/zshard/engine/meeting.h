@@ -10,6 +10,11 @@ typedef struct {
     char *body; /* an inline input too long for the header */
 } zs_guest_t;
 
+static inline const char *zs_guest_payload(const zs_guest_t *guest)
+{
+    return guest->body ? guest->body : guest->header.payload;
+}
+
 typedef enum {
     ZS_MEETING_NEW,
     ZS_MEETING_AWAITS_PIPES, /* in its turn */
@@ -21,6 +26,7 @@ typedef enum {
 typedef struct zs_meeting {
     zs_entry_t entry;
     zs_call_t *call; /* while headers are collected: set once this rank's is there */
+    zs_call_t *held; /* this rank's call, while the guard keeps its header back */
     int arrived;     /* all ranks, or just a broadcast's root */
     zs_phase_t phase;
     bool has_turn;
@@ -38,6 +44,8 @@ typedef enum {
 
 /* These need the team's lock. NULL and false mean no memory. */
 zs_meeting_t *zs_meeting_create(zs_team_t *team);
+/* The one that is collecting headers for `id`, opened now if need be. */
+zs_meeting_t *zs_meeting_find(zs_team_t *team, uint64_t id);
 bool zs_meeting_add(zs_team_t *team, zs_meeting_t *meeting, int rank, uint64_t index);
 void zs_meeting_release(zs_team_t *team, zs_meeting_t *meeting);
 /* Judges and releases the meeting of a broadcast that this rank left early. */

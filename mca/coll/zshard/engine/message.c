@@ -48,7 +48,7 @@ void zs_say(const zs_team_t *team, const char *format, ...)
     va_list arguments;
 
     zs_text_add(&text, "zshard: rank %d of ", team->rank);
-    zs_text_quote(&text, runtime->comm_name(team->comm));
+    zs_text_quote(&text, team->name);
     zs_text_add(&text, ": ");
     va_start(arguments, format);
     add_list(&text, format, arguments);

@@ -7,7 +7,7 @@
 /* Starts as {0}. What does not fit is cut, and the text then ends in "...". */
 typedef struct {
     size_t length;
-    char bytes[4096];
+    char bytes[8192];
 } zs_text_t;
 
 void zs_text_add(zs_text_t *text, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -3,7 +3,8 @@
 #define ZS_ENGINE_PROCESS_H
 
 #include "engine/arena.h"
-#include "engine/engine.h"
+#include "engine/guard.h"
+#include "engine/journal.h"
 
 struct zs_engine {
     zs_settings_t settings; /* with nothing left ZS_AUTO */
@@ -20,26 +21,42 @@ struct zs_engine {
     zs_list_t teams;      /* all */
     zs_list_t busy_teams; /* those that need progress, less any that a thread is advancing */
     atomic_size_t busy_count;
-    atomic_uint polls;
+
     _Atomic double next_trim;
+
+    zs_guard_t guard;
+
+    zs_journal_t *journal;
+    zs_presence_t presence;
+    uint64_t opened_at_ticks;
+    double opened_at;
+    zs_journal_t *_Atomic notice_board; /* the journal of the host's first rank, once needed */
+    struct {
+        zs_process_t process;
+        const zs_journal_t *journal;
+    } * traced; /* the host's processes, if there is a trace to write */
 
     _Atomic uint64_t counters[ZS_COUNTERS];
     atomic_bool warned_of_overflow, warned_of_short_bcast;
 };
 
-static inline void zs_count(zs_engine_t *engine, int counter, uint64_t amount)
+/* Returns the new value. */
+static inline uint64_t zs_add(const zs_engine_t *engine, _Atomic uint64_t *value, uint64_t amount)
 {
-    _Atomic uint64_t *value = &engine->counters[counter];
-
     if (engine->settings.threads) {
-        atomic_fetch_add_explicit(value, amount, memory_order_relaxed);
-    } else {
-        atomic_store_explicit(value, atomic_load_explicit(value, memory_order_relaxed) + amount,
-                              memory_order_relaxed);
+        return atomic_fetch_add_explicit(value, amount, memory_order_relaxed) + amount;
     }
+    amount += atomic_load_explicit(value, memory_order_relaxed);
+    atomic_store_explicit(value, amount, memory_order_relaxed);
+    return amount;
 }
 
-/* Seconds, monotonic and coarse. */
+static inline void zs_count(zs_engine_t *engine, int counter, uint64_t amount)
+{
+    zs_add(engine, &engine->counters[counter], amount);
+}
+
+/* Real seconds, for waits that no progress ends. All else goes by the runtime's clock. */
 double zs_now(void);
 
 #endif

@@ -13,11 +13,7 @@ bool zs_team_find_slots(zs_team_t *team)
     uint64_t least = UINT64_MAX;
 
     for (int rank = 0; rank < team->ranks; rank++) {
-        const zs_board_t *board = team->members[rank].board;
-        /* These pair with the releases in match.c. */
-        uint64_t all = atomic_load_explicit(&board->read_of_all, memory_order_acquire);
-        uint64_t mine = atomic_load_explicit(&board->read_of[team->rank], memory_order_acquire);
-        least = zs_min(least, zs_max(all, mine));
+        least = zs_min(least, zs_board_has_read(team->members[rank].board, team->rank));
     }
     team->writable = least + ZS_SLOTS;
     return team->published < team->writable;
@@ -80,10 +76,30 @@ static uint8_t offer_blocks(zs_call_t *call, size_t bytes)
     return offer | (call->pipe ? ZS_OFFER_PIPE : 0) | (call->repeat ? ZS_OFFER_DIGESTS : 0);
 }
 
+static zs_header_t *next_header(const zs_team_t *team)
+{
+    return &team->members[team->rank].board->slots[team->published % ZS_SLOTS].header;
+}
+
+/* Touches nothing that a chore of the guard may be changing meanwhile. */
+static void publish_refusal(zs_call_t *call)
+{
+    zs_signature_t signature = zs_signature_of(&call->task, call->fault);
+
+    signature.offer = ZS_OFFER_REFUSAL;
+    next_header(call->team)->refusal = call->place.refusal;
+    zs_call_seal(call, signature);
+}
+
 void zs_call_publish(zs_call_t *call)
 {
+    if (call->refuses) {
+        publish_refusal(call);
+        return;
+    }
     if (call->fault == ZS_OK && !call->whole && zs_call_is_small(call)) {
-        zs_call_publish_inline(call);
+        zs_call_publish_inline(call, call->kept_input ? zs_buffer_of(call->kept_input)
+                                                      : call->task.input);
         return;
     }
     zs_team_t *team = call->team;
@@ -93,8 +109,7 @@ void zs_call_publish(zs_call_t *call)
         signature.offer = offer_blocks(call, zs_task_input_bytes(&call->task, team->rank));
     }
     /* Only now, and all at once: ranks are polling this line, and each would fetch it again. */
-    zs_header_t *header =
-        &team->members[team->rank].board->slots[team->published % ZS_SLOTS].header;
+    zs_header_t *header = next_header(team);
     header->whole = call->whole ? call->whole->ref : (zs_ref_t){0};
     header->pipe = call->pipe ? call->pipe->ref : (zs_ref_t){0};
     if (call->repeat) {

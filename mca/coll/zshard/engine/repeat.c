@@ -90,6 +90,7 @@ void zs_repeat_take_digests(zs_call_t *call, const zs_call_t *last)
     size_t ranks = (size_t)task->ranks;
     zs_repeat_t *repeat = malloc(sizeof *repeat + ranks * (2 * sizeof(zs_digest_t) + sizeof(bool)));
 
+    free(call->repeat);
     call->repeat = repeat;
     if (!repeat) {
         return;

@@ -1,21 +1,25 @@
 /* Finds and words disagreements between ranks. */
-#include <inttypes.h>
+#include <sched.h>
 
-#include "engine/message.h"
+#include "engine/describe.h"
 #include "engine/team.h"
+
+enum { MOST_GROUPS = 8 };
+
+static const double PATIENCE_WITH_TELLER = 1;
 
 uint32_t zs_signature_shape(const zs_task_t *task)
 {
-    uint64_t shape = task->reduction.user ? task->reduction.element_bytes : 0;
+    size_t element = task->reduction.user ? task->reduction.element_bytes : 0;
 
-    if (task->shards.starts) {
-        size_t bytes = ((size_t)task->ranks + 1) * sizeof *task->shards.starts;
-        shape ^= zs_buffer_digest(zs_buffer_of(task->shards.starts), bytes).low;
+    if (!task->shards.starts) {
+        return (uint32_t)element & ~ZS_SHAPE_RAGGED;
     }
-    return (uint32_t)(shape ^ shape >> 32);
+    size_t bytes = ((size_t)task->ranks + 1) * sizeof *task->shards.starts;
+    return (uint32_t)(zs_buffer_digest(zs_buffer_of(task->shards.starts), bytes).low + element) |
+           ZS_SHAPE_RAGGED;
 }
 
-/* The most basic difference names the error. */
 static zs_status_t difference(const zs_signature_t *a, const zs_signature_t *b)
 {
     if (a->collective != b->collective) {
@@ -24,63 +28,143 @@ static zs_status_t difference(const zs_signature_t *a, const zs_signature_t *b)
     if (a->collective == ZS_BCAST) {
         return a->shape != b->shape ? ZS_ERR_ROOT : ZS_OK;
     }
-    if (a->op != b->op) {
-        return ZS_ERR_OP;
-    }
-    if (a->type != b->type) {
-        return ZS_ERR_TYPE;
+    /* An empty call has no type or operation. */
+    if (a->bytes > 0 && b->bytes > 0) {
+        if (a->op != b->op) {
+            return ZS_ERR_OP;
+        }
+        if (a->type != b->type ||
+            (a->shape != b->shape && !((a->shape | b->shape) & ZS_SHAPE_RAGGED))) {
+            return ZS_ERR_TYPE;
+        }
     }
     return a->bytes != b->bytes || a->shape != b->shape ? ZS_ERR_COUNT : ZS_OK;
 }
 
-static void describe(zs_text_t *text, int rank, const zs_signature_t *signature)
+/* The most basic difference names the error, and those come first in zs_status_t. */
+static zs_status_t worse(zs_status_t a, zs_status_t b)
 {
-    zs_text_add(text, "rank %d: %s, %" PRIu64 " bytes", rank,
-                zs_collective_name(signature->collective), signature->bytes);
-    if (signature->collective == ZS_BCAST) {
-        zs_text_add(text, ", root %" PRIu32, signature->shape);
-    } else if (signature->collective == ZS_ALLREDUCE ||
-               signature->collective == ZS_REDUCE_SCATTER) {
-        zs_text_add(text, " of %s, %s", zs_type_name(signature->type), zs_op_name(signature->op));
+    return a == ZS_OK || (b != ZS_OK && b < a) ? b : a;
+}
+
+static bool read_alike(const zs_signature_t *a, const zs_signature_t *b)
+{
+    return a->fault == b->fault && a->bytes == b->bytes && difference(a, b) == ZS_OK;
+}
+
+typedef struct {
+    const zs_signature_t *const *signatures;
+    const zs_signature_t *example;
+} group_t;
+
+static bool is_in_group(const void *context, int rank)
+{
+    const group_t *group = context;
+
+    return read_alike(group->signatures[rank], group->example);
+}
+
+static void describe_group(zs_text_t *text, int ranks, const group_t *group)
+{
+    const zs_signature_t *signature = group->example;
+
+    zs_describe_ranks(text, ranks, is_in_group, group);
+    zs_text_add(text, ": %s%s", zs_collective_name(signature->collective),
+                signature->collective == ZS_BARRIER ? "" : ", ");
+    zs_describe_arguments(text, signature);
+    if (signature->fault != ZS_OK) {
+        zs_text_add(text, signature->fault == ZS_ERR_MEMORY
+                              ? ", but out of memory"
+                              : ", but a send buffer of another size");
     }
 }
 
-static zs_status_t judge_disagreement(const zs_team_t *team,
-                                      const zs_signature_t *const *signatures, int odd)
+/* Ranks that agree are folded together. */
+static void describe_groups(zs_text_t *text, int ranks, const zs_signature_t *const *signatures)
+{
+    const zs_signature_t *examples[MOST_GROUPS];
+    int groups = 0;
+
+    for (int rank = 0; rank < ranks; rank++) {
+        int group = 0;
+        while (group < groups && !read_alike(examples[group], signatures[rank])) {
+            group++;
+        }
+        if (group == MOST_GROUPS) {
+            zs_text_add(text, "; and others");
+            return;
+        }
+        if (group == groups) {
+            examples[groups++] = signatures[rank];
+            zs_text_add(text, group ? "; " : "");
+            describe_group(text, ranks, &(group_t){signatures, signatures[rank]});
+        }
+    }
+}
+
+static void tell(const zs_team_t *team, uint64_t id, const zs_signature_t *const *signatures,
+                 zs_status_t status)
 {
     zs_text_t text = {0};
 
-    for (int rank = 0; rank < team->ranks; rank++) {
-        if (signatures[rank]->fault != ZS_OK) {
-            zs_say(team, "this %s cannot run: rank %d %s",
-                   zs_collective_name(signatures[rank]->collective), rank,
-                   signatures[rank]->fault == ZS_ERR_MEMORY
-                       ? "is out of memory"
-                       : "sends another size than it expects of itself. Pass matching counts.");
-            return signatures[rank]->fault;
-        }
+    zs_text_add(&text, "zshard: %s in ", status == ZS_ERR_MEMORY ? "failure" : "mismatch");
+    zs_describe_id(&text, id);
+    zs_text_add(&text, " on ");
+    zs_text_quote(&text, team->name);
+    zs_text_add(&text, ": ");
+    describe_groups(&text, team->ranks, signatures);
+    zs_text_add(&text, status == ZS_ERR_MEMORY
+                           ? ". Free some memory."
+                           : ". All ranks must make the same calls, with matching arguments.");
+    if (status == ZS_ERR_CALL && !team->engine->settings.empty_calls) {
+        zs_text_add(&text, " ");
+        zs_describe_empty_calls(&text);
     }
-    describe(&text, 0, signatures[0]);
-    zs_text_add(&text, "; ");
-    describe(&text, odd, signatures[odd]);
-    zs_say(team, "the ranks disagree on a call (%s). All must pass matching arguments.",
-           text.bytes);
-    return difference(signatures[0], signatures[odd]);
+    zs_text_add(&text, "\n");
+    team->engine->runtime.print(text.bytes);
 }
 
-zs_status_t zs_signatures_judge(const zs_team_t *team, const zs_signature_t *const *signatures)
+/*
+ * Whichever rank judges first tells, since any other may have left a broadcast unaware. The rest
+ * wait for that a moment, because their error may end the job.
+ */
+static void tell_once(const zs_team_t *team, uint64_t id, const zs_signature_t *const *signatures,
+                      zs_status_t status)
 {
+    if (team->ranks == 1) {
+        tell(team, id, signatures, status);
+        return;
+    }
+    zs_telling_t *telling = &team->members[0].board->tellings[(id + (id >> 32)) % ZS_TELLINGS];
+    if (atomic_exchange(&telling->begun, id + 1) != id + 1) {
+        tell(team, id, signatures, status);
+        telling->done = id + 1;
+        return;
+    }
+    double deadline = zs_now() + PATIENCE_WITH_TELLER;
+    while (telling->done != id + 1 && telling->begun == id + 1 && zs_now() < deadline) {
+        sched_yield();
+    }
+}
+
+zs_status_t zs_signatures_judge(const zs_team_t *team, uint64_t id,
+                                const zs_signature_t *const *signatures)
+{
+    zs_status_t status = ZS_OK;
     uint64_t largest = 0;
 
     for (int rank = 0; rank < team->ranks; rank++) {
         if (!zs_signatures_agree(signatures[0], signatures[rank])) {
-            return judge_disagreement(team, signatures, rank);
+            status = worse(worse(status, signatures[rank]->fault),
+                           difference(signatures[0], signatures[rank]));
         }
         largest = zs_max(largest, signatures[rank]->bytes);
     }
-    if (signatures[0]->collective == ZS_BCAST && (int)signatures[0]->shape == team->rank &&
-        largest > signatures[team->rank]->bytes) {
+    if (status != ZS_OK) {
+        tell_once(team, id, signatures, status);
+    } else if (signatures[0]->collective == ZS_BCAST && (int)signatures[0]->shape == team->rank &&
+               largest > signatures[team->rank]->bytes) {
         zs_count(team->engine, ZS_COUNT_SHORT_BCASTS, 1);
     }
-    return ZS_OK;
+    return status;
 }

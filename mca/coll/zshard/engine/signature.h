@@ -8,18 +8,20 @@
 typedef enum {
     ZS_OK,
     ZS_ERR_CALL, /* the ranks called different collectives */
-    ZS_ERR_COUNT,
     ZS_ERR_ROOT,
-    ZS_ERR_TYPE,
     ZS_ERR_OP,
+    ZS_ERR_TYPE,
+    ZS_ERR_COUNT,
     ZS_ERR_TRUNCATE,
     ZS_ERR_MEMORY,
     ZS_ERR_UNREACHABLE
 } zs_status_t;
 
+#define ZS_SHAPE_RAGGED (UINT32_C(1) << 31)
+
 typedef struct {
     uint64_t bytes; /* of the largest input; a broadcast's receivers may differ from its root */
-    uint32_t shape; /* the root, or a hash of ragged counts and of an unusual element's size */
+    uint32_t shape; /* the root, a user operation's element size, or a hash of ragged counts */
     uint8_t collective : 4;
     uint8_t fault : 4; /* a zs_status_t: why this rank cannot take part */
     uint8_t type, op;
@@ -30,14 +32,15 @@ uint32_t zs_signature_shape(const zs_task_t *task);
 
 static inline zs_signature_t zs_signature_of(const zs_task_t *task, zs_status_t fault)
 {
-    bool plain = !task->shards.starts && !task->reduction.user;
+    bool has_bytes = task->bytes > 0;
+    bool plain = !has_bytes || (!task->shards.starts && !task->reduction.user);
 
     return (zs_signature_t){.bytes = zs_task_largest_input(task),
                             .shape = plain ? (uint32_t)task->root : zs_signature_shape(task),
                             .collective = task->collective,
                             .fault = fault,
-                            .type = task->reduction.type,
-                            .op = task->reduction.op};
+                            .type = has_bytes ? task->reduction.type : 0,
+                            .op = has_bytes ? task->reduction.op : 0};
 }
 
 /* Whether the two ranks can run the call together. */
@@ -58,6 +61,7 @@ static inline bool zs_signatures_identical(const zs_signature_t *a, const zs_sig
  * Judges all ranks' signatures of one call, alike on every rank, and says what is wrong. It also
  * counts a short broadcast, so that the root's report shows those too.
  */
-zs_status_t zs_signatures_judge(const zs_team_t *team, const zs_signature_t *const *signatures);
+zs_status_t zs_signatures_judge(const zs_team_t *team, uint64_t id,
+                                const zs_signature_t *const *signatures);
 
 #endif

@@ -13,12 +13,15 @@ zs_team_t *zs_team_create(zs_engine_t *engine, void *comm, int rank, int ranks)
     }
     team->engine = engine;
     team->comm = comm;
+    team->name = engine->runtime.comm_name(comm);
+    team->state = ranks == 1 ? ZS_TEAM_ALONE : ZS_TEAM_UNMET;
     team->rank = rank;
     team->ranks = ranks;
     team->whole_limit = zs_allreduce_whole_limit(ranks, engine->settings.allreduce_switch);
     team->signatures = (const zs_signature_t **)(team->members + ranks);
     team->inputs = (const void **)(team->signatures + ranks);
     zs_lock_init(&team->lock, engine->settings.threads);
+    zs_list_init(&team->pending);
     zs_list_init(&team->unsent);
     zs_list_init(&team->runnable);
     zs_list_init(&team->turn_queue);

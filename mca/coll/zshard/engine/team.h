@@ -2,8 +2,11 @@
  * engine/ runs a call's life. A team is a communicator's state, and this is what the engine's files
  * share about it. In the order of a call's life:
  *
- *   call.c      posts it, fills its bucket, and finishes it
- *   repeat.c    holds a repeated gather until the first is done, and finds what it need not write
+ *   call.c      posts it, and finishes it
+ *   guard.c     holds it while an earlier call conflicts; cycle.c ends waits that go in a circle
+ *   vote.c      does what the guard decides
+ *   bucket.c    copies its input
+ *   repeat.c    finds what a repeated gather need not write
  *   contact.c   lets the ranks map each other, in the team's first call
  *   publish.c   writes its header
  *   match.c     finds the other ranks' headers, and serves a small call from the slots
@@ -18,7 +21,7 @@
 #include "engine/call.h"
 #include "engine/process.h"
 
-typedef enum { ZS_TEAM_UNMET, ZS_TEAM_READY, ZS_TEAM_UNREACHABLE } zs_team_state_t;
+typedef enum { ZS_TEAM_UNMET, ZS_TEAM_READY, ZS_TEAM_UNREACHABLE, ZS_TEAM_ALONE } zs_team_state_t;
 
 typedef struct {
     zs_board_t *board;
@@ -29,15 +32,18 @@ typedef struct {
 struct zs_team {
     zs_engine_t *engine;
     void *comm;
+    const char *name;
     int rank, ranks;
     zs_lock_t lock; /* over all below, but for what says otherwise */
     _Atomic zs_team_state_t state;
     size_t whole_limit; /* of allreduce; agreed at contact */
+    uint64_t key;       /* names the team alike on all its ranks, from contact on */
 
     uint64_t sequence;   /* of blocking and nonblocking calls */
     uint32_t inits;      /* the sequence of persistent requests */
     unsigned posts;      /* of any form */
     size_t unfinished;   /* calls */
+    zs_list_t pending;   /* those, oldest first */
     size_t out_of_order; /* persistent requests and held calls: ranks may differ in their order */
     zs_list_t unsent;    /* calls that have no slot yet */
     zs_list_t runnable;  /* requests whose meeting can go on */
@@ -63,6 +69,10 @@ struct zs_team {
     atomic_bool making_contact; /* whoever sets this owns `contact`, and holds no lock */
     struct zs_contact *contact;
 
+    const zs_call_t *reported;  /* as stalled, by this rank */
+    atomic_bool has_moved;      /* since the watchdog last looked; under no lock */
+    double moved_at, next_look; /* these two are for whoever has the team off the busy list */
+
     bool listed, closed;
     zs_list_t busy_link, member; /* under the engine's lock */
 
@@ -76,6 +86,14 @@ static inline bool zs_team_is_ready(const zs_team_t *team)
 {
     /* Pairs with the release in contact.c, for callers that hold no lock. */
     return atomic_load_explicit(&team->state, memory_order_acquire) == ZS_TEAM_READY;
+}
+
+/* Names a call alike on all its ranks. Its team is ready. */
+static inline uint64_t zs_call_key(const zs_call_t *call)
+{
+    uint64_t key = call->team->key + call->id * UINT64_C(0x9e3779b97f4a7c15);
+
+    return key ? key : 1;
 }
 
 /* engine.c. Needs the team's lock. */
@@ -98,12 +116,28 @@ bool zs_team_progress(zs_team_t *team);
 bool zs_team_advance(zs_team_t *team, zs_list_t *ended);
 
 /* call.c */
+/* Publishes the call's header, or queues it for a slot. Needs the lock. */
+void zs_call_enqueue(zs_call_t *call);
+/* Runs and ends a call of a team of one. Takes the lock. */
+void zs_call_run_alone(zs_call_t *call, zs_list_t *ended);
 /* Hands a waiting call to whoever runs it. Needs the lock. */
 void zs_call_wake(zs_call_t *call);
 /* The output is complete, and the call holds no block. Needs the lock. */
 void zs_call_end(zs_call_t *call, zs_status_t status, zs_list_t *ended);
 /* Tells the program. Needs no lock to be held. */
 void zs_calls_complete(zs_list_t *ended);
+
+/* bucket.c. Sets `frees_input` to whether it got one. Needs no lock to be held. */
+void zs_call_fill_bucket(zs_call_t *call);
+
+/* vote.c. Only the first needs a lock, the team's; the others need none to be held. */
+/* Enters a call that must wait for the guard. */
+void zs_vote_defer(zs_call_t *call, zs_list_t *chores);
+/* `last` is the call whose end brought these chores, if one did. */
+void zs_vote_do_chores(zs_list_t *chores, const zs_call_t *last, zs_list_t *ended);
+bool zs_vote_refuse_one(zs_engine_t *engine);
+/* Whether the call's meeting lets it run. If not, the call is no longer the caller's. */
+bool zs_vote_count(zs_call_t *call);
 
 /* short_bcast.c: what a receiver does when the root's size is not its own. */
 zs_status_t zs_short_bcast(const zs_call_t *call, size_t root_bytes);
@@ -125,6 +159,8 @@ static inline zs_status_t zs_call_settle(const zs_call_t *call, size_t bytes)
 /* contact.c. Holds no lock. */
 bool zs_contact_progress(zs_team_t *team);
 void zs_contact_destroy(zs_team_t *team);
+/* Marks the ranks not yet heard from, and returns whether there are any. May hold the lock. */
+bool zs_contact_awaited(zs_team_t *team, bool *awaited);
 
 /* publish.c. All need the lock. */
 bool zs_team_find_slots(zs_team_t *team);
@@ -155,14 +191,14 @@ static inline void zs_call_seal(zs_call_t *call, zs_signature_t signature)
     zs_slot_t *slots = team->members[team->rank].board->slots;
     uint64_t index = team->published++;
 
-    slots[index % ZS_SLOTS].header.id = call->id;
+    slots[index % ZS_SLOTS].header.id = call->id | call->attempt;
     slots[index % ZS_SLOTS].header.signature = signature;
     atomic_store_explicit(&slots[index % ZS_SLOTS].ticket, index + 1, memory_order_release);
     team->owners[index % ZS_SLOTS] = call;
     zs_prefetch_to_write(&slots[(index + 1) % ZS_SLOTS]);
 }
 
-static inline zs_signature_t zs_call_publish_inline(zs_call_t *call)
+static inline zs_signature_t zs_call_publish_inline(zs_call_t *call, zs_buffer_t input)
 {
     zs_team_t *team = call->team;
     zs_signature_t signature = zs_signature_of(&call->task, ZS_OK);
@@ -170,8 +206,7 @@ static inline zs_signature_t zs_call_publish_inline(zs_call_t *call)
         zs_board_payload(team->members[team->rank].board, team->published, signature.bytes);
 
     signature.offer = ZS_OFFER_INLINE;
-    zs_buffer_read(call->task.input, 0, payload, zs_task_input_bytes(&call->task, team->rank),
-                   NULL);
+    zs_buffer_read(input, 0, payload, zs_task_input_bytes(&call->task, team->rank), NULL);
     zs_call_seal(call, signature);
     return signature;
 }

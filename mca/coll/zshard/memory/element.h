@@ -52,7 +52,7 @@ typedef enum {
 /* Packed bytes of one element; 0 for ZS_TYPE_OTHER. */
 size_t zs_type_size(zs_type_t type);
 
-/* MPI's names, for messages: "MPI_FLOAT", "MPI_INT32_T", "MPI_SUM", "a user operation". */
+/* MPI's names, for messages: "MPI_FLOAT", "MPI_INT", "MPI_SUM", "a user operation". */
 const char *zs_type_name(zs_type_t type);
 const char *zs_op_name(zs_op_t op);
 

@@ -11,9 +11,13 @@ static zs_elements_t elements_of(zs_buffer_t buffer, size_t bytes)
     return (zs_elements_t){buffer, layout->size, count, layout->extent};
 }
 
+/* In place, a gather only reads its own shard. */
 static zs_elements_t shard_of(const zs_task_t *task, int rank)
 {
-    return elements_of(zs_task_gathered(task, rank), zs_shard_bytes(&task->shards, rank));
+    bool is_written = !task->in_place || rank != task->rank;
+
+    return elements_of(zs_task_gathered(task, rank),
+                       is_written ? zs_shard_bytes(&task->shards, rank) : 0);
 }
 
 /* Extends `elements` by a shard, if it is empty or starts where they stop. */
@@ -47,7 +51,8 @@ static bool next_elements(zs_footprint_t footprint, int *rank, zs_elements_t *el
     if (zs_footprint_is_one_buffer(footprint)) {
         *elements = elements_of(zs_footprint_buffer(footprint), zs_footprint_bytes(footprint));
         *rank = task->ranks;
-    } else if (!task->displacements && !task->shards.starts && !task->output.layout) {
+    } else if (!task->in_place && !task->displacements && !task->shards.starts &&
+               !task->output.layout) {
         *elements = shard_of(task, 0);
         elements->count *= (size_t)task->ranks;
         elements->extent = task->spacing;

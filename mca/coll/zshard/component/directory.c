@@ -1,0 +1,84 @@
+/* Who the job's processes are, from what each told Open MPI's runtime when it started. */
+#include "component/component.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "opal/mca/pmix/pmix.h"
+
+#define IDENTITY_KEY "coll.zshard.identity"
+#define PRESENCE_KEY "coll.zshard.presence"
+
+typedef struct {
+    int64_t pid;
+    char host[ZS_NAME_BYTES];
+} identity_t;
+
+static void own_identity(identity_t *identity)
+{
+    *identity = (identity_t){.pid = getpid()};
+    gethostname(identity->host, sizeof identity->host - 1);
+}
+
+/* A failure only makes stall reports say less. */
+void zs_directory_publish(const zs_presence_t *presence)
+{
+    identity_t identity;
+    int status;
+
+    own_identity(&identity);
+    OPAL_MODEX_SEND_STRING(status, ZS_TO_ALL_HOSTS, IDENTITY_KEY, &identity, sizeof identity);
+    OPAL_MODEX_SEND_STRING(status, ZS_TO_THIS_HOST, PRESENCE_KEY, (void *)presence,
+                           sizeof *presence);
+    (void)status;
+}
+
+static void look_up(int world_rank, const char *key, void *value, size_t bytes)
+{
+    opal_process_name_t name = ompi_group_get_proc_name(MPI_COMM_WORLD->c_local_group, world_rank);
+    uint8_t *found = NULL;
+    size_t found_bytes = 0;
+    int status;
+
+    OPAL_MODEX_RECV_STRING(status, key, &name, &found, &found_bytes);
+    if (status == OPAL_SUCCESS && found_bytes == bytes) {
+        memcpy(value, found, bytes);
+    }
+    free(found);
+}
+
+/* Open MPI makes an object for each local process at the start, and for the others when needed. */
+static bool is_local(int world_rank)
+{
+    ompi_proc_t *proc = ompi_group_peer_lookup_existing(MPI_COMM_WORLD->c_local_group, world_rank);
+
+    return proc && OPAL_PROC_ON_LOCAL_NODE(proc->super.proc_flags);
+}
+
+void zs_directory_find(int world_rank, zs_process_t *process)
+{
+    identity_t identity = {.host = "unknown"};
+
+    *process = (zs_process_t){.world_rank = world_rank};
+    if (world_rank == zs_world_rank()) {
+        own_identity(&identity);
+    } else {
+        look_up(world_rank, IDENTITY_KEY, &identity, sizeof identity);
+        if (is_local(world_rank)) {
+            look_up(world_rank, PRESENCE_KEY, &process->presence, sizeof process->presence);
+        }
+    }
+    process->pid = identity.pid;
+    memcpy(process->host, identity.host, sizeof process->host - 1);
+}
+
+bool zs_directory_local(int index, zs_process_t *process)
+{
+    for (int rank = 0; rank < ompi_comm_size(MPI_COMM_WORLD); rank++) {
+        if (is_local(rank) && index-- == 0) {
+            zs_directory_find(rank, process);
+            return true;
+        }
+    }
+    return false;
+}

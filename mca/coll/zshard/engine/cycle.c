@@ -1,0 +1,187 @@
+/*
+ * Ranks that met conflicting calls in opposite orders would wait for each other for ever. Nothing
+ * is reordered until such a cycle is proved, so an order that all ranks share always holds.
+ *
+ * A rank that keeps others waiting for a held call refuses it in its header, and names the call at
+ * the front of the line that holds it. All ranks of the refused call read the same refusal, and try
+ * again, keeping their places. These edges carry labels, as in Mitchell and Merritt's deadlock
+ * detection: a call that gets a new edge takes a label above the front's and its own, and otherwise
+ * adopts the front's if that is higher. So the highest label goes round a cycle, and exactly one
+ * call sees its own come back. That call is first in line on some rank, and goes before the named
+ * one.
+ *
+ * A call is passed only by one that some rank posted before a call that it waits for, and those are
+ * finitely many, so none starves. test/spin/ models this protocol.
+ */
+#include "engine/team.h"
+
+/* Most waits end by themselves, so refusals are paced, ever more slowly while they bring no news.
+ */
+static const double LEAST_PATIENCE = 50e-6;
+static const double MOST_PATIENCE = 20e-3;
+
+static zs_call_t *call_at(zs_list_t *order)
+{
+    return ZS_CONTAINER(order, zs_call_t, place.order);
+}
+
+void zs_guard_contest(zs_guard_t *guard, zs_call_t *call)
+{
+    zs_lock(&guard->lock);
+    if (call->place.parked && zs_list_is_empty(&call->place.contested_link)) {
+        /* One that has never been refused is news. */
+        if (call->place.front == 0) {
+            guard->patience = 0;
+        }
+        zs_list_append(&guard->contested, &call->place.contested_link);
+        atomic_store_explicit(&guard->has_contested, true, memory_order_relaxed);
+    }
+    zs_unlock(&guard->lock);
+}
+
+/* NULL if the line is about to move, or the call at its front has no key yet. */
+static zs_call_t *front_of(zs_guard_t *guard, const zs_call_t *call)
+{
+    zs_call_t *front = call->place.working ? NULL : zs_guard_latest_conflict(guard, call, false);
+
+    while (front && front->place.blocker) {
+        front = front->place.blocker;
+    }
+    return front && !front->place.working && zs_team_is_ready(front->team) ? front : NULL;
+}
+
+static bool is_time(zs_guard_t *guard, double now)
+{
+    bool due = guard->patience > 0 && now >= guard->next_refusal;
+
+    if (due || guard->patience == 0) {
+        guard->patience = due ? 2 * guard->patience : LEAST_PATIENCE;
+        guard->patience = guard->patience < MOST_PATIENCE ? guard->patience : MOST_PATIENCE;
+        guard->next_refusal = now + guard->patience;
+    }
+    return due;
+}
+
+zs_call_t *zs_guard_next_refusal(zs_guard_t *guard, double now)
+{
+    zs_call_t *call = NULL;
+
+    zs_lock(&guard->lock);
+    if (zs_list_is_empty(&guard->contested)) {
+        atomic_store_explicit(&guard->has_contested, false, memory_order_relaxed);
+    } else if (is_time(guard, now)) {
+        call = ZS_CONTAINER(zs_list_pop(&guard->contested), zs_call_t, place.contested_link);
+        const zs_call_t *front = front_of(guard, call);
+        if (front) {
+            call->place.parked = false;
+            call->place.refusal = (zs_refusal_t){zs_call_key(front), front->place.label};
+        } else {
+            zs_list_append(&guard->contested, &call->place.contested_link);
+            call = NULL;
+        }
+    }
+    zs_unlock(&guard->lock);
+    return call;
+}
+
+/* Moves `call` to just before `successor`, which is earlier. */
+static void move_before(zs_guard_t *guard, zs_call_t *call, zs_call_t *successor)
+{
+    uint64_t position = successor->place.claim.position;
+
+    zs_claims_remove(&guard->claims, &call->place.claim);
+    for (zs_call_t *between = successor; between != call;
+         between = call_at(between->place.order.next)) {
+        between->place.claim.position = call_at(between->place.order.next)->place.claim.position;
+    }
+    zs_claims_renumbered(&guard->claims);
+    zs_list_remove(&call->place.order);
+    zs_list_append(&successor->place.order, &call->place.order);
+    call->place.claim.position = position;
+    zs_claims_add(&guard->claims, &call->place.claim);
+}
+
+/*
+ * Lets a call that has won go before `front`, which has no header out just now, and before the
+ * calls that wait for `front`. It passes no other call that it conflicts with.
+ */
+static void give_way(zs_guard_t *guard, zs_call_t *front, zs_list_t *chores)
+{
+    uint64_t key = zs_call_key(front);
+    zs_call_t *winner = NULL;
+
+    front->place.is_behind = true;
+    for (zs_list_t *link = front->place.order.next; !winner && link != &guard->order;
+         link = link->next) {
+        zs_place_t *place = &call_at(link)->place;
+        const zs_place_t *blocker = place->blocker ? &place->blocker->place : NULL;
+        place->is_behind =
+            blocker && blocker->claim.position >= front->place.claim.position && blocker->is_behind;
+        winner = place->passes == key && blocker ? call_at(link) : NULL;
+    }
+    if (!winner) {
+        return;
+    }
+    zs_call_t *successor = winner;
+    while (successor != front) {
+        zs_call_t *earlier = call_at(successor->place.order.previous);
+        if (!earlier->place.is_behind &&
+            zs_claims_conflict(&earlier->place.claim, &winner->place.claim)) {
+            break;
+        }
+        successor = earlier;
+    }
+    winner->place.passes = 0;
+    if (successor != winner) {
+        move_before(guard, winner, successor);
+        zs_guard_review(guard, winner, chores);
+    }
+    /* The winner may write what a repeat has already looked at. */
+    if (successor == front && !front->place.working) {
+        front->place.wants_digests = front->is_repeat;
+    }
+}
+
+static bool is_higher(zs_label_t a, zs_label_t b)
+{
+    return a.count != b.count ? a.count > b.count : a.owner > b.owner;
+}
+
+/* Only on the rank whose refusal it was does the front match. */
+static void challenge(zs_guard_t *guard, zs_call_t *call, uint64_t key)
+{
+    zs_call_t *front = front_of(guard, call);
+
+    if (front && zs_call_key(front) == key) {
+        call->place.passes = key;
+        front->place.challenged = true;
+    }
+}
+
+void zs_guard_learn(zs_guard_t *guard, zs_call_t *call, const zs_refusal_t *refusal,
+                    zs_list_t *chores)
+{
+    zs_place_t *place = &call->place;
+    uint64_t key = zs_call_key(call);
+    bool news = true;
+
+    if (refusal->front != place->front) {
+        place->front = refusal->front;
+        place->passes = 0;
+        place->label = (zs_label_t){zs_max(place->label.count, refusal->label.count) + 1, key};
+    } else if (is_higher(refusal->label, place->label)) {
+        place->label = refusal->label;
+    } else if (place->label.owner == key && !is_higher(place->label, refusal->label)) {
+        challenge(guard, call, refusal->front);
+    } else {
+        news = false;
+    }
+    if (place->challenged && !place->blocker && !place->working) {
+        place->challenged = false;
+        give_way(guard, call, chores);
+        news = true;
+    }
+    if (news) {
+        guard->patience = 0;
+    }
+}

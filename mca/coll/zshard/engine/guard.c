@@ -1,0 +1,193 @@
+/*
+ * A held call waits for one call at a time: the latest before it that conflicts. When that one is
+ * gone it looks again, so a line of n calls costs n looks in the table.
+ */
+#include "engine/team.h"
+
+void zs_guard_init(zs_guard_t *guard, bool threads)
+{
+    zs_lock_init(&guard->lock, threads);
+    zs_claims_init(&guard->claims);
+    zs_list_init(&guard->order);
+    zs_list_init(&guard->contested);
+}
+
+zs_call_t *zs_guard_latest_conflict(zs_guard_t *guard, const zs_call_t *call, bool input_only)
+{
+    zs_claim_t *claim = zs_claims_latest_conflict(&guard->claims, &call->place.claim, input_only);
+
+    return claim ? ZS_CONTAINER(claim, zs_call_t, place.claim) : NULL;
+}
+
+static void add_to_table(zs_guard_t *guard, zs_call_t *call)
+{
+    zs_place_t *place = &call->place;
+
+    place->parked = place->working = place->challenged = false;
+    place->blocker = NULL;
+    place->front = place->passes = 0;
+    place->label = (zs_label_t){0};
+    zs_list_init(&place->waiters);
+    zs_list_init(&place->waiter_link);
+    zs_list_init(&place->contested_link);
+    zs_list_append(&guard->order, &place->order);
+    place->claim.task = &call->task;
+    place->claim.position = ++guard->positions;
+    zs_claims_add(&guard->claims, &place->claim);
+}
+
+static void index_sole(zs_guard_t *guard)
+{
+    if (guard->sole) {
+        add_to_table(guard, guard->sole);
+        guard->sole = NULL;
+    }
+}
+
+static void admit(zs_guard_t *guard, zs_call_t *call)
+{
+    call->place.entered = call->place.claim.reads = true;
+    if (guard->count++ == 0) {
+        guard->sole = call;
+    } else {
+        index_sole(guard);
+        add_to_table(guard, call);
+    }
+}
+
+static void dismiss(zs_guard_t *guard, zs_call_t *call)
+{
+    call->place.entered = false;
+    guard->count--;
+    if (guard->sole == call) {
+        guard->sole = NULL;
+    } else {
+        zs_claims_remove(&guard->claims, &call->place.claim);
+        zs_list_remove(&call->place.order);
+    }
+}
+
+bool zs_guard_try_enter(zs_guard_t *guard, zs_call_t *call)
+{
+    call->place.wants_copy = call->place.wants_digests = false;
+    zs_lock(&guard->lock);
+    admit(guard, call);
+    bool is_free = guard->sole || !zs_guard_latest_conflict(guard, call, false);
+    if (!is_free) {
+        dismiss(guard, call);
+    }
+    zs_unlock(&guard->lock);
+    return is_free;
+}
+
+static void assign(zs_call_t *call, zs_chore_t chore, zs_list_t *chores)
+{
+    zs_place_t *place = &call->place;
+
+    if (chore == ZS_CHORE_GO) {
+        place->parked = false;
+        zs_list_remove(&place->contested_link);
+    } else {
+        place->working = true;
+    }
+    place->chore = chore;
+    zs_list_append(chores, &place->chore_link);
+}
+
+void zs_guard_review(zs_guard_t *guard, zs_call_t *call, zs_list_t *chores)
+{
+    zs_place_t *place = &call->place;
+
+    if (place->working) {
+        return;
+    }
+    zs_list_remove(&place->waiter_link);
+    place->blocker = zs_guard_latest_conflict(guard, call, place->wants_copy);
+    zs_journal_hold(call, place->blocker);
+    if (place->blocker) {
+        zs_list_append(&place->blocker->place.waiters, &place->waiter_link);
+    } else if (place->wants_copy) {
+        place->wants_copy = false;
+        assign(call, ZS_CHORE_COPY, chores);
+    } else if (place->wants_digests) {
+        place->wants_digests = false;
+        assign(call, ZS_CHORE_DIGESTS, chores);
+    } else if (place->parked) {
+        assign(call, ZS_CHORE_GO, chores);
+    }
+}
+
+static void review_waiters(zs_guard_t *guard, zs_call_t *call, zs_list_t *chores)
+{
+    zs_list_t waiters;
+
+    zs_list_init(&waiters);
+    zs_list_splice(&waiters, &call->place.waiters);
+    for (zs_list_t *link; (link = zs_list_pop(&waiters));) {
+        zs_guard_review(guard, ZS_CONTAINER(link, zs_call_t, place.waiter_link), chores);
+    }
+}
+
+void zs_guard_enter(zs_guard_t *guard, zs_call_t *call, zs_list_t *chores)
+{
+    zs_lock(&guard->lock);
+    admit(guard, call);
+    index_sole(guard);
+    call->place.parked = true;
+    zs_guard_review(guard, call, chores);
+    zs_unlock(&guard->lock);
+}
+
+static void drop_reads(zs_guard_t *guard, zs_call_t *call, zs_list_t *chores)
+{
+    if (guard->sole == call) {
+        call->place.claim.reads = false;
+    } else if (call->place.claim.reads) {
+        zs_claims_drop_reads(&guard->claims, &call->place.claim);
+        review_waiters(guard, call, chores);
+    }
+}
+
+void zs_guard_drop_reads(zs_guard_t *guard, zs_call_t *call, zs_list_t *chores)
+{
+    zs_lock(&guard->lock);
+    if (call->place.entered) {
+        drop_reads(guard, call, chores);
+    }
+    zs_unlock(&guard->lock);
+}
+
+void zs_guard_chore_done(zs_guard_t *guard, zs_call_t *call, zs_list_t *chores)
+{
+    zs_lock(&guard->lock);
+    call->place.working = false;
+    if (call->place.chore == ZS_CHORE_COPY && call->frees_input) {
+        drop_reads(guard, call, chores);
+    }
+    zs_guard_review(guard, call, chores);
+    zs_unlock(&guard->lock);
+}
+
+void zs_guard_park(zs_guard_t *guard, zs_call_t *call, const zs_refusal_t *refusal,
+                   zs_list_t *chores)
+{
+    zs_lock(&guard->lock);
+    index_sole(guard);
+    call->place.parked = true;
+    if (refusal) {
+        zs_guard_learn(guard, call, refusal, chores);
+    }
+    zs_guard_review(guard, call, chores);
+    zs_unlock(&guard->lock);
+}
+
+void zs_guard_leave(zs_guard_t *guard, zs_call_t *call, zs_list_t *chores)
+{
+    zs_lock(&guard->lock);
+    bool was_sole = guard->sole == call;
+    dismiss(guard, call);
+    if (!was_sole) {
+        review_waiters(guard, call, chores);
+    }
+    zs_unlock(&guard->lock);
+}

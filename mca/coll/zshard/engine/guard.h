@@ -1,0 +1,91 @@
+/*
+ * engine/ runs a call's life. The guard keeps a process's calls in one order, and holds a call
+ * while an earlier one conflicts with it. A held call withholds its header, and no call writes
+ * before it has every rank's, so a call takes effect only once it is at the front on all its ranks.
+ *
+ * The guard decides; it leaves the work that follows to its caller, as chores, done under no lock.
+ * Its functions take its lock, which nests inside a team's.
+ */
+#ifndef ZS_ENGINE_GUARD_H
+#define ZS_ENGINE_GUARD_H
+
+#include "engine/claims/claims.h"
+#include "engine/engine.h"
+#include "engine/list.h"
+#include "engine/lock.h"
+
+/* See cycle.c. Keys name a call alike on all its ranks, and are never 0. */
+typedef struct {
+    uint64_t count, owner;
+} zs_label_t;
+
+/* What a rank says of a held call that other ranks are waiting for. */
+typedef struct {
+    uint64_t front; /* the key of the call that it is held behind, at the front of that line */
+    zs_label_t label;
+} zs_refusal_t;
+
+typedef enum {
+    ZS_CHORE_COPY,    /* the input is final: put it in a bucket, then zs_guard_chore_done() */
+    ZS_CHORE_DIGESTS, /* a repeat's output is final: note it, then zs_guard_chore_done() */
+    ZS_CHORE_GO       /* the call is at the front, and now the caller's to publish */
+} zs_chore_t;
+
+/* A call's place in the guard. */
+typedef struct {
+    bool entered;
+    bool wants_copy, wants_digests;
+    bool parked;  /* it has no header out, and only the guard will move it */
+    bool working; /* a chore other than going is under way */
+    zs_chore_t chore;
+    zs_call_t *blocker;
+    zs_list_t order, waiters, waiter_link, contested_link, chore_link;
+
+    uint64_t front; /* as last refused */
+    zs_label_t label;
+    uint64_t passes;      /* the key of a call that this one may go before */
+    bool challenged;      /* some call may go before this one */
+    bool is_behind;       /* scratch */
+    zs_refusal_t refusal; /* this rank's, while the call is refusing */
+    zs_claim_t claim;
+} zs_place_t;
+
+typedef struct {
+    zs_lock_t lock;
+    size_t count;
+    zs_call_t *sole; /* a call that has had the guard to itself, and so is not in the table */
+    zs_claims_t claims;
+    zs_list_t order;
+    uint64_t positions;
+
+    zs_list_t contested; /* parked calls for which another rank's header has come */
+    atomic_bool has_contested;
+    double patience, next_refusal;
+} zs_guard_t;
+
+void zs_guard_init(zs_guard_t *guard, bool threads);
+
+/* Enters a call if nothing conflicts with it, and says whether it did. */
+bool zs_guard_try_enter(zs_guard_t *guard, zs_call_t *call);
+/* Enters a call parked. Its `wants_` are set. */
+void zs_guard_enter(zs_guard_t *guard, zs_call_t *call, zs_list_t *chores);
+/* The call's input has been copied. It may have ended since, but not been freed. */
+void zs_guard_drop_reads(zs_guard_t *guard, zs_call_t *call, zs_list_t *chores);
+void zs_guard_chore_done(zs_guard_t *guard, zs_call_t *call, zs_list_t *chores);
+/* Parks a call again. `refusal`, if any, is what all its ranks have just read. */
+void zs_guard_park(zs_guard_t *guard, zs_call_t *call, const zs_refusal_t *refusal,
+                   zs_list_t *chores);
+void zs_guard_leave(zs_guard_t *guard, zs_call_t *call, zs_list_t *chores);
+
+/* cycle.c */
+void zs_guard_contest(zs_guard_t *guard, zs_call_t *call);
+/* If it is time, unparks a contested call for the caller to publish its `refusal`. */
+zs_call_t *zs_guard_next_refusal(zs_guard_t *guard, double now);
+
+/* Between guard.c and cycle.c, under the lock. */
+void zs_guard_review(zs_guard_t *guard, zs_call_t *call, zs_list_t *chores);
+void zs_guard_learn(zs_guard_t *guard, zs_call_t *call, const zs_refusal_t *refusal,
+                    zs_list_t *chores);
+zs_call_t *zs_guard_latest_conflict(zs_guard_t *guard, const zs_call_t *call, bool input_only);
+
+#endif

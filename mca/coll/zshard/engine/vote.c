@@ -1,0 +1,180 @@
+/*
+ * What the guard's decisions mean for a team. A header is a rank's vote on an attempt: to run the
+ * call, or to refuse it. If any rank refuses, all try again under the other attempt bit.
+ */
+#include <stdlib.h>
+
+#include "engine/meeting.h"
+#include "engine/repeat.h"
+
+/*
+ * Needs the team's lock. The call's meeting is opened ahead of its header, which keeps the team
+ * collecting, and tells the guard when another rank is waiting.
+ */
+static void hold(zs_call_t *call)
+{
+    zs_team_t *team = call->team;
+    zs_meeting_t *meeting =
+        team->ranks > 1 ? zs_meeting_find(team, call->id | call->attempt) : NULL;
+
+    team->out_of_order++;
+    call->is_held = true;
+    call->held_in = meeting;
+    if (meeting) {
+        meeting->held = call;
+        team->crossed = true;
+        if (meeting->arrived > 0) {
+            zs_guard_contest(&team->engine->guard, call);
+        }
+    }
+}
+
+static void cast(zs_call_t *call, bool refuses)
+{
+    zs_team_t *team = call->team;
+
+    zs_lock(&team->lock);
+    if (call->is_held) {
+        team->out_of_order--;
+        call->is_held = false;
+        if (call->held_in) {
+            call->held_in->held = NULL;
+        }
+    }
+    call->refuses = refuses;
+    if (call->meeting) {
+        zs_call_wake(call);
+    } else if (team->ranks > 1) {
+        zs_call_enqueue(call);
+    }
+    zs_unlock(&team->lock);
+}
+
+void zs_vote_defer(zs_call_t *call, zs_list_t *chores)
+{
+    /* A repeat's input must be copied even in place: the program may reuse the first's output. */
+    call->place.wants_copy = call->form != ZS_BLOCKING && (call->frees_input || call->is_repeat);
+    call->place.wants_digests = call->is_repeat;
+    call->frees_input = false;
+    zs_guard_enter(&call->team->engine->guard, call, chores);
+    hold(call);
+}
+
+void zs_vote_do_chores(zs_list_t *chores, const zs_call_t *last, zs_list_t *ended)
+{
+    for (zs_list_t *link; (link = zs_list_pop(chores));) {
+        zs_call_t *call = ZS_CONTAINER(link, zs_call_t, place.chore_link);
+        zs_team_t *team = call->team;
+        if (call->place.chore == ZS_CHORE_GO) {
+            bool is_alone = team->ranks == 1;
+            cast(call, false);
+            if (is_alone) {
+                zs_call_run_alone(call, ended);
+            }
+            continue;
+        }
+        if (call->place.chore == ZS_CHORE_COPY) {
+            zs_call_fill_bucket(call);
+        } else {
+            zs_repeat_take_digests(call, last);
+        }
+        zs_guard_chore_done(&team->engine->guard, call, chores);
+    }
+}
+
+bool zs_vote_refuse_one(zs_engine_t *engine)
+{
+    zs_call_t *call = zs_guard_next_refusal(&engine->guard, engine->runtime.clock(true));
+
+    if (call) {
+        cast(call, true);
+    }
+    return call != NULL;
+}
+
+/* No rank has read what this one offered. A bucket serves again; the rest is made anew. */
+static void withdraw_offer(zs_call_t *call)
+{
+    const zs_guest_t *own = &call->meeting->guests[call->task.rank];
+    size_t bytes = zs_task_input_bytes(&call->task, call->task.rank);
+
+    if (call->pipe) {
+        zs_block_give_back(call->pipe);
+        call->pipe = NULL;
+    }
+    if (call->whole && !call->frees_input) {
+        zs_block_give_back(call->whole);
+        call->whole = NULL;
+    }
+    /* The slot held the only copy. */
+    if (call->frees_input && !call->whole && !call->kept_input && bytes > 0 &&
+        call->fault == ZS_OK) {
+        call->kept_input = malloc(bytes);
+        if (call->kept_input) {
+            memcpy(call->kept_input, zs_guest_payload(own), bytes);
+        } else {
+            call->fault = ZS_ERR_MEMORY;
+        }
+    }
+}
+
+/* With a refusal the call starts a new attempt. Without, it keeps its meeting for when it is free.
+ */
+static void park(zs_call_t *call, const zs_refusal_t *refusal)
+{
+    zs_team_t *team = call->team;
+    zs_list_t chores;
+    zs_list_t ended;
+
+    zs_list_init(&chores);
+    zs_list_init(&ended);
+    zs_lock(&team->lock);
+    atomic_store_explicit(&call->state, ZS_CALL_WAITING, memory_order_relaxed);
+    /* A call that touches no bytes is not in the guard, though its peers may be. */
+    if (call->place.entered) {
+        zs_guard_park(&team->engine->guard, call, refusal, &chores);
+    }
+    if (refusal) {
+        zs_meeting_release(team, call->meeting);
+        call->meeting = NULL;
+        call->attempt ^= ZS_ATTEMPT_BIT;
+        if (call->place.entered) {
+            hold(call);
+        } else {
+            zs_call_enqueue(call);
+        }
+    }
+    zs_unlock(&team->lock);
+    zs_vote_do_chores(&chores, NULL, &ended);
+    zs_calls_complete(&ended);
+}
+
+/* Ranks may already have left such a broadcast, so it is never tried again. */
+static bool is_open_root(const zs_signature_t *signature, int rank)
+{
+    return signature->collective == ZS_BCAST && signature->shape == (uint32_t)rank &&
+           signature->offer & (ZS_OFFER_INLINE | ZS_OFFER_WHOLE);
+}
+
+bool zs_vote_count(zs_call_t *call)
+{
+    const zs_meeting_t *meeting = call->meeting;
+    const zs_refusal_t *refusal = NULL;
+    bool is_final = false;
+
+    for (int rank = call->task.ranks - 1; rank >= 0; rank--) {
+        const zs_guest_t *guest = &meeting->guests[rank];
+        if (guest->arrived && guest->header.signature.offer & ZS_OFFER_REFUSAL) {
+            refusal = &guest->header.refusal;
+        }
+        is_final |= guest->arrived && is_open_root(&guest->header.signature, rank);
+    }
+    if (!refusal || (is_final && !call->refuses)) {
+        return true;
+    }
+    if (!call->refuses) {
+        withdraw_offer(call);
+    }
+    park(call, is_final ? NULL : refusal);
+    return false;
+}

@@ -1,0 +1,203 @@
+/*
+ * Finds stalled calls, from progress, so that a request that is only polled is watched too.
+ *
+ * One late rank stalls many others, on many communicators. So a host has at most one open report:
+ * the first rank to notice makes it, and it closes when that rank's call ends. The flags for that
+ * are in the journal of the host's first rank, which is there whatever that rank is doing.
+ */
+#include "engine/watchdog.h"
+
+#include <stdlib.h>
+
+#include "engine/meeting.h"
+
+static const double LOOK_PERIOD = 0.05;
+
+static bool index_of(const zs_team_t *team, const zs_call_t *call, uint64_t *index)
+{
+    for (*index = team->served; *index < team->published; ++*index) {
+        if (team->owners[*index % ZS_SLOTS] == call) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* For a call that waits for headers, or for a slot for its own. */
+static bool lacks_header(const zs_team_t *team, const zs_call_t *call, int rank)
+{
+    const zs_board_t *board = team->members[rank].board;
+    uint64_t index;
+
+    if (team->crossed) {
+        zs_entry_t *entry = zs_table_find(&team->meetings, call->id | call->attempt, NULL);
+        const zs_meeting_t *meeting = entry ? ZS_CONTAINER(entry, zs_meeting_t, entry) : NULL;
+        return meeting && meeting->call == call && !meeting->guests[rank].arrived;
+    }
+    return index_of(team, call, &index) && !zs_board_header(board, index);
+}
+
+static bool is_first(const zs_list_t *list, const zs_call_t *call)
+{
+    return list->next == &call->link;
+}
+
+/* Whether a rank that may well have posted the call is in its way, by not advancing. */
+static bool lags(const zs_team_t *team, const zs_call_t *call, int rank)
+{
+    if (call->state == ZS_CALL_RUNNABLE) {
+        return call->awaited == rank;
+    }
+    if (is_first(&team->unsent, call)) {
+        return zs_board_has_read(team->members[rank].board, team->rank) + ZS_SLOTS <=
+               team->published;
+    }
+    return is_first(&team->turn_queue, call) && !team->in_turn && rank == 0;
+}
+
+/* Returns whether any rank is awaited. */
+static bool find_awaited(zs_team_t *team, const zs_call_t *call, double now, zs_stall_t *stall)
+{
+    bool any = false;
+
+    stall->all_arrived = false;
+    stall->seconds = now - call->since;
+    if (!zs_team_is_ready(team)) {
+        return zs_contact_awaited(team, stall->awaited);
+    }
+    for (int rank = 0; rank < team->ranks; rank++) {
+        any |= stall->awaited[rank] = rank != team->rank && lacks_header(team, call, rank);
+    }
+    if (any) {
+        return true;
+    }
+    for (int rank = 0; rank < team->ranks; rank++) {
+        any |= stall->awaited[rank] = rank != team->rank && lags(team, call, rank);
+    }
+    stall->all_arrived = true;
+    stall->seconds = now - (call->since > team->moved_at ? call->since : team->moved_at);
+    return any;
+}
+
+static void note_details(zs_team_t *team, zs_call_t *call, zs_stall_t *stall)
+{
+    zs_guard_t *guard = &team->engine->guard;
+
+    zs_record_of(call, &stall->call);
+    stall->rank = team->rank;
+    stall->ranks = team->ranks;
+    stall->detail_count = 0;
+    for (int rank = 0; rank < team->ranks && stall->detail_count < ZS_STALL_DETAILS; rank++) {
+        if (stall->awaited[rank]) {
+            stall->details[stall->detail_count].rank = rank;
+            stall->details[stall->detail_count++].world_rank =
+                team->engine->runtime.world_rank(team->comm, rank);
+        }
+    }
+    zs_lock(&guard->lock);
+    stall->holds_another =
+        call->place.entered && guard->sole != call && !zs_list_is_empty(&call->place.waiters);
+    if (stall->holds_another) {
+        zs_record_of(ZS_CONTAINER(call->place.waiters.next, zs_call_t, place.waiter_link),
+                     &stall->held);
+    }
+    zs_unlock(&guard->lock);
+}
+
+/* The oldest call that has been stalled for `patience`. A held one's stall is another call's. */
+static zs_call_t *find_stall(zs_team_t *team, double now, double patience, zs_stall_t *stall)
+{
+    ZS_LIST_EACH (link, &team->pending) {
+        zs_call_t *call = ZS_CONTAINER(link, zs_call_t, pending_link);
+        if (now - call->since < patience) {
+            break;
+        }
+        if (!stall->awaited) {
+            stall->awaited = calloc((size_t)team->ranks, sizeof *stall->awaited);
+        }
+        if (stall->awaited && !call->is_held && find_awaited(team, call, now, stall) &&
+            stall->seconds >= patience) {
+            note_details(team, call, stall);
+            return call;
+        }
+    }
+    return NULL;
+}
+
+static zs_journal_t *notice_board(zs_engine_t *engine)
+{
+    zs_journal_t *journal = engine->notice_board;
+    zs_process_t first;
+
+    if (!journal) {
+        journal = engine->runtime.local_process(0, &first) ? zs_journal_of(engine, &first) : NULL;
+        engine->notice_board = journal = journal ? journal : engine->journal;
+    }
+    return journal;
+}
+
+void zs_watchdog_close_report(zs_team_t *team)
+{
+    zs_journal_t *notices = team->engine->notice_board;
+
+    team->reported = NULL;
+    notices->report_closed_at = team->engine->runtime.clock(false);
+    notices->report_is_open = false;
+}
+
+/* Calls that stalled behind the last report's get as long again to recover. */
+static bool may_warn(zs_journal_t *notices, double now, double patience)
+{
+    return !notices->report_is_open &&
+           (notices->report_closed_at == 0 || now - notices->report_closed_at >= patience) &&
+           !atomic_exchange(&notices->report_is_open, true);
+}
+
+static void look(zs_team_t *team, double now, double patience, bool ends_job)
+{
+    zs_engine_t *engine = team->engine;
+    zs_stall_t stall;
+    bool tells = false;
+
+    stall.awaited = NULL;
+    zs_lock(&team->lock);
+    zs_call_t *call = team->closed ? NULL : find_stall(team, now, patience, &stall);
+    zs_journal_t *notices = engine->notice_board;
+    if (call && notices) {
+        tells = ends_job ? !atomic_exchange(&notices->job_is_ending, true)
+                         : may_warn(notices, now, patience);
+    }
+    if (tells && !ends_job) {
+        team->reported = call;
+    }
+    zs_unlock(&team->lock);
+    if (tells) {
+        zs_stall_report(engine, &stall, ends_job);
+    }
+    free(stall.awaited);
+    /* Finding the notices asks Open MPI, which is not for under the lock. */
+    if (call && !notices) {
+        notice_board(engine);
+        look(team, now, patience, ends_job);
+    }
+}
+
+void zs_watchdog_look(zs_team_t *team, double now)
+{
+    const zs_settings_t *settings = &team->engine->settings;
+
+    if (now < team->next_look) {
+        return;
+    }
+    team->next_look = now + LOOK_PERIOD;
+    if (atomic_exchange_explicit(&team->has_moved, false, memory_order_relaxed)) {
+        team->moved_at = now;
+    }
+    if (settings->timeout > 0) {
+        look(team, now, settings->timeout, true);
+    }
+    if (settings->warn_after > 0 &&
+        (settings->timeout == 0 || settings->warn_after < settings->timeout)) {
+        look(team, now, settings->warn_after, false);
+    }
+}
