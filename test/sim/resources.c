@@ -1,6 +1,6 @@
 /*
  * Memory comes back, and memory that cannot be mapped ends in errors. Every world also checks at
- * its end that no segment is left.
+ * its end that no segment is left but the journal.
  */
 #include "test/sim/world/program.h"
 

@@ -6,13 +6,17 @@
 #include "engine/process.h"
 #include "test/sim/world/internal.h"
 
-enum { EXCHANGE_STEPS = 2, LONGEST_DELAY = 6 };
+enum { EXCHANGE_STEPS = 2, LONGEST_DELAY = 6, FIRST_PID = 1000 };
 
 /* What a communicator's ranks share. */
 typedef struct zs_sim_group {
     struct zs_sim_group *next;
     int id;
     char name[ZS_NAME_BYTES];
+    struct {
+        int world_rank;
+        atomic_int steps_sent;
+    } * members;
     struct {
         char *_Atomic all;
         atomic_int arrived;
@@ -58,6 +62,7 @@ static void *exchange_start(void *handle, int step, void *all, size_t bytes)
     }
     pthread_mutex_unlock(&groups_lock);
     memcpy(group->steps[step].all + own, (char *)all + own, bytes);
+    group->members[comm->rank].steps_sent++;
     group->steps[step].arrived++;
 
     exchange_t *exchange = zs_sim_allocate(sizeof *exchange);
@@ -85,16 +90,52 @@ static zs_exchange_state_t exchange_test(void *pending)
 
 static bool exchange_awaits(void *pending, int rank)
 {
-    (void)pending;
-    (void)rank;
-    return false;
+    const exchange_t *exchange = pending;
+
+    return exchange->comm->group->members[rank].steps_sent <= exchange->step;
 }
 
+/*
+ * Only the guard reads the precise clock, to pace its refusals. Each reading takes a time that
+ * depends on the seed, so that they come early in some worlds and late in others.
+ */
 static double read_clock(bool precise)
 {
-    (void)precise;
-    zs_sim_pass_time(1e-6);
+    if (precise) {
+        zs_sim_pass_time(20e-6 * (1 << zs_sim_mix(zs_sim_seed(), 0xc10c) % 7));
+    }
     return zs_now();
+}
+
+static int world_rank(void *comm, int rank)
+{
+    return ((zs_sim_comm_t *)comm)->group->members[rank].world_rank;
+}
+
+static void find_process(int rank, zs_process_t *process)
+{
+    *process = (zs_process_t){.world_rank = rank,
+                              .pid = FIRST_PID + rank,
+                              .host = "simulated",
+                              .presence = *zs_engine_presence(zs_sim_process(rank)->engine)};
+}
+
+static bool local_process(int index, zs_process_t *process)
+{
+    bool exists = index < zs_sim_config()->ranks;
+
+    if (exists) {
+        find_process(index, process);
+    }
+    return exists;
+}
+
+static void end_job(void)
+{
+    zs_sim_process_t *process = zs_sim_self()->process;
+
+    ZS_SIM_REQUIRE(process->settings.timeout > 0, "the job was ended without a timeout");
+    process->job_endings++;
 }
 
 static const char *comm_name(void *comm)
@@ -130,12 +171,27 @@ static void print(const char *text)
     } while (!atomic_compare_exchange_weak(&process->messages, &message->next, message));
 }
 
-int zs_sim_said(const char *text)
+static int count_messages(const zs_sim_process_t *process, const char *text)
 {
     int count = 0;
 
-    for (message_t *message = zs_sim_self()->process->messages; message; message = message->next) {
+    for (message_t *message = process->messages; message; message = message->next) {
         count += strstr(message->text, text) != NULL;
+    }
+    return count;
+}
+
+int zs_sim_said(const char *text)
+{
+    return count_messages(zs_sim_self()->process, text);
+}
+
+int zs_sim_all_said(const char *text)
+{
+    int count = 0;
+
+    for (int rank = 0; rank < zs_sim_config()->ranks; rank++) {
+        count += count_messages(zs_sim_process(rank), text);
     }
     return count;
 }
@@ -145,12 +201,16 @@ void zs_sim_process_open(zs_sim_process_t *process, int rank)
     static const zs_runtime_t runtime = {.progress = zs_sim_progress,
                                          .exchange_start = exchange_start,
                                          .exchange_test = exchange_test,
+                                         .exchange_awaits = exchange_awaits,
                                          .comm_name = comm_name,
+                                         .world_rank = world_rank,
+                                         .find_process = find_process,
+                                         .local_process = local_process,
                                          .complete = complete,
                                          .is_pending = is_pending,
                                          .print = print,
-                                         .exchange_awaits = exchange_awaits,
-                                         .clock = read_clock};
+                                         .clock = read_clock,
+                                         .end_job = end_job};
     const zs_sim_config_t *config = zs_sim_config();
     zs_tl_error_t error;
 
@@ -185,7 +245,7 @@ void zs_sim_process_close(zs_sim_process_t *process)
     }
 }
 
-static group_t *find_group(int id)
+static group_t *find_group(int id, const int *members, int ranks)
 {
     pthread_mutex_lock(&groups_lock);
     group_t *group = groups;
@@ -196,6 +256,10 @@ static group_t *find_group(int id)
         group = zs_sim_allocate(sizeof *group);
         group->id = id;
         snprintf(group->name, sizeof group->name, "comm %d", id);
+        group->members = zs_sim_allocate((size_t)ranks * sizeof *group->members);
+        for (int rank = 0; rank < ranks; rank++) {
+            group->members[rank].world_rank = members ? members[rank] : rank;
+        }
         group->next = groups;
         groups = group;
     }
@@ -210,6 +274,7 @@ void zs_sim_forget_groups(void)
         for (int step = 0; step < EXCHANGE_STEPS; step++) {
             free(group->steps[step].all);
         }
+        free(group->members);
         free(group);
     }
 }
@@ -221,7 +286,8 @@ zs_sim_comm_t *zs_sim_comm_open(int id, const int *members, int ranks)
     for (int rank = 0; rank < ranks; rank++) {
         if ((members ? members[rank] : rank) == self->rank) {
             zs_sim_comm_t *comm = zs_sim_allocate(sizeof *comm);
-            *comm = (zs_sim_comm_t){NULL, rank, ranks, find_group(id), self->process};
+            *comm =
+                (zs_sim_comm_t){NULL, rank, ranks, find_group(id, members, ranks), self->process};
             comm->team = zs_team_create(self->process->engine, comm, rank, ranks);
             ZS_SIM_REQUIRE(comm->team, "no memory for a team");
             return comm;

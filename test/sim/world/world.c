@@ -12,6 +12,7 @@
 enum { MOST_THREADS = 16, IDLE_PERIODS = 3, POLLS_WHILE_IDLE = 64 };
 
 static zs_sim_config_t world;
+static zs_sim_process_t *processes;
 static atomic_int arrivals[MOST_THREADS];
 static char replay[96];
 static struct sigaction usual_on_fault;
@@ -24,6 +25,11 @@ const zs_sim_config_t *zs_sim_config(void)
 uint64_t zs_sim_seed(void)
 {
     return world.seed;
+}
+
+zs_sim_process_t *zs_sim_process(int rank)
+{
+    return &processes[rank];
 }
 
 void zs_sim_fail(const char *format, ...)
@@ -93,7 +99,8 @@ static void require_no_leak(zs_sim_actor_t *self)
     zs_sim_idle();
     /* The engine keeps its staging for good. This unmaps it, unless a block was lost. */
     zs_arena_trim(&process->engine->staging, 0, 0);
-    ZS_SIM_REQUIRE(world.may_leak || zs_sim_tl_mapped(process->tl) == 0,
+    /* The journal lasts as long as the engine. */
+    ZS_SIM_REQUIRE(world.may_leak || zs_sim_tl_mapped(process->tl) == sizeof(zs_journal_t),
                    "shared memory leaked: segments of boards %zu, staging %zu, buckets %zu bytes",
                    (size_t)process->engine->boards.mapped, (size_t)process->engine->staging.mapped,
                    (size_t)process->engine->buckets.mapped);
@@ -140,9 +147,9 @@ void zs_sim_run(const zs_sim_config_t *config, zs_sim_body_fn *body)
 {
     begin(config);
     int count = world.ranks * world.threads;
-    zs_sim_process_t *processes = zs_sim_allocate((size_t)world.ranks * sizeof *processes);
     zs_sim_actor_t *actors = zs_sim_allocate((size_t)count * sizeof *actors);
 
+    processes = zs_sim_allocate((size_t)world.ranks * sizeof *processes);
     for (int i = 0; i < count; i++) {
         actors[i] = (zs_sim_actor_t){.rank = i % world.ranks,
                                      .ranks = world.ranks,

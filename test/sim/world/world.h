@@ -47,6 +47,7 @@ typedef struct zs_sim_process {
     zs_tl_t *tl;
     zs_sim_faults_t *faults;
     atomic_bool fails_exchange;
+    atomic_int job_endings; /* that the engine asked for; the world goes on */
     zs_engine_t *engine;
     zs_sim_comm_t *world;
     struct zs_sim_message *_Atomic messages;
@@ -78,6 +79,7 @@ void zs_sim_run(const zs_sim_config_t *config, zs_sim_body_fn *body);
 /* The rest is for use while a world runs. */
 
 uint64_t zs_sim_seed(void);
+zs_sim_process_t *zs_sim_process(int rank);
 zs_sim_actor_t *zs_sim_self(void);
 _Noreturn void zs_sim_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
@@ -89,12 +91,14 @@ void zs_sim_yield(void);
 void zs_sim_progress(void);
 /* Waits for the same thread of all ranks, outside MPI: the engine makes no progress. */
 void zs_sim_meet(void);
-/* The engine's clock moves only by this, and by the engine's own sleeps. */
+/* The clock moves only by this, by the engine's own sleeps, and a little while the guard waits. */
 void zs_sim_pass_time(double seconds);
 /* Gives this rank's engine the time and the progress that it needs to return unused memory. */
 void zs_sim_idle(void);
 /* How many of this rank's messages contain `text`. */
 int zs_sim_said(const char *text);
+/* The same of all ranks' messages. */
+int zs_sim_all_said(const char *text);
 
 /*
  * Local. All members pass the same `id`, which is positive and new, and the same world ranks, or
