@@ -37,12 +37,11 @@ extern const zs_algorithm_t zs_large_elements;
 /*
  * Reducing everything on every rank saves a step, but each rank then reads `ranks` tensors, where
  * sharding reads one and gathers one. This is the largest allreduce for which the difference stays
- * within `extra_bytes`. With two ranks the reads are equal, and the doubled arithmetic counts as
- * one.
+ * within `extra_bytes`. With two ranks there is none.
  */
 static inline size_t zs_allreduce_whole_limit(int ranks, size_t extra_bytes)
 {
-    return ranks > 3 ? extra_bytes / (size_t)(ranks - 2) : extra_bytes;
+    return ranks > 2 ? extra_bytes / (size_t)(ranks - 2) : SIZE_MAX;
 }
 
 /* Rests only on what all ranks have agreed. */

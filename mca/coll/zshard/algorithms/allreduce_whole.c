@@ -1,4 +1,4 @@
-/* Allreduce in one step: every rank reduces the whole tensor. For small tensors. */
+/* Allreduce in one step: every rank reduces the whole tensor. For small tensors, or two ranks. */
 #include "algorithms/pipeline.h"
 
 static void direct(const zs_task_t *task, const void **inputs, size_t bytes)

@@ -124,13 +124,19 @@ static bool try_guard(zs_call_t *call)
            zs_guard_try_enter(&call->team->engine->guard, call);
 }
 
+static bool can_be_repeated(const zs_call_t *call)
+{
+    return call->task.collective == ZS_ALLGATHER && call->fault == ZS_OK && call->task.bytes > 0 &&
+           call->task.ranks > 1;
+}
+
 /* Needs the lock, and may let go of it for a while. */
 static void submit(zs_call_t *call, zs_list_t *chores, zs_list_t *ended)
 {
     zs_team_t *team = call->team;
-    bool gathers = call->task.collective == ZS_ALLGATHER && call->fault == ZS_OK &&
-                   call->task.bytes > 0 && team->ranks > 1;
+    bool gathers = can_be_repeated(call);
 
+    call->frees_input = call->form != ZS_BLOCKING && !call->task.in_place;
     enrol(call);
     zs_journal_begin(call);
     count(call);
@@ -158,15 +164,32 @@ static bool leave_team(zs_team_t *team)
     return owes_progress;
 }
 
-/* Needs the lock, and lets go of it. `call` is NULL if it has been enrolled and published. */
-static void start(zs_team_t *team, zs_call_t *call)
+/* The call's header is out. Needs the lock. */
+static void take_over_small(zs_call_t *call, zs_list_t *chores)
 {
+    enrol(call);
+    zs_journal_reopen(call);
+    call->frees_input = call->form != ZS_BLOCKING && !call->task.in_place;
+    if (!call->place.entered) {
+        try_guard(call);
+    }
+    if (call->frees_input && call->place.entered) {
+        zs_guard_drop_reads(&call->team->engine->guard, call, chores);
+    }
+}
+
+/* Needs the lock, and lets go of it. */
+static void start_slowly(zs_call_t *call, bool is_published)
+{
+    zs_team_t *team = call->team;
     zs_list_t chores;
     zs_list_t ended;
 
     zs_list_init(&chores);
     zs_list_init(&ended);
-    if (call) {
+    if (is_published) {
+        take_over_small(call, &chores);
+    } else {
         submit(call, &chores, &ended);
     }
     zs_team_advance(team, &ended);
@@ -235,37 +258,44 @@ static void end_small(zs_call_t *call)
     }
 }
 
+/* The call has its id. Needs the lock, and lets go of it. Returns whether the call is over. */
+__attribute__((always_inline)) static inline bool start(zs_call_t *call)
+{
+    zs_engine_t *engine = call->team->engine;
+    /* Without threads, nothing can be posted during the straight line. */
+    bool needs_guard = engine->settings.threads || engine->guard.count > 0;
+
+    call->frees_input = call->is_repeat = call->place.entered = false;
+    call->attempt = call->record = 0;
+    if (!zs_small_applies(call) || (needs_guard && !try_guard(call))) {
+        start_slowly(call, false);
+        return false;
+    }
+    zs_signature_t signature = zs_call_publish_inline(call, call->task.input);
+    zs_journal_begin_small(call, &signature);
+    count(call);
+    if (call->form != ZS_BLOCKING && can_be_repeated(call)) {
+        call->is_finished = true;
+        zs_repeat_register(call);
+    }
+    if (!zs_small_finish(call, &signature)) {
+        start_slowly(call, true);
+        return false;
+    }
+    end_small(call);
+    return true;
+}
+
 zs_status_t zs_call_run(zs_call_t *call)
 {
-    zs_team_t *team = call->team;
-    zs_engine_t *engine = team->engine;
-
     if (is_dropped(call)) {
         return ZS_OK;
     }
-    call->is_registered = call->frees_input = call->is_repeat = call->place.entered = false;
-    call->attempt = 0;
-    call->record = 0;
-    /* Without threads, nothing can be posted during the straight line. */
-    bool needs_guard = engine->settings.threads || engine->guard.count > 0;
-    zs_lock(&team->lock);
-    call->id = team->sequence++;
-    if (zs_small_applies(call) && (!needs_guard || try_guard(call))) {
-        zs_signature_t signature = zs_call_publish_inline(call, call->task.input);
-        zs_journal_begin_small(call, &signature);
-        count(call);
-        if (zs_small_finish(call, &signature)) {
-            end_small(call);
-            return ZS_OK;
-        }
-        enrol(call);
-        zs_journal_reopen(call);
-        if (!needs_guard) {
-            try_guard(call);
-        }
-        start(team, NULL);
-    } else {
-        start(team, call);
+    call->is_registered = false;
+    zs_lock(&call->team->lock);
+    call->id = call->team->sequence++;
+    if (start(call)) {
+        return ZS_OK;
     }
     await(call);
     return call->status;
@@ -288,21 +318,20 @@ void zs_call_post(zs_call_t *call)
 {
     zs_team_t *team = call->team;
 
-    if (is_dropped(call)) {
-        call->status = ZS_OK;
-        tell_program(call);
-        return;
+    if (!is_dropped(call)) {
+        zs_lock(&team->lock);
+        if (call->form == ZS_PERSISTENT) {
+            call->id = (call->id >> 32 << 32) | (uint32_t)(call->id + 1);
+            zs_repeat_unregister(call);
+        } else {
+            call->id = team->sequence++;
+        }
+        if (!start(call)) {
+            return;
+        }
     }
-    call->frees_input = !call->task.in_place;
-    call->attempt = 0;
-    zs_lock(&team->lock);
-    if (call->form == ZS_PERSISTENT) {
-        call->id = (call->id >> 32 << 32) | (uint32_t)(call->id + 1);
-        zs_repeat_unregister(call);
-    } else {
-        call->id = team->sequence++;
-    }
-    start(team, call);
+    call->status = ZS_OK;
+    tell_program(call);
 }
 
 void zs_call_forget(zs_call_t *call)

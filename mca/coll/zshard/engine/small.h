@@ -1,5 +1,5 @@
 /*
- * engine/ runs a call's life. This is the straight line for a small blocking call on a team with
+ * engine/ runs a call's life. This is the straight line for a small call on a team with
  * nothing else in flight, where all overhead must fit in tens of nanoseconds. It writes the same
  * header as any call, and accepts only headers that are exactly like its own. At anything else,
  * or a long wait, the general path takes over from there.
@@ -11,6 +11,8 @@
 
 enum {
     ZS_SMALL_SPINS = 256,
+    /* A post never waits. It only looks again for as long as handing over would take. */
+    ZS_SMALL_POST_SPINS = 4,
     /* Headers this old have mostly been written, so looking does not take a line from its writer.
      */
     ZS_SMALL_AUDIT_LAG = 3
@@ -80,7 +82,11 @@ static inline bool zs_small_finish(zs_call_t *call, const zs_signature_t *signat
     zs_team_t *team = call->team;
     const zs_task_t *task = &call->task;
     bool leaves_early = task->collective == ZS_BCAST && team->out_of_order == 0;
-    int spins = team->engine->crowded ? 0 : ZS_SMALL_SPINS;
+    int spins = call->form == ZS_BLOCKING ? ZS_SMALL_SPINS : ZS_SMALL_POST_SPINS;
+
+    if (team->engine->crowded) {
+        spins = 0;
+    }
 
     if (leaves_early) {
         if (team->served - team->checked >= ZS_SMALL_AUDIT_LAG) {
