@@ -9,9 +9,13 @@ test_mpi_suite_SOURCES = \
 	test/mpi/harness/datatypes.c \
 	test/mpi/harness/datatypes.h \
 	test/mpi/harness/elements.c \
+	test/mpi/harness/errors.c \
+	test/mpi/harness/errors.h \
 	test/mpi/harness/harness.h \
 	test/mpi/harness/main.c \
 	test/mpi/harness/meet.c \
+	test/mpi/harness/messages.c \
+	test/mpi/harness/messages.h \
 	test/mpi/harness/operations.c \
 	test/mpi/harness/random.c \
 	test/mpi/harness/reference.c \
@@ -22,8 +26,11 @@ test_mpi_suite_SOURCES = \
 	test/mpi/harness/trial.h \
 	test/mpi/cases/buckets.c \
 	test/mpi/cases/communicators.c \
+	test/mpi/cases/empty.c \
+	test/mpi/cases/guard.c \
 	test/mpi/cases/huge.c \
 	test/mpi/cases/layouts.c \
+	test/mpi/cases/mismatches.c \
 	test/mpi/cases/process.c \
 	test/mpi/cases/progress.c \
 	test/mpi/cases/reductions.c \
@@ -32,6 +39,8 @@ test_mpi_suite_SOURCES = \
 	test/mpi/cases/requests.c \
 	test/mpi/cases/short_bcast.c \
 	test/mpi/cases/sizes.c \
+	test/mpi/cases/stalls.c \
+	test/mpi/cases/trace.c \
 	test/mpi/cases/unserved.c
 test_mpi_suite_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS)
 test_mpi_suite_LDADD = $(MPI_LIBS) -ldl
@@ -43,12 +52,15 @@ test_mpi_spawned_LDADD = $(MPI_LIBS)
 mpi_tests = \
 	test/mpi/buckets.test \
 	test/mpi/collectives.test \
+	test/mpi/empty.test \
+	test/mpi/guard.test \
 	test/mpi/hosts.test \
 	test/mpi/hpcc.test \
 	test/mpi/huge.test \
 	test/mpi/isa.test \
 	test/mpi/large.test \
 	test/mpi/lifetimes.test \
+	test/mpi/mismatches.test \
 	test/mpi/mpi4py.test \
 	test/mpi/parameters.test \
 	test/mpi/pml_ucx.test \
@@ -57,9 +69,12 @@ mpi_tests = \
 	test/mpi/selection.test \
 	test/mpi/short_bcast.test \
 	test/mpi/spawn.test \
+	test/mpi/stalls.test \
 	test/mpi/threads.test \
+	test/mpi/trace.test \
 	test/mpi/tuning.test \
 	test/mpi/unmappable.test
 
 TESTS += $(mpi_tests)
-EXTRA_DIST += $(mpi_tests) test/mpi/common.sh test/mpi/matches_numpy.py test/hosts/on-hosts
+EXTRA_DIST += $(mpi_tests) test/mpi/common.sh test/mpi/check_trace.py test/mpi/matches_numpy.py \
+	test/hosts/on-hosts

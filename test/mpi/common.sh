@@ -116,6 +116,13 @@ expect_messages() {
     ((found == $1)) || fail "$found messages match '$2', not $1"
 }
 
+# expect_job_ends COMMAND...: captures a job that must fail, and not by hanging.
+expect_job_ends() {
+    local status=0
+    capture "$@" || status=$?
+    ((status != 0 && status != 124 && status != 137)) || fail "exit status $status from: $*"
+}
+
 # expect_served COLLECTIVE...: the captured report counts calls of each.
 expect_served() {
     local name
@@ -126,9 +133,7 @@ expect_served() {
 
 # expect_bad_value PARAMETER VALUE: the job ends at MPI_Init, with a message that names both.
 expect_bad_value() {
-    local status=0
-    capture suite run_zshard 1 --mca "coll_zshard_$1" "$2" -- 'sizes.fewer*' || status=$?
-    ((status != 0 && status != 124)) || fail "coll_zshard_$1=$2 gave exit status $status"
+    expect_job_ends suite run_zshard 1 --mca "coll_zshard_$1" "$2" -- 'sizes.fewer*'
     ! grep -q '^sizes\.' "$scratch/stdout" || fail "coll_zshard_$1=$2 got past MPI_Init"
     grep "^zshard: .*coll_zshard_$1" "$scratch/stderr" | grep -qF -- "$2" ||
         fail "no message names coll_zshard_$1 and $2"

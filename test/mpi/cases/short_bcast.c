@@ -1,5 +1,6 @@
 /* Promise 3: in a broadcast the root's size wins. The cases follow coll_zshard_short_bcast. */
 #include "../harness/datatypes.h"
+#include "../harness/errors.h"
 #include "../harness/served.h"
 #include "../harness/trial.h"
 
@@ -16,16 +17,6 @@ struct batch {
     enum form form;
     int root;
 };
-
-static int handler_calls;
-
-/* NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the types */
-static void count_error(MPI_Comm *comm, int *error, ...)
-{
-    (void)comm;
-    (void)error;
-    handler_calls++;
-}
 
 static bool mode_is(const char *mode)
 {
@@ -62,14 +53,13 @@ static void broadcast(MPI_Comm comm, const struct batch *batch)
     unsigned char *actual = memset(allocate(bytes), OLD_BYTE, bytes);
     unsigned char *expected = allocate(bytes + sent);
     uint64_t shorts = counter_read(SHORT_BCASTS);
-    int error;
 
     memset(expected, batch->is_signed && mode_is("pad") ? 0xff : OLD_BYTE, bytes);
     reference_fill(NULL, sent + batch->form, expected, sent);
     buffer_write(&buffer, 0, count, distance == 0 ? expected : actual);
 
-    handler_calls = 0;
-    MPI_Error_class(call_run(&call), &error);
+    int error = errors_run(&call);
+
     buffer_read(&buffer, 0, count, actual);
 
     const struct {
@@ -77,7 +67,6 @@ static void broadcast(MPI_Comm comm, const struct batch *batch)
         const char *problem;
     } checks[] = {
         {error == expected_error(count, batch->root_count), "wrong error class"},
-        {handler_calls == (error != MPI_SUCCESS), "the error handler did not run just once"},
         {error != MPI_SUCCESS || memcmp(actual, expected, bytes) == 0, "wrong data or tail"},
         {buffer_is_intact(&buffer), "a guard or a hole was written"},
         /* A root counts too, when it learns of it: that may be during this later call. */
@@ -97,18 +86,6 @@ static void broadcast(MPI_Comm comm, const struct batch *batch)
     buffer_free(&buffer);
 }
 
-static MPI_Comm open_communicator(void)
-{
-    MPI_Errhandler handler;
-    MPI_Comm comm;
-
-    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
-    MPI_Comm_create_errhandler(count_error, &handler);
-    MPI_Comm_set_errhandler(comm, handler);
-    MPI_Errhandler_free(&handler);
-    return comm;
-}
-
 static void close_communicator(MPI_Comm comm)
 {
     trial_run_all((struct plan){.comm = comm, .count = 1100}, ALL_KINDS);
@@ -119,7 +96,7 @@ static void close_communicator(MPI_Comm comm)
 CASE(short_bcast, longer_shorter_and_equal_receivers_side_by_side, PROMISE)
 {
     static const int counts[] = {1, 8, 25, 1024, 1025, 70000, 70001};
-    MPI_Comm comm = open_communicator();
+    MPI_Comm comm = errors_communicator("batches");
 
     for (int nth = 0; nth < LENGTH(counts) * LENGTH(counts) * FORMS; nth++) {
         int root_size = nth % LENGTH(counts);
@@ -158,7 +135,7 @@ static void broadcast_type(MPI_Comm comm, MPI_Datatype type, bool is_signed)
 
 CASE(short_bcast, only_signed_integers_are_padded, PROMISE)
 {
-    MPI_Comm comm = open_communicator();
+    MPI_Comm comm = errors_communicator("batches");
 
     for (int i = 0; i < element_count; i++) {
         MPI_Datatype type = elements[i].type;
@@ -173,7 +150,7 @@ CASE(short_bcast, only_signed_integers_are_padded, PROMISE)
 
 CASE(short_bcast, derived_types_are_padded_around_their_holes, PROMISE)
 {
-    MPI_Comm comm = open_communicator();
+    MPI_Comm comm = errors_communicator("batches");
     struct {
         MPI_Datatype type;
         bool is_signed;

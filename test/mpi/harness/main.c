@@ -1,5 +1,6 @@
 /* Runs the cases that match the command line, all in one job since a launch is slow. */
 #include "harness.h"
+#include "messages.h"
 #include "served.h"
 
 #include <fnmatch.h>
@@ -135,6 +136,7 @@ int main(int argc, char **argv)
         die("too many ranks, or no thread support");
     }
     meet_open(argv[1]);
+    messages_open(argv[1]);
     served_open(required);
     for (int i = threads ? 3 : 2; i < argc; i++) {
         passed &= run_matching(argv[i]);

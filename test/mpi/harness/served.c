@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 enum { CALL_COUNTERS = BARRIER_BYTES + 1 };
 
@@ -97,8 +98,12 @@ void served_expect(const struct call *call)
     uint64_t bytes = call_bytes(call);
     int ranks;
 
-    if (on_stock || call->declined || is_left_to_libnbc(call) ||
-        (bytes == 0 && call->kind != BARRIER)) {
+    if (on_stock || call->declined || is_left_to_libnbc(call)) {
+        return;
+    }
+    /* These arrive only through the preload library. */
+    if (bytes == 0 && call->kind != BARRIER) {
+        most[calls] += getenv("LD_PRELOAD") != NULL;
         return;
     }
     most[calls] += 1;
