@@ -84,6 +84,7 @@ include contrib/Makefile.inc
 if ENABLE_TESTS
 include test/unit/Makefile.inc
 include test/sim/Makefile.inc
+include test/spin/Makefile.inc
 include test/mpi/Makefile.inc
 include test/tools/Makefile.inc
 else
