@@ -1,7 +1,7 @@
 # The engine and the algorithms with simulated ranks: see world/world.h.
 sim_tests = test/sim/collectives test/sim/message test/sim/programs test/sim/progress \
 	test/sim/repeats test/sim/resources test/sim/threads test/sim/arena test/sim/shards \
-	test/sim/table
+	test/sim/table test/sim/guard_orders test/sim/guard_waits test/sim/mismatches test/sim/stalls
 
 check_PROGRAMS += $(sim_tests)
 TESTS += $(sim_tests)
@@ -11,6 +11,8 @@ libzs_sim_la_SOURCES = test/unit/reference.c test/sim/world/internal.h \
 	test/sim/world/host.c test/sim/world/runtime.c test/sim/world/scheduler.c \
 	test/sim/world/model.c test/sim/world/model.h \
 	test/sim/world/program.c test/sim/world/program.h \
+	test/sim/world/random_script.c test/sim/world/script.c test/sim/world/script.h \
+	test/sim/world/serial.c test/sim/world/step.c test/sim/world/step.h \
 	test/sim/world/transport.c test/sim/world/transport.h \
 	test/sim/world/trial.c test/sim/world/trial.h \
 	test/sim/world/world.c test/sim/world/world.h
@@ -19,12 +21,32 @@ libzs_sim_la_CFLAGS = $(sim_cflags)
 sim_cflags = $(AM_CFLAGS) $(CHECK_CFLAGS)
 # The world comes first, so that its topology stands in for the core's.
 sim_libs = libzs_sim.la libzs_core.la $(CHECK_LIBS)
-sim_wraps = -Wl,--wrap=clock_gettime,--wrap=nanosleep,--wrap=sched_yield
+sim_wraps = -Wl,--wrap=clock_gettime,--wrap=nanosleep,--wrap=sched_yield,--wrap=zs_guard_leave
 
 test_sim_collectives_SOURCES = $(unit_main) test/sim/collectives.c
 test_sim_collectives_CFLAGS = $(sim_cflags)
 test_sim_collectives_LDADD = $(sim_libs)
 test_sim_collectives_LDFLAGS = $(sim_wraps)
+
+test_sim_guard_orders_SOURCES = $(unit_main) test/sim/guard_orders.c
+test_sim_guard_orders_CFLAGS = $(sim_cflags)
+test_sim_guard_orders_LDADD = $(sim_libs)
+test_sim_guard_orders_LDFLAGS = $(sim_wraps)
+
+test_sim_guard_waits_SOURCES = $(unit_main) test/sim/guard_waits.c
+test_sim_guard_waits_CFLAGS = $(sim_cflags)
+test_sim_guard_waits_LDADD = $(sim_libs)
+test_sim_guard_waits_LDFLAGS = $(sim_wraps)
+
+test_sim_mismatches_SOURCES = $(unit_main) test/sim/mismatches.c
+test_sim_mismatches_CFLAGS = $(sim_cflags)
+test_sim_mismatches_LDADD = $(sim_libs)
+test_sim_mismatches_LDFLAGS = $(sim_wraps)
+
+test_sim_stalls_SOURCES = $(unit_main) test/sim/stalls.c
+test_sim_stalls_CFLAGS = $(sim_cflags)
+test_sim_stalls_LDADD = $(sim_libs)
+test_sim_stalls_LDFLAGS = $(sim_wraps)
 
 test_sim_message_SOURCES = $(unit_main) test/sim/message.c
 test_sim_message_CFLAGS = $(sim_cflags)

@@ -1,5 +1,6 @@
 /* Ranks as real threads. Build this with -fsanitize=thread to check the engine's ordering. */
 #include "test/sim/world/program.h"
+#include "test/sim/world/script.h"
 
 static void run_program(zs_sim_actor_t *self)
 {
@@ -29,6 +30,49 @@ START_TEST(several_threads_of_a_rank_may_call_at_once)
 }
 END_TEST
 
+static zs_script_t script;
+
+START_TEST(threads_that_race_on_shared_bytes_agree_on_one_order)
+{
+    zs_script_draw(&script, ZS_SCRIPT_FIXED_INPUTS + _i % 3, _i, true);
+    script.world.mode = ZS_SIM_PTHREADS;
+    zs_script_run(&script);
+}
+END_TEST
+
+static void warn_at_once(int rank, zs_settings_t *settings)
+{
+    zs_sim_random_settings(rank, settings);
+    settings->warn_after = 1e-6;
+}
+
+static void run_program_in_a_hurry(zs_sim_actor_t *self)
+{
+    zs_sim_random_program(self, 40);
+}
+
+/* Reports read the journals, the teams and the guard while other threads change them. */
+START_TEST(stalls_may_be_reported_while_other_threads_call)
+{
+    zs_sim_config_t world = {.ranks = 2, .threads = 2, .seed = _i};
+
+    if (_i % 8 > 0) {
+        zs_script_draw(&script, ZS_SCRIPT_ANYTHING, _i, true);
+        world = script.world;
+    }
+    world.mode = ZS_SIM_PTHREADS;
+    world.tune = warn_at_once;
+    world.may_say = "zshard: ";
+    world.tick = 0.1;
+    if (_i % 8 > 0) {
+        script.world = world;
+        zs_script_run(&script);
+    } else {
+        zs_sim_run(&world, run_program_in_a_hurry);
+    }
+}
+END_TEST
+
 Suite *zs_test_suite(void)
 {
     Suite *suite = suite_create("threads");
@@ -36,6 +80,8 @@ Suite *zs_test_suite(void)
 
     tcase_add_loop_test(tests, ranks_that_really_run_at_once_match_the_model, 0, 6);
     tcase_add_loop_test(tests, several_threads_of_a_rank_may_call_at_once, 0, 4);
+    tcase_add_loop_test(tests, threads_that_race_on_shared_bytes_agree_on_one_order, 0, 30);
+    tcase_add_loop_test(tests, stalls_may_be_reported_while_other_threads_call, 0, 16);
     suite_add_tcase(suite, tests);
     return suite;
 }

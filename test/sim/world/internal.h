@@ -13,6 +13,8 @@
 
 /* world.c */
 const zs_sim_config_t *zs_sim_config(void);
+/* ZSHARD_SIM_SEED if that is set. */
+uint64_t zs_sim_chosen_seed(uint64_t otherwise);
 /* Zeroed, and never NULL. */
 void *zs_sim_allocate(size_t bytes);
 
@@ -20,13 +22,12 @@ void *zs_sim_allocate(size_t bytes);
 void zs_sim_schedule(zs_sim_actor_t *actors, int count, zs_sim_body_fn *body);
 /* Names the actor on whose behalf the main thread works. NULL for none. */
 void zs_sim_act_as(zs_sim_actor_t *actor);
-/* Tells the scheduler that the world does not hang. */
-void zs_sim_note_completion(void);
 
 /* runtime.c */
 void zs_sim_process_open(zs_sim_process_t *process, int rank);
 void zs_sim_process_close(zs_sim_process_t *process);
 void zs_sim_forget_groups(void);
+void zs_sim_note_departure(zs_sim_request_t *request);
 
 /* host.c */
 const zs_memory_t *zs_sim_host_memory(void);

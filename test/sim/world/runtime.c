@@ -41,6 +41,7 @@ static group_t *groups;
 
 void zs_sim_progress(void)
 {
+    zs_sim_pass_time(zs_sim_config()->tick);
     zs_engine_progress(zs_sim_self()->process->engine);
     zs_sim_yield();
 }
@@ -150,6 +151,21 @@ static void complete(zs_call_t *call)
     ZS_SIM_REQUIRE(!atomic_exchange(&request->is_complete, true), "a call completed twice");
     /* Another thread of the rank may now free the call. */
     zs_sim_yield();
+}
+
+void zs_sim_note_departure(zs_sim_request_t *request)
+{
+    request->departure =
+        1 + atomic_fetch_add_explicit(&zs_sim_self()->process->departures, 1, memory_order_relaxed);
+}
+
+void __real_zs_guard_leave(zs_guard_t *guard, zs_call_t *call, zs_list_t *chores);
+
+/* Completion is too late to tell the order: another thread may finish the next call first. */
+void __wrap_zs_guard_leave(zs_guard_t *guard, zs_call_t *call, zs_list_t *chores)
+{
+    zs_sim_note_departure(ZS_CONTAINER(call, zs_sim_request_t, call));
+    __real_zs_guard_leave(guard, call, chores);
 }
 
 static bool is_pending(const zs_call_t *call)

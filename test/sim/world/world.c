@@ -126,13 +126,18 @@ static void for_each_rank(zs_sim_actor_t *actors, zs_sim_body_fn *action)
     zs_sim_act_as(NULL);
 }
 
-static void begin(const zs_sim_config_t *config)
+uint64_t zs_sim_chosen_seed(uint64_t otherwise)
 {
     const char *seed = getenv("ZSHARD_SIM_SEED");
 
+    return seed ? strtoull(seed, NULL, 10) : otherwise;
+}
+
+static void begin(const zs_sim_config_t *config)
+{
     world = *config;
     world.threads = config->threads ? config->threads : 1;
-    world.seed = seed ? strtoull(seed, NULL, 10) : config->seed;
+    world.seed = zs_sim_chosen_seed(config->seed);
     snprintf(replay, sizeof replay, "%d ranks; replay with ZSHARD_SIM_SEED=%" PRIu64, world.ranks,
              world.seed);
     ZS_SIM_REQUIRE(world.threads <= MOST_THREADS, "too many threads");

@@ -9,6 +9,8 @@
  *   transport.c  stands in for UCX
  *   trial.c      makes a call and checks it against model.c
  *   program.c    makes random programs of trials
+ *   step.c       makes a call on memory that other calls share
+ *   script.c     runs steps, such as random_script.c draws, and checks them against serial.c
  *
  * A failure names its world's seed. ZSHARD_SIM_SEED gives that seed to every world, which replays
  * coroutines exactly, and with any other number tries new schedules and programs.
@@ -27,6 +29,7 @@ typedef struct {
     int threads; /* in each rank; 0 means 1 */
     zs_sim_mode_t mode;
     uint64_t seed;
+    double tick; /* seconds that pass in each progress */
     /* Changes a rank's settings from the defaults. It may use zs_sim_seed(). */
     void (*tune)(int rank, zs_settings_t *settings);
     const char *may_say; /* a message fails the test unless it contains this */
@@ -47,7 +50,8 @@ typedef struct zs_sim_process {
     zs_tl_t *tl;
     zs_sim_faults_t *faults;
     atomic_bool fails_exchange;
-    atomic_int job_endings; /* that the engine asked for; the world goes on */
+    atomic_int job_endings;      /* that the engine asked for; the world goes on */
+    _Atomic uint64_t departures; /* of calls from the guard */
     zs_engine_t *engine;
     zs_sim_comm_t *world;
     struct zs_sim_message *_Atomic messages;
@@ -69,6 +73,7 @@ typedef struct {
     zs_call_t call;
     atomic_bool is_complete;
     atomic_bool is_pending; /* the program has yet to see it complete */
+    uint64_t departure;     /* numbers the calls of a process as they leave the guard */
 } zs_sim_request_t;
 
 typedef void zs_sim_body_fn(zs_sim_actor_t *self);
@@ -87,6 +92,8 @@ _Noreturn void zs_sim_fail(const char *format, ...) __attribute__((format(printf
 
 /* Lets other actors run. Too many of these while no call ends are a hang, and fail the test. */
 void zs_sim_yield(void);
+/* Tells the scheduler that the world does not hang. */
+void zs_sim_note_completion(void);
 /* Open MPI's progress: the engine's, and a yield. */
 void zs_sim_progress(void);
 /* Waits for the same thread of all ranks, outside MPI: the engine makes no progress. */

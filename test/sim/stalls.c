@@ -1,0 +1,245 @@
+/* A hang explains itself, once. Rank 0 moves the clock, while the late rank is outside MPI. */
+#include <stdlib.h>
+
+#include "test/sim/world/program.h"
+#include "test/sim/world/step.h"
+
+enum { RANKS = 3, LATE = 2, WARN_AFTER = 60, TIMEOUT = 300, POLLS = 8, SEEDS = 6, LARGE = 400000 };
+
+static const zs_sim_spec_t barrier = {.collective = ZS_BARRIER};
+static const zs_sim_spec_t sum = {.collective = ZS_ALLREDUCE, .form = ZS_NONBLOCKING, .count = 8};
+
+static void warn(int rank, zs_settings_t *settings)
+{
+    (void)rank;
+    settings->warn_after = WARN_AFTER;
+    settings->chunk_size = 4 << 10;
+}
+
+static void warn_and_end(int rank, zs_settings_t *settings)
+{
+    warn(rank, settings);
+    settings->timeout = TIMEOUT;
+}
+
+static void run(int seed, void (*tune)(int, zs_settings_t *), zs_sim_body_fn *body)
+{
+    zs_sim_run(
+        &(zs_sim_config_t){
+            .ranks = RANKS, .seed = seed, .tune = tune, .may_say = "zshard: stall in "},
+        body);
+}
+
+/* All ranks call this. */
+static void let_pass(int seconds, int polls)
+{
+    const zs_sim_actor_t *self = zs_sim_self();
+
+    for (int second = 0; second < seconds; second++) {
+        zs_sim_meet();
+        zs_sim_pass_time(self->rank == 0);
+        zs_sim_meet();
+        for (int poll = 0; poll < polls; poll++) {
+            zs_sim_progress();
+        }
+        zs_sim_note_completion();
+    }
+    zs_sim_meet();
+}
+
+static void stall_for(int seconds)
+{
+    let_pass(seconds, zs_sim_self()->rank == LATE ? 0 : POLLS);
+}
+
+static void require_said(int times, const char *text)
+{
+    int said = zs_sim_all_said(text);
+
+    ZS_SIM_REQUIRE(said == times, "%d messages, and not %d, have \"%s\"", said, times, text);
+}
+
+static zs_sim_trial_t *post_unless_late(zs_sim_comm_t *comm)
+{
+    return zs_sim_self()->rank == LATE ? NULL : zs_sim_post(comm, &sum);
+}
+
+static void catch_up(zs_sim_comm_t *comm, zs_sim_trial_t *trial)
+{
+    zs_sim_finish(trial ? trial : zs_sim_post(comm, &sum));
+}
+
+static void arrive_late_twice(zs_sim_actor_t *self)
+{
+    zs_sim_comm_t *comm = zs_sim_comm_open(1, (const int[]){2, 0, 1}, RANKS);
+
+    zs_sim_call(comm, &barrier);
+    zs_sim_call(self->world, &barrier);
+    for (int stalls = 0; stalls < 2; stalls++) {
+        zs_sim_trial_t *first = post_unless_late(comm);
+        stall_for(2);
+        zs_sim_trial_t *second = post_unless_late(self->world);
+        stall_for(WARN_AFTER - 4);
+        require_said(stalls, "");
+        stall_for(3 * WARN_AFTER);
+        require_said(stalls + 1, "");
+        catch_up(comm, first);
+        catch_up(self->world, second);
+    }
+    require_said(1, "MPI_SUM), call 2 on \"comm 1\": rank ");
+    require_said(2, " s for rank 0.\n");
+    require_said(2, "rank 0 (2 of the job) is pid 1002 on host \"simulated\". Its last calls:\n");
+    require_said(2, "barrier, call 1 on \"comm 0\": done ");
+    require_said(2, "Still waiting.");
+    zs_sim_comm_close(comm);
+}
+
+START_TEST(each_stall_gets_one_report_for_all_ranks_and_teams)
+{
+    run(_i, warn, arrive_late_twice);
+}
+END_TEST
+
+static void miss_first_contact(zs_sim_actor_t *self)
+{
+    zs_sim_trial_t *trial = post_unless_late(self->world);
+
+    stall_for(2 * WARN_AFTER);
+    require_said(1, "");
+    require_said(1, " s for rank 2.\n");
+    require_said(1, "It has made no call that zshard serves.");
+    catch_up(self->world, trial);
+}
+
+START_TEST(a_stall_at_first_contact_is_reported)
+{
+    run(_i, warn, miss_first_contact);
+}
+END_TEST
+
+/* In place, so that it goes through pipes. */
+static zs_sim_trial_t *post_large(zs_sim_actor_t *self)
+{
+    zs_sim_call(self->world, &barrier);
+    return zs_sim_post(self->world, &(zs_sim_spec_t){.collective = (int)(zs_sim_seed() % ZS_BCAST),
+                                                     .form = ZS_NONBLOCKING,
+                                                     .element = 4,
+                                                     .count = LARGE,
+                                                     .in_place = true});
+}
+
+static void leave_in_mid_pipeline(zs_sim_actor_t *self)
+{
+    zs_sim_trial_t *trial = post_large(self);
+
+    let_pass(3, 1);
+    stall_for(2 * WARN_AFTER);
+    require_said(1, "");
+    require_said(1, "for rank 2 to come back into MPI and advance it.\n");
+    zs_sim_finish(trial);
+}
+
+START_TEST(a_rank_that_stops_in_mid_pipeline_is_named)
+{
+    run(_i, warn, leave_in_mid_pipeline);
+}
+END_TEST
+
+static void crawl(zs_sim_actor_t *self)
+{
+    zs_sim_trial_t *trial = post_large(self);
+
+    for (int seconds = 0; seconds < 2 * TIMEOUT; seconds += WARN_AFTER / 2) {
+        stall_for(WARN_AFTER / 2 - 1);
+        let_pass(1, 1);
+    }
+    ZS_SIM_REQUIRE(!zs_sim_trial_is_complete(trial), "the call is too short for this test");
+    zs_sim_finish(trial);
+    require_said(0, "");
+}
+
+START_TEST(a_slow_call_that_moves_is_no_stall)
+{
+    run(_i, warn_and_end, crawl);
+}
+END_TEST
+
+/* Rank 0 posts a and then b, and the others wait for b before they post a. */
+static void wait_before_posting(zs_sim_actor_t *self)
+{
+    zs_sim_step_t step = {
+        .collective = ZS_ALLREDUCE, .form = ZS_NONBLOCKING, .count = 8, .in_place = true};
+    zs_sim_comm_t *comm = zs_sim_comm_open(1, NULL, RANKS);
+    uint32_t *heap = zs_sim_heap_create(self->rank, step.count);
+
+    zs_sim_call(comm, &barrier);
+    zs_sim_call(self->world, &barrier);
+    /* Either side may be the first to notice. */
+    stall_for(1);
+    zs_sim_request_t *a = self->rank == 0 ? zs_sim_step_post(self->world, &step, heap) : NULL;
+    zs_sim_request_t *b = zs_sim_step_post(comm, &step, heap);
+    let_pass(WARN_AFTER - 2, POLLS);
+    let_pass(4, (self->rank == 0) == (zs_sim_seed() % 2) ? POLLS : 0);
+    let_pass(WARN_AFTER, POLLS);
+    require_said(1, "");
+    require_said(1, "Those calls share bytes.");
+    require_said(1, "call 2 on \"comm 0\"");
+    require_said(1, "call 2 on \"comm 1\"");
+    zs_sim_step_finish(a ? a : zs_sim_step_post(self->world, &step, heap), ZS_OK);
+    zs_sim_step_finish(b, ZS_OK);
+    zs_sim_comm_close(comm);
+    free(heap);
+}
+
+START_TEST(a_stall_on_the_guard_names_the_other_call)
+{
+    run(_i, warn, wait_before_posting);
+}
+END_TEST
+
+static int job_endings(void)
+{
+    int endings = 0;
+
+    for (int rank = 0; rank < RANKS; rank++) {
+        endings += zs_sim_process(rank)->job_endings;
+    }
+    return endings;
+}
+
+static void outstay_the_timeout(zs_sim_actor_t *self)
+{
+    zs_sim_call(self->world, &barrier);
+    zs_sim_meet();
+    zs_sim_trial_t *trial = post_unless_late(self->world);
+
+    stall_for(TIMEOUT - 2);
+    require_said(1, "");
+    ZS_SIM_REQUIRE(job_endings() == 0, "the job was ended early");
+    stall_for(WARN_AFTER);
+    require_said(2, " s for rank 2.\n");
+    require_said(1, "Ending the job");
+    ZS_SIM_REQUIRE(job_endings() == 1, "the job was ended %d times", job_endings());
+    catch_up(self->world, trial);
+}
+
+START_TEST(a_timeout_ends_the_job_once_with_the_same_report)
+{
+    run(_i, warn_and_end, outstay_the_timeout);
+}
+END_TEST
+
+Suite *zs_test_suite(void)
+{
+    Suite *suite = suite_create("stalls");
+    TCase *tests = tcase_create("stalls");
+
+    tcase_add_loop_test(tests, each_stall_gets_one_report_for_all_ranks_and_teams, 0, SEEDS);
+    tcase_add_loop_test(tests, a_stall_at_first_contact_is_reported, 0, SEEDS);
+    tcase_add_loop_test(tests, a_rank_that_stops_in_mid_pipeline_is_named, 0, SEEDS);
+    tcase_add_loop_test(tests, a_slow_call_that_moves_is_no_stall, 0, SEEDS);
+    tcase_add_loop_test(tests, a_stall_on_the_guard_names_the_other_call, 0, SEEDS);
+    tcase_add_loop_test(tests, a_timeout_ends_the_job_once_with_the_same_report, 0, SEEDS);
+    suite_add_tcase(suite, tests);
+    return suite;
+}
