@@ -1,6 +1,7 @@
 /* Calls of zero elements, which libzshard_empty passes on where Open MPI would drop them. */
 #include "../harness/datatypes.h"
 #include "../harness/errors.h"
+#include "../harness/served.h"
 #include "../harness/trial.h"
 
 #include <stdlib.h>
@@ -142,4 +143,5 @@ CASE(empty, on_an_intercommunicator_is_legal, NEEDS_PEERS)
 CASE(outranked, empty_calls_are_left_alone, ANYWHERE)
 {
     run_all_empty(MPI_COMM_WORLD, true);
+    CHECK(counter_read(ALLREDUCE_CALLS) == 0 && counter_read(BCAST_CALLS) == 0);
 }
