@@ -144,6 +144,29 @@ START_TEST(a_gather_may_follow_its_reduce_scatter_with_no_wait)
 }
 END_TEST
 
+/* A gather in place leaves its own shard alone, so another call may write that meanwhile. */
+START_TEST(a_repeat_restores_an_own_shard_that_another_call_wrote)
+{
+    size_t count = counts[_i % SIZES];
+    zs_sim_step_t gather = {.collective = ZS_ALLGATHER,
+                            .form = ZS_NONBLOCKING,
+                            .count = count,
+                            .input.start = 4 * count};
+
+    begin(_i, 3);
+    script.kind = ZS_SCRIPT_ONE_ORDER;
+    script.teams[1] = (zs_script_team_t){1, {0}};
+    script.step_count = 4;
+    for (int i = 0; i < script.step_count; i++) {
+        script.steps[i] = gather;
+    }
+    script.steps[1].in_place = true;
+    script.steps[2].team = 1;
+    script.steps[2].input.start = 5 * count;
+    run_opposed(0);
+}
+END_TEST
+
 Suite *zs_test_suite(void)
 {
     const char *wanted = getenv("ZSHARD_SIM_SCRIPTS");
@@ -161,6 +184,7 @@ Suite *zs_test_suite(void)
     tcase_add_loop_test(shapes, a_cycle_through_three_teams_ends, 0, CASES);
     tcase_add_loop_test(shapes, persistent_repeats_may_start_in_opposite_orders, 0, CASES);
     tcase_add_loop_test(shapes, a_gather_may_follow_its_reduce_scatter_with_no_wait, 0, CASES);
+    tcase_add_loop_test(shapes, a_repeat_restores_an_own_shard_that_another_call_wrote, 0, CASES);
     suite_add_tcase(suite, drawn);
     suite_add_tcase(suite, shapes);
     return suite;

@@ -100,7 +100,9 @@ void zs_repeat_take_digests(zs_call_t *call, const zs_call_t *last)
     bool inherits = last && last->repeat && last->status == ZS_OK && last->team == call->team &&
                     same_output(&last->task, task);
     for (int rank = 0; rank < task->ranks; rank++) {
-        repeat->shards[rank] = inherits ? last->repeat->shards[task->ranks + rank]
+        /* In place, the second did not write its own shard, and so another call may have. */
+        bool is_known = inherits && (rank != task->rank || !last->task.in_place || task->in_place);
+        repeat->shards[rank] = is_known ? last->repeat->shards[task->ranks + rank]
                                         : zs_buffer_digest(zs_task_gathered(task, rank),
                                                            zs_shard_bytes(&task->shards, rank));
     }
