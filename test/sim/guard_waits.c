@@ -281,6 +281,63 @@ START_TEST(the_output_may_be_reused_after_the_first_of_three_gathers)
 }
 END_TEST
 
+static const void *watched_input;
+static const zs_sim_request_t *overtaker;
+
+/* Does what another thread's progress may do while this one fills a bucket. */
+static void copy_slowly(void *to, const void *from, size_t bytes)
+{
+    while (from == watched_input && !overtaker->is_complete) {
+        zs_sim_progress();
+    }
+    memcpy(to, from, bytes);
+}
+
+/* The second gather's end frees both a sum into another rank's shard, and the third's input. */
+static void write_between_repeats(const scene_t *scene)
+{
+    static zs_memory_t memory;
+    zs_settings_t *settings = &zs_sim_self()->process->engine->settings;
+    size_t count = scene->count;
+    zs_sim_step_t sum = sum_at(scene->rank == 0 ? count : 0, count);
+    zs_sim_step_t gather = {.collective = ZS_ALLGATHER,
+                            .form = ZS_NONBLOCKING,
+                            .count = count,
+                            .input.start = 4 * count};
+    zs_sim_request_t *requests[4];
+
+    if (scene->rank != 0) {
+        zs_sim_meet();
+    }
+    for (int i = 0; i < 4; i++) {
+        gather.in_place = i == 3;
+        requests[i] =
+            zs_sim_step_post(i == 2 ? scene->b : scene->a, i == 2 ? &sum : &gather, scene->heap);
+    }
+    if (scene->rank == 0) {
+        memory = *settings->host_memory;
+        memory.stream_copy = copy_slowly;
+        settings->host_memory = &memory;
+        settings->stream_threshold = 0;
+        watched_input = scene->heap;
+        overtaker = requests[2];
+        zs_sim_meet();
+    }
+    for (int i = 3; i >= 0; i--) {
+        zs_sim_step_finish(requests[i], ZS_OK);
+    }
+    for (size_t i = 0; i < (size_t)scene->ranks * count; i++) {
+        ZS_SIM_REQUIRE(scene->heap[i] == zs_sim_first_word((int)(i / count), 4 * count + i % count),
+                       "word %zu is wrong", i);
+    }
+}
+
+START_TEST(a_repeat_sees_a_write_that_ends_while_its_input_is_copied)
+{
+    run(_i, write_between_repeats, NULL);
+}
+END_TEST
+
 Suite *zs_test_suite(void)
 {
     Suite *suite = suite_create("guard_waits");
@@ -293,6 +350,7 @@ Suite *zs_test_suite(void)
     tcase_add_loop_test(tests, a_mismatch_a_barrier_or_an_empty_call_may_meet_a_refusal, 0, CASES);
     tcase_add_loop_test(tests, the_output_may_be_reused_after_the_first_of_three_gathers, 0,
                         4 * CASES);
+    tcase_add_loop_test(tests, a_repeat_sees_a_write_that_ends_while_its_input_is_copied, 0, CASES);
     suite_add_tcase(suite, tests);
     return suite;
 }

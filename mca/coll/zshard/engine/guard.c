@@ -111,6 +111,7 @@ void zs_guard_review(zs_guard_t *guard, zs_call_t *call, zs_list_t *chores)
         assign(call, ZS_CHORE_COPY, chores);
     } else if (place->wants_digests) {
         place->wants_digests = false;
+        place->follows = guard->last_to_leave;
         assign(call, ZS_CHORE_DIGESTS, chores);
     } else if (place->parked) {
         assign(call, ZS_CHORE_GO, chores);
@@ -185,6 +186,7 @@ void zs_guard_leave(zs_guard_t *guard, zs_call_t *call, zs_list_t *chores)
 {
     zs_lock(&guard->lock);
     bool was_sole = guard->sole == call;
+    guard->last_to_leave = call;
     dismiss(guard, call);
     if (!was_sole) {
         review_waiters(guard, call, chores);

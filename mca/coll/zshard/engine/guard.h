@@ -39,6 +39,7 @@ typedef struct {
     bool working; /* a chore other than going is under way */
     zs_chore_t chore;
     zs_call_t *blocker;
+    const zs_call_t *follows; /* the last to leave before its digests fell due; may dangle */
     zs_list_t order, waiters, waiter_link, contested_link, chore_link;
 
     uint64_t front; /* as last refused */
@@ -54,6 +55,7 @@ typedef struct {
     zs_lock_t lock;
     size_t count;
     zs_call_t *sole; /* a call that has had the guard to itself, and so is not in the table */
+    const zs_call_t *last_to_leave;
     zs_claims_t claims;
     zs_list_t order;
     uint64_t positions;

@@ -76,7 +76,8 @@ void zs_vote_do_chores(zs_list_t *chores, const zs_call_t *last, zs_list_t *ende
         if (call->place.chore == ZS_CHORE_COPY) {
             zs_call_fill_bucket(call);
         } else {
-            zs_repeat_take_digests(call, last);
+            /* Another thread may have finished a call that came between the two. */
+            zs_repeat_take_digests(call, call->place.follows == last ? last : NULL);
         }
         zs_guard_chore_done(&team->engine->guard, call, chores);
     }
