@@ -266,7 +266,8 @@ __attribute__((always_inline)) static inline bool start(zs_call_t *call)
     bool needs_guard = engine->settings.threads || engine->guard.count > 0;
 
     call->frees_input = call->is_repeat = call->place.entered = false;
-    call->attempt = call->record = 0;
+    call->attempt = 0;
+    atomic_store_explicit(&call->record, 0, memory_order_relaxed);
     if (!zs_small_applies(call) || (needs_guard && !try_guard(call))) {
         start_slowly(call, false);
         return false;

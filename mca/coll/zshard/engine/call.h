@@ -45,7 +45,8 @@ struct zs_call {
     zs_entry_t gather;
     struct zs_repeat *repeat;
 
-    uint64_t record;    /* its number in the journal */
+    /* Its number in the journal. The straight line sets it when the guard may be reading it. */
+    _Atomic uint64_t record;
     double since;       /* when it was posted */
     atomic_int awaited; /* the rank that its last step waited for, or ZS_NOBODY */
 

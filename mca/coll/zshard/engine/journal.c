@@ -87,7 +87,7 @@ static inline void append(zs_call_t *call, const zs_signature_t *signature, bool
     put(words, WORD(signature), signature, sizeof *signature);
     put(words, WORD(comm), call->team->name, ZS_NAME_BYTES);
     atomic_store_explicit(&words[WORD(number)], number, memory_order_release);
-    call->record = number;
+    atomic_store_explicit(&call->record, number, memory_order_relaxed);
 }
 
 void zs_journal_begin(zs_call_t *call)
