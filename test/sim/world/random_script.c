@@ -35,11 +35,15 @@ static zs_sim_place_t draw_place(author_t *author, size_t zone, size_t count)
                             1 + (draw(author, 4) == 0)};
 }
 
-/* Ranks that block in different orders deadlock by their own fault, but not in the last step. */
+/*
+ * Ranks that block in different orders deadlock by their own fault, but not in the last step. Nor
+ * do threads, unless a broadcast lets its root post the next call while a receiver is still held.
+ */
 static zs_form_t draw_form(author_t *author, int index)
 {
     const zs_script_t *script = author->script;
-    bool may_block = script->kind == ZS_SCRIPT_ONE_ORDER || script->world.threads > 1 ||
+    bool may_block = script->kind == ZS_SCRIPT_ONE_ORDER ||
+                     (script->world.threads > 1 && script->kind != ZS_SCRIPT_ANYTHING) ||
                      index == script->step_count - 1;
 
     if (may_block && draw(author, 5) == 0) {
