@@ -135,6 +135,38 @@ CASE(stalls, a_rank_that_posted_and_left, PROMISE)
     MPI_Comm_free(&comm);
 }
 
+/* The rank leaves in the middle of the communicator's first contact. */
+CASE(stalls, a_rank_that_posted_its_first_call_and_left, PROMISE)
+{
+    MPI_Comm comm = errors_communicator("model");
+    MPI_Request request;
+
+    messages_begin();
+    turn_begin(is_late() ? 0 : 1);
+    MPI_Ibarrier(comm, &request);
+    turn_end(is_late() ? 0 : 1, 2);
+    oversleep();
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    check_report("ibarrier, call 1 on \"model\"", ".");
+    CHECK_PRINTED(1, "call 1 on \"model\": unfinished after ");
+    MPI_Comm_free(&comm);
+}
+
+CASE(stalls, ranks_that_all_work_after_a_first_post_are_not_stalled, PROMISE)
+{
+    MPI_Comm comm = errors_communicator("model");
+    MPI_Request request;
+
+    messages_begin();
+    MPI_Ibarrier(comm, &request);
+    linger();
+    meet_outside_mpi();
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    messages_end();
+    CHECK_PRINTED(0, "zshard: ");
+    MPI_Comm_free(&comm);
+}
+
 CASE(stalls, many_ranks_and_communicators_make_one_report, PROMISE)
 {
     enum { COMMS = 3, CALLS = 4 * COMMS };

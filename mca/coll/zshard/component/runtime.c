@@ -77,7 +77,13 @@ static bool exchange_awaits(void *pending, int rank)
     const exchange_t *exchange = pending;
     int receive = 2 * ((rank - exchange->rank - 1 + exchange->ranks) % exchange->ranks);
 
-    return receive < exchange->count && !REQUEST_COMPLETE(exchange->requests[receive]);
+    /* A send too may need its receiver to be inside MPI. */
+    for (int i = receive; i < receive + 2 && i < exchange->count; i++) {
+        if (!REQUEST_COMPLETE(exchange->requests[i])) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static int world_rank(void *comm, int rank)

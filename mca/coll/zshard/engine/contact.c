@@ -214,6 +214,9 @@ bool zs_contact_progress(zs_team_t *team)
         return false;
     }
     bool moved = team->state == ZS_TEAM_UNMET && step(team);
+    if (moved) {
+        atomic_store_explicit(&team->has_moved, true, memory_order_relaxed);
+    }
     team->making_contact = false;
     return moved;
 }

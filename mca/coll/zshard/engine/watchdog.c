@@ -63,6 +63,8 @@ static bool find_awaited(zs_team_t *team, const zs_call_t *call, double now, zs_
     stall->all_arrived = false;
     stall->seconds = now - call->since;
     if (!zs_team_is_ready(team)) {
+        /* Contact takes several steps, and this rank's own absence may have delayed them. */
+        stall->seconds = now - (call->since > team->moved_at ? call->since : team->moved_at);
         return zs_contact_awaited(team, stall->awaited);
     }
     for (int rank = 0; rank < team->ranks; rank++) {
