@@ -204,7 +204,7 @@ CASE(mismatches, a_name_stays_text, PROMISE)
     messages_begin();
     CHECK(run_side(comm, BLOCKING, &SIDE(ALLREDUCE, 2 + world_rank, "")) == MPI_ERR_COUNT);
     messages_end();
-    CHECK_PRINTED(1, " on \"a\\\"b\\\\c\\x0ad%s%n\xc3\xa9");
+    CHECK_PRINTED(1, " on \"a\\\"b\\\\c\\x0ad%s%n\xc3\xa9\\xff\": ");
     CHECK_PRINTED(1, "\n");
     MPI_Comm_free(&comm);
 }

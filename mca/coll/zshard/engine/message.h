@@ -11,6 +11,8 @@ typedef struct {
 } zs_text_t;
 
 void zs_text_add(zs_text_t *text, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* The length of the UTF-8 character at `text`, or 0 if there is none. */
+int zs_utf8_length(const unsigned char *text);
 /* Adds a user's string in quotes, with anything that could pass for our own output escaped. */
 void zs_text_quote(zs_text_t *text, const char *string);
 

@@ -7,30 +7,12 @@
 #include "engine/describe.h"
 #include "engine/team.h"
 
-/* The length of the UTF-8 character at `text`, or 0 if there is none. */
-static int utf8_length(const unsigned char *text)
-{
-    int length = text[0] >= 0xf0 ? 4 : 2 + (text[0] >= 0xe0);
-    uint32_t code = text[0] & (0x7fU >> length);
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-
-    for (int i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80) {
-            return 0;
-        }
-        code = code << 6 | (text[i] & 0x3f);
-    }
-    bool valid = text[0] >= 0xc2 && text[0] <= 0xf4 && code >= least[length] && code <= 0x10ffff &&
-                 (code < 0xd800 || code > 0xdfff);
-    return valid ? length : 0;
-}
-
 static void add_json_string(zs_text_t *text, const char *string)
 {
     zs_text_add(text, "\"");
     for (const unsigned char *next = (const unsigned char *)string; *next;) {
         int length =
-            *next >= 0x80 ? utf8_length(next) : *next >= ' ' && *next != '"' && *next != '\\';
+            *next >= 0x80 ? zs_utf8_length(next) : *next >= ' ' && *next != '"' && *next != '\\';
         if (length > 0) {
             zs_text_add(text, "%.*s", length, (const char *)next);
         } else {
