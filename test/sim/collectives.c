@@ -230,7 +230,8 @@ static void always_streaming(int rank, zs_settings_t *settings)
 
 static void count_reads(zs_sim_actor_t *self)
 {
-    const size_t tensor = 128 << 10;
+    /* Its shards outgrow a slot: the straight line does not stream, and so is not counted. */
+    const size_t tensor = 320 << 10;
 
     for (int i = 0; i < 2 * ZS_BARRIER; i++) {
         zs_sim_spec_t spec = {.collective = i / 2, .form = i % 2, .element = 4, .seed = i};
