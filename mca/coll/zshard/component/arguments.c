@@ -171,7 +171,9 @@ static inline void describe_reduction(zs_arguments_t *arguments, const void *sen
     describe_buffer(arguments, &task->output, receive, output_count, type);
 
     reduction->op = op_of(op);
-    const ompi_datatype_t *basis = zs_datatype_basis(type);
+    /* Under a user's operation only an element's size is compared, since types may differ in form.
+     */
+    const ompi_datatype_t *basis = reduction->op == ZS_OP_USER ? NULL : zs_datatype_basis(type);
     reduction->type = basis ? zs_datatype_element(basis) : ZS_TYPE_OTHER;
     reduction->kernel = zs_parameters.settings.host_memory->kernels[reduction->type][reduction->op];
     if (basis && reduction->kernel) {

@@ -202,7 +202,8 @@ static parameter_t parameters[] = {
     {"timeout", "0", read_timeout, "a number of seconds", OPAL_INFO_LVL_2,
      "Seconds after which a stalled call is reported and ends the job. 0 is never", NULL},
     {"trace", "", read_trace, "a shorter path", OPAL_INFO_LVL_2,
-     "A file for the ranks' last calls, which Perfetto opens. Written when the job ends, and, with "
+     "A file for the ranks' last calls, which Perfetto opens. Written in MPI_Finalize or at a "
+     "timeout, and, with "
      ".stall added, when a stall is reported",
      NULL},
     {"bucket_limit", "auto", read_bucket_limit, "auto or " BYTES, OPAL_INFO_LVL_2,

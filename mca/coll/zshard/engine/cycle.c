@@ -15,25 +15,32 @@
  */
 #include "engine/team.h"
 
-/* Most waits end by themselves, so refusals are paced, ever more slowly while they bring no news.
+/*
+ * Most waits end by themselves, so a call is refused only after a while, and after twice as long
+ * each time that brings no news. All refusals together take a fraction of the process's time.
  */
 static const double LEAST_PATIENCE = 50e-6;
-static const double MOST_PATIENCE = 20e-3;
+static const double PAUSE_PER_REFUSAL = 10e-6;
+static const double PAUSE_PER_CALL_IN_LINE = 20e-9;
 
 static zs_call_t *call_at(zs_list_t *order)
 {
     return ZS_CONTAINER(order, zs_call_t, place.order);
 }
 
+static zs_call_t *contested_at(zs_list_t *link)
+{
+    return ZS_CONTAINER(link, zs_call_t, place.contested_link);
+}
+
 void zs_guard_contest(zs_guard_t *guard, zs_call_t *call)
 {
+    zs_place_t *place = &call->place;
+
     zs_lock(&guard->lock);
-    if (call->place.parked && zs_list_is_empty(&call->place.contested_link)) {
-        /* One that has never been refused is news. */
-        if (call->place.front == 0) {
-            guard->patience = 0;
-        }
-        zs_list_append(&guard->contested, &call->place.contested_link);
+    if (place->parked && zs_list_is_empty(&place->contested_link)) {
+        place->due = 0;
+        zs_list_append(&guard->contested[place->patience], &place->contested_link);
         atomic_store_explicit(&guard->has_contested, true, memory_order_relaxed);
     }
     zs_unlock(&guard->lock);
@@ -46,42 +53,73 @@ static zs_call_t *front_of(zs_guard_t *guard, const zs_call_t *call)
 
     while (front && front->place.blocker) {
         front = front->place.blocker;
+        guard->next_refusal += PAUSE_PER_CALL_IN_LINE;
     }
     return front && !front->place.working && zs_team_is_ready(front->team) ? front : NULL;
 }
 
-static bool is_time(zs_guard_t *guard, double now)
+/* The least patient call that is due, taken off its list. */
+static zs_call_t *take_due(zs_guard_t *guard, double now)
 {
-    bool due = guard->patience > 0 && now >= guard->next_refusal;
+    zs_call_t *due = NULL;
+    bool any = false;
 
-    if (due || guard->patience == 0) {
-        guard->patience = due ? 2 * guard->patience : LEAST_PATIENCE;
-        guard->patience = guard->patience < MOST_PATIENCE ? guard->patience : MOST_PATIENCE;
-        guard->next_refusal = now + guard->patience;
+    for (int level = 0; level < ZS_PATIENCE_LEVELS; level++) {
+        zs_list_t *list = &guard->contested[level];
+        for (zs_list_t *link = list->previous; link != list && contested_at(link)->place.due == 0;
+             link = link->previous) {
+            contested_at(link)->place.due = now + LEAST_PATIENCE * (1 << level);
+        }
+        any |= !zs_list_is_empty(list);
+        if (!due && !zs_list_is_empty(list) && contested_at(list->next)->place.due <= now) {
+            due = contested_at(zs_list_pop(list));
+        }
     }
+    atomic_store_explicit(&guard->has_contested, any, memory_order_relaxed);
     return due;
 }
 
 zs_call_t *zs_guard_next_refusal(zs_guard_t *guard, double now)
 {
-    zs_call_t *call = NULL;
-
     zs_lock(&guard->lock);
-    if (zs_list_is_empty(&guard->contested)) {
-        atomic_store_explicit(&guard->has_contested, false, memory_order_relaxed);
-    } else if (is_time(guard, now)) {
-        call = ZS_CONTAINER(zs_list_pop(&guard->contested), zs_call_t, place.contested_link);
+    zs_call_t *call = now >= guard->next_refusal ? take_due(guard, now) : NULL;
+    if (call) {
+        zs_place_t *place = &call->place;
+        guard->next_refusal = now + PAUSE_PER_REFUSAL;
         const zs_call_t *front = front_of(guard, call);
+        place->patience += place->patience + 1 < ZS_PATIENCE_LEVELS;
         if (front) {
-            call->place.parked = false;
-            call->place.refusal = (zs_refusal_t){zs_call_key(front), front->place.label};
+            place->parked = false;
+            place->refusal = (zs_refusal_t){zs_call_key(front), front->place.label};
         } else {
-            zs_list_append(&guard->contested, &call->place.contested_link);
+            place->due = 0;
+            zs_list_append(&guard->contested[place->patience], &place->contested_link);
             call = NULL;
         }
     }
     zs_unlock(&guard->lock);
     return call;
+}
+
+/* If two calls form the cycle, the one that was named is held here, and has the next move. */
+static void hurry(zs_guard_t *guard, const zs_call_t *call, uint64_t key)
+{
+    /* It would be behind `call`, which is at the front. */
+    if (call->place.blocker || zs_list_is_empty(&call->place.waiters)) {
+        return;
+    }
+    for (zs_list_t *link = call->place.order.next; link != &guard->order; link = link->next) {
+        zs_call_t *named = call_at(link);
+        if (zs_team_is_ready(named->team) && zs_call_key(named) == key) {
+            named->place.patience = 0;
+            if (!zs_list_is_empty(&named->place.contested_link)) {
+                zs_list_remove(&named->place.contested_link);
+                zs_list_prepend(&guard->contested[0], &named->place.contested_link);
+                named->place.due = -1;
+            }
+            return;
+        }
+    }
 }
 
 /* Moves `call` to just before `successor`, which is earlier. */
@@ -182,6 +220,7 @@ void zs_guard_learn(zs_guard_t *guard, zs_call_t *call, const zs_refusal_t *refu
         news = true;
     }
     if (news) {
-        guard->patience = 0;
+        place->patience = 0;
+        hurry(guard, call, refusal->front);
     }
 }

@@ -9,7 +9,9 @@ void zs_guard_init(zs_guard_t *guard, bool threads)
     zs_lock_init(&guard->lock, threads);
     zs_claims_init(&guard->claims);
     zs_list_init(&guard->order);
-    zs_list_init(&guard->contested);
+    for (int level = 0; level < ZS_PATIENCE_LEVELS; level++) {
+        zs_list_init(&guard->contested[level]);
+    }
 }
 
 zs_call_t *zs_guard_latest_conflict(zs_guard_t *guard, const zs_call_t *call, bool input_only)
@@ -26,6 +28,7 @@ static void add_to_table(zs_guard_t *guard, zs_call_t *call)
     place->parked = place->working = place->challenged = false;
     place->blocker = NULL;
     place->front = place->passes = 0;
+    place->patience = 0;
     place->label = (zs_label_t){0};
     zs_list_init(&place->waiters);
     zs_list_init(&place->waiter_link);

@@ -25,6 +25,8 @@ typedef struct {
     zs_label_t label;
 } zs_refusal_t;
 
+enum { ZS_PATIENCE_LEVELS = 14 };
+
 typedef enum {
     ZS_CHORE_COPY,    /* the input is final: put it in a bucket, then zs_guard_chore_done() */
     ZS_CHORE_DIGESTS, /* a repeat's output is final: note it, then zs_guard_chore_done() */
@@ -42,6 +44,8 @@ typedef struct {
     const zs_call_t *follows; /* the last to leave before its digests fell due; may dangle */
     zs_list_t order, waiters, waiter_link, contested_link, chore_link;
 
+    int patience;   /* its level */
+    double due;     /* of its next refusal; 0 until the clock has been read */
     uint64_t front; /* as last refused */
     zs_label_t label;
     uint64_t passes;      /* the key of a call that this one may go before */
@@ -60,9 +64,10 @@ typedef struct {
     zs_list_t order;
     uint64_t positions;
 
-    zs_list_t contested; /* parked calls for which another rank's header has come */
+    /* Parked calls for which another rank's header has come, by their patience. */
+    zs_list_t contested[ZS_PATIENCE_LEVELS];
     atomic_bool has_contested;
-    double patience, next_refusal;
+    double next_refusal;
 } zs_guard_t;
 
 void zs_guard_init(zs_guard_t *guard, bool threads);

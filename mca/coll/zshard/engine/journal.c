@@ -68,7 +68,8 @@ static void put(_Atomic uint64_t *words, size_t first, const void *from, size_t 
     for (size_t i = 0; i < bytes / sizeof(uint64_t); i++) {
         uint64_t word;
         memcpy(&word, (const char *)from + i * sizeof word, sizeof word);
-        atomic_store_explicit(&words[first + i], word, memory_order_relaxed);
+        /* In order, so that the old number is gone before the old record is. */
+        atomic_store_explicit(&words[first + i], word, memory_order_release);
     }
 }
 

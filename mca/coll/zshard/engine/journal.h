@@ -27,7 +27,8 @@ typedef struct {
     _Atomic uint64_t records[ZS_JOURNAL_RECORDS][ZS_RECORD_WORDS];
     _Atomic uint64_t count;
     /* For all ranks of the host, in the journal of the first: see watchdog.c. */
-    _Alignas(128) atomic_bool report_is_open;
+    _Alignas(128) _Atomic uint64_t open_report; /* a hash of its call, or 0 */
+    _Atomic double report_opened_at;
     atomic_bool job_is_ending;
     _Atomic double report_closed_at;
 } zs_journal_t;

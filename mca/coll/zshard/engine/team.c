@@ -114,9 +114,11 @@ static bool publish_unsent(zs_team_t *team)
         zs_call_publish(ZS_CONTAINER(zs_list_pop(&team->unsent), zs_call_t, link));
         any = true;
     }
+    if (any) {
+        atomic_store_explicit(&team->has_moved, true, memory_order_relaxed);
+    }
     return any;
 }
-
 bool zs_team_advance(zs_team_t *team, zs_list_t *ended)
 {
     if (!zs_team_is_ready(team)) {

@@ -69,9 +69,12 @@ struct zs_team {
     atomic_bool making_contact; /* whoever sets this owns `contact`, and holds no lock */
     struct zs_contact *contact;
 
-    const zs_call_t *reported;  /* as stalled, by this rank */
-    atomic_bool has_moved;      /* since the watchdog last looked; under no lock */
-    double moved_at, next_look; /* these two are for whoever has the team off the busy list */
+    const zs_call_t *reported; /* as stalled, by this rank */
+    uint64_t reported_hash;
+    atomic_bool has_moved; /* since the watchdog last looked; under no lock */
+                           /* These are for whoever has the team off the busy list. */
+    double moved_at, looked_at, next_look;
+    bool has_had_grace;
 
     bool listed, closed;
     zs_list_t busy_link, member; /* under the engine's lock */

@@ -1,7 +1,7 @@
 /*
  * Finds stalled calls, from progress, so that a request that is only polled is watched too.
  *
- * One late rank stalls many others, on many communicators. So a host has at most one open report:
+ * One late rank stalls many others, on many communicators. So a host has one open report at a time:
  * the first rank to notice makes it, and it closes when that rank's call ends. The flags for that
  * are in the journal of the host's first rank, which is there whatever that rank is doing.
  */
@@ -12,6 +12,7 @@
 #include "engine/meeting.h"
 
 static const double LOOK_PERIOD = 0.05;
+static const double GRACE = 0.25;
 
 static bool index_of(const zs_team_t *team, const zs_call_t *call, uint64_t *index)
 {
@@ -61,23 +62,23 @@ static bool find_awaited(zs_team_t *team, const zs_call_t *call, double now, zs_
     bool any = false;
 
     stall->all_arrived = false;
-    stall->seconds = now - call->since;
+    /* Only a persistent call can lack a header for long while its team's other calls go on. */
+    double since = call->since > team->moved_at ? call->since : team->moved_at;
+    stall->seconds = now - since;
     if (!zs_team_is_ready(team)) {
-        /* Contact takes several steps, and this rank's own absence may have delayed them. */
-        stall->seconds = now - (call->since > team->moved_at ? call->since : team->moved_at);
         return zs_contact_awaited(team, stall->awaited);
     }
     for (int rank = 0; rank < team->ranks; rank++) {
         any |= stall->awaited[rank] = rank != team->rank && lacks_header(team, call, rank);
     }
     if (any) {
+        stall->seconds = now - (call->form == ZS_PERSISTENT ? call->since : since);
         return true;
     }
     for (int rank = 0; rank < team->ranks; rank++) {
         any |= stall->awaited[rank] = rank != team->rank && lags(team, call, rank);
     }
     stall->all_arrived = true;
-    stall->seconds = now - (call->since > team->moved_at ? call->since : team->moved_at);
     return any;
 }
 
@@ -138,21 +139,41 @@ static zs_journal_t *notice_board(zs_engine_t *engine)
     return journal;
 }
 
+static uint64_t hash_of(const zs_call_t *call)
+{
+    /* Before contact a team has no key, so all first calls count as one. */
+    return zs_team_is_ready(call->team) ? zs_call_key(call) : UINT64_MAX;
+}
+
 void zs_watchdog_close_report(zs_team_t *team)
 {
     zs_journal_t *notices = team->engine->notice_board;
 
     team->reported = NULL;
-    notices->report_closed_at = team->engine->runtime.clock(false);
-    notices->report_is_open = false;
+    if (notices->open_report == team->reported_hash) {
+        notices->report_closed_at = team->engine->runtime.clock(false);
+        atomic_compare_exchange_strong(&notices->open_report, &team->reported_hash, 0);
+    }
 }
 
-/* Calls that stalled behind the last report's get as long again to recover. */
-static bool may_warn(zs_journal_t *notices, double now, double patience)
+/*
+ * An open report covers its own call, and all that began before it. When it has closed, calls that
+ * stalled behind it get as long again to recover.
+ */
+static bool may_warn(zs_journal_t *notices, const zs_call_t *call, double now, double patience)
 {
-    return !notices->report_is_open &&
-           (notices->report_closed_at == 0 || now - notices->report_closed_at >= patience) &&
-           !atomic_exchange(&notices->report_is_open, true);
+    uint64_t open = notices->open_report;
+    double opened_at = notices->report_opened_at;
+    double closed_at = notices->report_closed_at;
+
+    if (open ? open == hash_of(call) || call->since <= opened_at
+             : closed_at > 0 && now - closed_at < patience) {
+        return false;
+    }
+    /* The time comes first, so that no rank sees this report with the time of the last. */
+    return atomic_compare_exchange_strong(&notices->report_opened_at, &opened_at, now) &&
+           opened_at != now &&
+           atomic_compare_exchange_strong(&notices->open_report, &open, hash_of(call));
 }
 
 static void look(zs_team_t *team, double now, double patience, bool ends_job)
@@ -167,10 +188,11 @@ static void look(zs_team_t *team, double now, double patience, bool ends_job)
     zs_journal_t *notices = engine->notice_board;
     if (call && notices) {
         tells = ends_job ? !atomic_exchange(&notices->job_is_ending, true)
-                         : may_warn(notices, now, patience);
+                         : may_warn(notices, call, now, patience);
     }
     if (tells && !ends_job) {
         team->reported = call;
+        team->reported_hash = hash_of(call);
     }
     zs_unlock(&team->lock);
     if (tells) {
@@ -191,9 +213,18 @@ void zs_watchdog_look(zs_team_t *team, double now)
     if (now < team->next_look) {
         return;
     }
+    bool was_away = now - team->looked_at > GRACE;
+    team->looked_at = now;
     team->next_look = now + LOOK_PERIOD;
     if (atomic_exchange_explicit(&team->has_moved, false, memory_order_relaxed)) {
         team->moved_at = now;
+        team->has_had_grace = false;
+    }
+    /* The others may be just back from the same work. Only once, or rare polls would never look. */
+    if (was_away && !team->has_had_grace) {
+        team->has_had_grace = true;
+        team->next_look = now + GRACE;
+        return;
     }
     if (settings->timeout > 0) {
         look(team, now, settings->timeout, true);
