@@ -2,7 +2,11 @@ libzs_ucx_tl_la_SOURCES += \
 	ucx_tl/internal.h \
 	ucx_tl/library.c \
 	ucx_tl/library.h \
+	ucx_tl/net.c \
+	ucx_tl/net.h \
+	ucx_tl/net_internal.h \
 	ucx_tl/peer.c \
 	ucx_tl/segment.c \
+	ucx_tl/transfer.c \
 	ucx_tl/ucx_tl.h \
 	ucx_tl/worker.c

@@ -39,8 +39,8 @@ struct zs_tl {
     zs_tl_key_t *directory;
     ucp_mem_h directory_memory;
     struct {
-        ucp_mem_h memory; /* NULL while the index is free */
-        uint32_t id;
+        zs_tl_segment_t segment; /* has no base while the index is free */
+        ucp_mem_h memory;        /* NULL for private memory */
     } segments[ZS_TL_SEGMENTS];
     zs_tl_peer_t *peers;
 };
@@ -49,6 +49,7 @@ struct zs_tl {
 bool zs_tl_start(zs_tl_t *tl, zs_tl_error_t *error);
 void *zs_tl_map(zs_tl_t *tl, size_t bytes, ucp_mem_h *memory, zs_tl_key_t *key,
                 zs_tl_error_t *error);
+void zs_tl_unmap(zs_tl_t *tl, uint32_t index);
 void zs_tl_forget_peers(zs_tl_t *tl);
 
 #endif

@@ -11,19 +11,29 @@
     X(ucp_config_modify)                                                                           \
     X(ucp_config_read)                                                                             \
     X(ucp_config_release)                                                                          \
+    X(ucp_ep_close_nbx)                                                                            \
     X(ucp_ep_create)                                                                               \
     X(ucp_ep_rkey_unpack)                                                                          \
     X(ucp_init_version)                                                                            \
     X(ucp_mem_map)                                                                                 \
     X(ucp_mem_query)                                                                               \
     X(ucp_mem_unmap)                                                                               \
+    X(ucp_request_cancel)                                                                          \
+    X(ucp_request_check_status)                                                                    \
+    X(ucp_request_free)                                                                            \
     X(ucp_rkey_buffer_release)                                                                     \
     X(ucp_rkey_destroy)                                                                            \
     X(ucp_rkey_pack)                                                                               \
     X(ucp_rkey_ptr)                                                                                \
+    X(ucp_tag_msg_recv_nbx)                                                                        \
+    X(ucp_tag_probe_nb)                                                                            \
+    X(ucp_tag_recv_nbx)                                                                            \
+    X(ucp_tag_recv_request_test)                                                                   \
+    X(ucp_tag_send_nbx)                                                                            \
     X(ucp_worker_create)                                                                           \
     X(ucp_worker_destroy)                                                                          \
     X(ucp_worker_get_address)                                                                      \
+    X(ucp_worker_progress)                                                                         \
     X(ucp_worker_release_address)                                                                  \
     X(ucs_status_string)
 

@@ -49,43 +49,68 @@ void *zs_tl_map(zs_tl_t *tl, size_t bytes, ucp_mem_h *memory, zs_tl_key_t *key,
     return where.address;
 }
 
+/* A rank that shares nothing is a host of its own, and still needs its board and buckets. */
+static void *map_privately(size_t bytes, zs_tl_error_t *error)
+{
+    void *base = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (base == MAP_FAILED) {
+        zs_tl_fail(error, "out of memory");
+        return NULL;
+    }
+    madvise(base, bytes, MADV_DONTFORK);
+    return base;
+}
+
 static bool create_locked(zs_tl_t *tl, size_t bytes, zs_tl_segment_t *segment, zs_tl_error_t *error)
 {
     uint32_t index = 0;
 
     /* The lowest free index, since a peer lets go of a dead segment when its index comes again. */
-    while (index < ZS_TL_SEGMENTS && tl->segments[index].memory) {
+    while (index < ZS_TL_SEGMENTS && tl->segments[index].segment.base) {
         index++;
     }
     if (index == ZS_TL_SEGMENTS) {
         return zs_tl_fail(error, "all %d shared segments are in use", ZS_TL_SEGMENTS);
     }
-    char *base = zs_tl_map(tl, bytes, &tl->segments[index].memory, &tl->directory[index], error);
+    char *base = zs_tl_start(tl, error) ? zs_tl_map(tl, bytes, &tl->segments[index].memory,
+                                                    &tl->directory[index], error)
+                                        : map_privately(bytes, error);
     if (!base) {
         return false;
     }
-    uint32_t id = tl->segments[index].id + ZS_TL_SEGMENTS;
-    tl->segments[index].id = id < 2 * ZS_TL_SEGMENTS ? ZS_TL_SEGMENTS + index : id;
-    *segment = (zs_tl_segment_t){tl->segments[index].id, base, bytes};
+    uint32_t id = tl->segments[index].segment.id + ZS_TL_SEGMENTS;
+    id = id < 2 * ZS_TL_SEGMENTS ? ZS_TL_SEGMENTS + index : id;
+    *segment = tl->segments[index].segment = (zs_tl_segment_t){id, base, bytes};
     return true;
 }
 
 bool zs_tl_segment_create(zs_tl_t *tl, size_t bytes, zs_tl_segment_t *segment, zs_tl_error_t *error)
 {
     pthread_mutex_lock(&tl->lock);
-    bool created = zs_tl_start(tl, error) && create_locked(tl, bytes, segment, error);
+    bool created = create_locked(tl, bytes, segment, error);
     pthread_mutex_unlock(&tl->lock);
     return created;
 }
 
+void zs_tl_unmap(zs_tl_t *tl, uint32_t index)
+{
+    zs_tl_segment_t *segment = &tl->segments[index].segment;
+
+    if (tl->segments[index].memory) {
+        tl->ucx.ucp_mem_unmap(tl->context, tl->segments[index].memory);
+    } else if (segment->base) {
+        munmap(segment->base, segment->bytes);
+    }
+    tl->segments[index].memory = NULL;
+    segment->base = NULL;
+}
+
 void zs_tl_segment_destroy(zs_tl_t *tl, const zs_tl_segment_t *segment)
 {
-    uint32_t index = segment->id % ZS_TL_SEGMENTS;
-
     /* Peers still have it attached, which would keep the pages. */
     madvise(segment->base, segment->bytes, MADV_REMOVE);
     pthread_mutex_lock(&tl->lock);
-    tl->ucx.ucp_mem_unmap(tl->context, tl->segments[index].memory);
-    tl->segments[index].memory = NULL;
+    zs_tl_unmap(tl, segment->id % ZS_TL_SEGMENTS);
     pthread_mutex_unlock(&tl->lock);
 }

@@ -35,6 +35,7 @@ bool zs_tl_address(zs_tl_t *tl, zs_tl_address_t *address, zs_tl_error_t *error);
 /* The same address always gives the same peer. NULL if its memory cannot be mapped. */
 zs_tl_peer_t *zs_tl_connect(zs_tl_t *tl, const zs_tl_address_t *address, zs_tl_error_t *error);
 
+/* If this process has no address, the segment is private memory. */
 bool zs_tl_segment_create(zs_tl_t *tl, size_t bytes, zs_tl_segment_t *segment,
                           zs_tl_error_t *error);
 /* Returns the pages to the system at once, so no peer may be using them. */

@@ -109,10 +109,8 @@ bool zs_tl_address(zs_tl_t *tl, zs_tl_address_t *address, zs_tl_error_t *error)
 void zs_tl_destroy(zs_tl_t *tl)
 {
     zs_tl_forget_peers(tl);
-    for (int index = 0; index < ZS_TL_SEGMENTS; index++) {
-        if (tl->segments[index].memory) {
-            tl->ucx.ucp_mem_unmap(tl->context, tl->segments[index].memory);
-        }
+    for (uint32_t index = 0; index < ZS_TL_SEGMENTS; index++) {
+        zs_tl_unmap(tl, index);
     }
     if (tl->directory) {
         tl->ucx.ucp_mem_unmap(tl->context, tl->directory_memory);

@@ -24,6 +24,8 @@ typedef struct {
     /* The first stage puts this rank's input in its pipe, and does nothing else. */
     zs_stage_fn *stages[ZS_MAX_STAGES];
     int stage_count;
+    /* If set, a stage also waits for this. */
+    bool (*is_ready)(zs_pipeline_t *pipeline, int stage, size_t round);
 } zs_algorithm_t;
 
 extern const zs_algorithm_t zs_allgather;

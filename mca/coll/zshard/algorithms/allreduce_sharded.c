@@ -80,4 +80,4 @@ static void gather(zs_pipeline_t *pipeline, size_t round)
     } while (rank != task->rank);
 }
 
-const zs_algorithm_t zs_allreduce_sharded = {NULL, plan, {send, reduce, gather}, 3};
+const zs_algorithm_t zs_allreduce_sharded = {NULL, plan, {send, reduce, gather}, 3, NULL};

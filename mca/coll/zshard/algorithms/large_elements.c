@@ -42,4 +42,4 @@ static void collect(zs_pipeline_t *pipeline, size_t round)
     }
 }
 
-const zs_algorithm_t zs_large_elements = {NULL, plan, {zs_pipeline_send_input, collect}, 2};
+const zs_algorithm_t zs_large_elements = {NULL, plan, {zs_pipeline_send_input, collect}, 2, NULL};

@@ -52,7 +52,7 @@ void zs_pipeline_send_input(zs_pipeline_t *pipeline, size_t round)
 static void announce(zs_pipeline_t *pipeline, int stage, size_t rounds)
 {
     pipeline->mine[stage] = rounds;
-    atomic_store_explicit(&pipeline->pipes[pipeline->task->rank]->finished[stage].rounds, rounds,
+    atomic_store_explicit(&pipeline->pipes[pipeline->seat]->finished[stage].rounds, rounds,
                           memory_order_release);
 }
 
@@ -65,17 +65,25 @@ static bool elements_fit(const zs_pipeline_t *pipeline)
            task->reduction.element_bytes <= pipeline->chunk_bytes / per_chunk;
 }
 
-bool zs_pipeline_start(zs_pipeline_t *pipeline)
+void zs_pipeline_prepare(zs_pipeline_t *pipeline, size_t chunk_bytes, size_t depth)
 {
-    const zs_task_t *task = pipeline->task;
-
     memset(pipeline->mine, 0, sizeof pipeline->mine);
     memset(pipeline->everyone, 0, sizeof pipeline->everyone);
     pipeline->broken = false;
-    pipeline->chunk_bytes = SIZE_MAX;
+    pipeline->rounds = 0;
+    pipeline->chunk_bytes = chunk_bytes;
+    pipeline->depth = depth;
+}
+
+bool zs_pipeline_start(zs_pipeline_t *pipeline)
+{
+    const zs_task_t *task = pipeline->task;
+    size_t chunk_bytes = SIZE_MAX;
+
     for (int rank = 0; rank < task->ranks; rank++) {
-        pipeline->chunk_bytes = zs_min(pipeline->chunk_bytes, pipeline->pipes[rank]->chunk_bytes);
+        chunk_bytes = zs_min(chunk_bytes, pipeline->pipes[rank]->chunk_bytes);
     }
+    zs_pipeline_prepare(pipeline, chunk_bytes, ZS_PIPE_DEPTH);
     if (!elements_fit(pipeline)) {
         pipeline->algorithm = &zs_large_elements;
     }
@@ -91,7 +99,6 @@ bool zs_pipeline_start(zs_pipeline_t *pipeline)
 /* Reads the other ranks' counters only when what is known of them is not enough. */
 static bool all_have_finished(zs_pipeline_t *pipeline, int stage, size_t rounds)
 {
-    const zs_task_t *task = pipeline->task;
     size_t least = SIZE_MAX;
 
     if (pipeline->mine[stage] < rounds) {
@@ -100,14 +107,14 @@ static bool all_have_finished(zs_pipeline_t *pipeline, int stage, size_t rounds)
     if (pipeline->everyone[stage] >= rounds) {
         return true;
     }
-    for (int rank = zs_next_rank(task->rank, task->ranks); rank != task->rank;
-         rank = zs_next_rank(rank, task->ranks)) {
+    for (int seat = zs_next_rank(pipeline->seat, pipeline->seats); seat != pipeline->seat;
+         seat = zs_next_rank(seat, pipeline->seats)) {
         /* Pairs with announce(): that rank's writes to its chunk, and reads of ours, are over. */
-        size_t theirs = atomic_load_explicit(&pipeline->pipes[rank]->finished[stage].rounds,
+        size_t theirs = atomic_load_explicit(&pipeline->pipes[seat]->finished[stage].rounds,
                                              memory_order_acquire);
         pipeline->broken |= theirs == GAVE_UP;
         if (theirs < rounds || pipeline->broken) {
-            pipeline->laggard = rank;
+            pipeline->laggard = seat;
             return false;
         }
         least = zs_min(least, theirs);
@@ -125,8 +132,11 @@ static bool may_run(zs_pipeline_t *pipeline, int stage, int last)
         return false;
     }
     /* Every stage but the last writes a chunk, which the ring's previous lap must have left. */
-    return stage == last || round < ZS_PIPE_DEPTH ||
-           all_have_finished(pipeline, last, round - ZS_PIPE_DEPTH + 1);
+    if (stage != last && round >= pipeline->depth &&
+        !all_have_finished(pipeline, last, round - pipeline->depth + 1)) {
+        return false;
+    }
+    return !pipeline->algorithm->is_ready || pipeline->algorithm->is_ready(pipeline, stage, round);
 }
 
 zs_pipeline_state_t zs_pipeline_step(zs_pipeline_t *pipeline)

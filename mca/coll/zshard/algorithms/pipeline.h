@@ -11,7 +11,12 @@
 #include "algorithms/algorithm.h"
 
 /* Two lines apart, because CPUs fetch lines in pairs. */
-enum { ZS_LINE_PAIR = 2 * ZS_CACHE_LINE, ZS_PIPE_DEPTH = 4 };
+enum {
+    ZS_LINE_PAIR = 2 * ZS_CACHE_LINE,
+    ZS_PIPE_DEPTH = 4,
+    /* The least of any pipe. With the board, it keeps a team of up to 48 ranks under 128 KiB. */
+    ZS_RESERVE_CHUNK = 12 << 10
+};
 
 /* Only its owner writes a pipe. */
 typedef struct {
@@ -33,7 +38,8 @@ typedef enum {
 } zs_pipeline_state_t;
 
 struct zs_pipeline {
-    /* Given by the caller. The arrays have an entry a rank. */
+    /* Given by the caller. The arrays have an entry a seat, and `pieces` one more. */
+    int seat, seats; /* among the host's ranks. On one host, a seat is a rank. */
     const zs_task_t *task;
     const zs_algorithm_t *algorithm;
     size_t bytes; /* the tensor's true size */
@@ -43,7 +49,9 @@ struct zs_pipeline {
     const void **pieces;   /* scratch */
     char *scratch;         /* NULL; an algorithm may put memory from malloc here */
 
-    size_t chunk_bytes; /* that every pipe has room for */
+    void *context;      /* the algorithm's */
+    size_t depth;       /* a power of two */
+    size_t chunk_bytes; /* that every pipe has room for, `depth` times */
     size_t piece;       /* what one round moves: the algorithm says of what */
     size_t rounds;
     size_t mine[ZS_MAX_STAGES];     /* rounds finished here */
@@ -67,6 +75,8 @@ void zs_pipeline_cleanup(zs_pipeline_t *pipeline);
 
 /* For algorithms. */
 
+/* Starts the counts, with no rounds planned. */
+void zs_pipeline_prepare(zs_pipeline_t *pipeline, size_t chunk_bytes, size_t depth);
 /* Plans to move `length` bytes in whole units, where a chunk holds `per_chunk` pieces. */
 void zs_pipeline_cut(zs_pipeline_t *pipeline, size_t length, int per_chunk, size_t unit);
 /* The first stage of algorithms in which all ranks read all of an input, a piece a round. */
@@ -74,7 +84,7 @@ zs_stage_fn zs_pipeline_send_input;
 
 static inline char *zs_pipeline_chunk(const zs_pipeline_t *pipeline, int rank, size_t round)
 {
-    return pipeline->pipes[rank]->chunks + round % ZS_PIPE_DEPTH * pipeline->chunk_bytes;
+    return pipeline->pipes[rank]->chunks + (round & (pipeline->depth - 1)) * pipeline->chunk_bytes;
 }
 
 /* The bytes at `offset` of a rank's input, which that rank puts at `position` of its chunk. */

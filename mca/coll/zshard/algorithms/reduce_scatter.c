@@ -57,4 +57,4 @@ static void reduce(zs_pipeline_t *pipeline, size_t round)
               task->streaming);
 }
 
-const zs_algorithm_t zs_reduce_scatter = {direct, plan, {send, reduce}, 2};
+const zs_algorithm_t zs_reduce_scatter = {direct, plan, {send, reduce}, 2, NULL};

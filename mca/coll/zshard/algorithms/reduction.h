@@ -21,6 +21,7 @@ typedef struct {
     size_t element_bytes; /* packed */
     zs_type_t type;
     zs_op_t op;
+    bool is_ordered; /* not commutative */
 } zs_reduction_t;
 
 /* For reductions of at most `count` elements. False without memory. */

@@ -10,6 +10,7 @@ mca_coll_zshard_la_SOURCES += \
 	mca/coll/zshard/component/directory.c \
 	mca/coll/zshard/component/empty_calls.c \
 	mca/coll/zshard/component/empty_calls.h \
+	mca/coll/zshard/component/exchange.c \
 	mca/coll/zshard/component/module.c \
 	mca/coll/zshard/component/parameters.c \
 	mca/coll/zshard/component/request.c \

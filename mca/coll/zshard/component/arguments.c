@@ -153,6 +153,7 @@ static void describe_ompi_op(zs_arguments_t *arguments, ompi_datatype_t *type, o
     arguments->type = type;
     *user = (zs_user_op_t){.apply = apply_ompi_op, .layout = zs_datatype_layout(type)};
     task->reduction.user = user;
+    task->reduction.is_ordered = !ompi_op_is_commute(op);
     task->reduction.element_bytes = size;
     if (size > 0 && (!user->layout || !zs_user_op_prepare(user, task->bytes / size))) {
         arguments->call.fault = ZS_ERR_MEMORY;

@@ -37,6 +37,16 @@ static void name_trace(zs_parameters_t *parameters)
     parameters->settings.trace = length > 0 ? parameters->trace : NULL;
 }
 
+/* Open MPI sets this when ranks outnumber slots, and a user may for reasons that we cannot see. */
+static bool yields_when_idle(void)
+{
+    const bool *value = NULL;
+    int index = mca_base_var_find("ompi", "mpi", NULL, "yield_when_idle");
+
+    return index >= 0 && mca_base_var_get_value(index, &value, NULL, NULL) == OPAL_SUCCESS &&
+           *value;
+}
+
 /* Here and not later, because Open MPI is about to collect what each process has published. */
 static void start_engine(void)
 {
@@ -45,7 +55,9 @@ static void start_engine(void)
 
     settings->threads = opal_using_threads();
     settings->world_rank = zs_world_rank();
+    settings->world_size = zs_world_size();
     settings->local_ranks = zs_local_ranks();
+    settings->runtime_yields = yields_when_idle();
     settings->empty_calls = zs_empty_calls_open();
     name_trace(&zs_parameters);
     zs_requests_open(settings->threads);
@@ -61,6 +73,10 @@ static void start_engine(void)
         zs_abort_job();
     }
     zs_directory_publish(zs_engine_presence(zs_process_engine));
+    /* If this fails, the first call that needs the network tells all its ranks why. */
+    if (settings->local_ranks < settings->world_size) {
+        zs_engine_open_network(zs_process_engine, &error);
+    }
 }
 
 /* An error returned from here would only make Open MPI carry on without zshard. */

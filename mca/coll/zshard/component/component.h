@@ -55,6 +55,14 @@ bool zs_module_is_outranked(const zs_module_t *module, const ompi_communicator_t
 void zs_directory_publish(const zs_presence_t *presence);
 void zs_directory_find(int world_rank, zs_process_t *process);
 bool zs_directory_local(int index, zs_process_t *process);
+bool zs_directory_is_local(ompi_group_t *group, int rank);
+void zs_directory_publish_address(const void *address, size_t bytes);
+void *zs_directory_find_address(int world_rank);
+
+/* exchange.c */
+void *zs_exchange_start(void *comm, const zs_exchange_t *what);
+zs_exchange_state_t zs_exchange_test(void *pending);
+bool zs_exchange_awaits(void *pending, int index);
 
 /* empty_calls.c. Opening returns whether the preload library is there. */
 bool zs_empty_calls_open(void);

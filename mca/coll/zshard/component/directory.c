@@ -8,6 +8,7 @@
 
 #define IDENTITY_KEY "coll.zshard.identity"
 #define PRESENCE_KEY "coll.zshard.presence"
+#define ADDRESS_KEY "coll.zshard.address"
 
 typedef struct {
     int64_t pid;
@@ -33,26 +34,56 @@ void zs_directory_publish(const zs_presence_t *presence)
     (void)status;
 }
 
-static void look_up(int world_rank, const char *key, void *value, size_t bytes)
+void zs_directory_publish_address(const void *address, size_t bytes)
+{
+    int status;
+
+    OPAL_MODEX_SEND_STRING(status, ZS_TO_ALL_HOSTS, ADDRESS_KEY, (void *)address, bytes);
+    (void)status;
+    zs_commit_published();
+}
+
+/* From malloc, or NULL. */
+static void *fetch(int world_rank, const char *key, size_t *bytes)
 {
     opal_process_name_t name = ompi_group_get_proc_name(MPI_COMM_WORLD->c_local_group, world_rank);
     uint8_t *found = NULL;
-    size_t found_bytes = 0;
     int status;
 
-    OPAL_MODEX_RECV_STRING(status, key, &name, &found, &found_bytes);
-    if (status == OPAL_SUCCESS && found_bytes == bytes) {
+    OPAL_MODEX_RECV_STRING(status, key, &name, &found, bytes);
+    (void)status;
+    return found;
+}
+
+void *zs_directory_find_address(int world_rank)
+{
+    size_t bytes;
+
+    return fetch(world_rank, ADDRESS_KEY, &bytes);
+}
+
+static void look_up(int world_rank, const char *key, void *value, size_t bytes)
+{
+    size_t found_bytes = 0;
+    void *found = fetch(world_rank, key, &found_bytes);
+
+    if (found && found_bytes == bytes) {
         memcpy(value, found, bytes);
     }
     free(found);
 }
 
 /* Open MPI makes an object for each local process at the start, and for the others when needed. */
-static bool is_local(int world_rank)
+bool zs_directory_is_local(ompi_group_t *group, int rank)
 {
-    ompi_proc_t *proc = ompi_group_peer_lookup_existing(MPI_COMM_WORLD->c_local_group, world_rank);
+    ompi_proc_t *proc = ompi_group_peer_lookup_existing(group, rank);
 
     return proc && OPAL_PROC_ON_LOCAL_NODE(proc->super.proc_flags);
+}
+
+static bool is_local(int world_rank)
+{
+    return zs_directory_is_local(MPI_COMM_WORLD->c_local_group, world_rank);
 }
 
 void zs_directory_find(int world_rank, zs_process_t *process)

@@ -100,12 +100,11 @@ static bool is_one_job(ompi_group_t *group)
     return true;
 }
 
-/* Every rank comes to the same answer: if one has a peer on another host, all do. */
+/* Every rank comes to the same answer. */
 static bool serves(ompi_communicator_t *comm)
 {
     /* That key marks the communicators which han makes for itself. */
-    return is_one_job(comm->c_local_group) && !ompi_group_have_remote_peers(comm->c_local_group) &&
-           !zs_comm_has_info(comm, "ompi_comm_coll_preference");
+    return is_one_job(comm->c_local_group) && !zs_comm_has_info(comm, "ompi_comm_coll_preference");
 }
 
 mca_coll_base_module_t *zs_module_query(ompi_communicator_t *comm, int *priority)

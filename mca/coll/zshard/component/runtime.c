@@ -5,85 +5,21 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "ompi/mca/pml/pml.h"
-
 #include "component/request.h"
-
-/*
- * Open MPI's collectives use -7 and below. A lower module's iallgather would not do here: it takes
- * its tag from a counter that a pending MPI_Comm_idup advances, in another order on each rank.
- */
-enum { FIRST_EXCHANGE_TAG = -5 };
-
-typedef struct {
-    int rank, ranks;
-    int count; /* not yet complete: a receive and a send for each rank after this one, in turn */
-    bool failed;
-    ompi_request_t *requests[];
-} exchange_t;
 
 static void progress(void)
 {
     opal_progress();
 }
 
-static void *exchange_start(void *communicator, int step, void *all, size_t bytes)
+static uint64_t comm_id(void *comm)
 {
-    ompi_communicator_t *comm = communicator;
-    int rank = ompi_comm_rank(comm);
-    int ranks = ompi_comm_size(comm);
-    int tag = FIRST_EXCHANGE_TAG - step;
-    exchange_t *exchange = calloc(1, sizeof *exchange + 2 * (size_t)ranks * sizeof(void *));
-
-    for (int peer = zs_next_rank(rank, ranks); exchange && peer != rank;
-         peer = zs_next_rank(peer, ranks)) {
-        ompi_request_t **pair = &exchange->requests[exchange->count];
-        if (MCA_PML_CALL(irecv((char *)all + (size_t)peer * bytes, bytes, MPI_BYTE, peer, tag, comm,
-                               &pair[0])) != OMPI_SUCCESS ||
-            MCA_PML_CALL(isend((char *)all + (size_t)rank * bytes, bytes, MPI_BYTE, peer, tag,
-                               MCA_PML_BASE_SEND_STANDARD, comm, &pair[1])) != OMPI_SUCCESS) {
-            free(exchange);
-            return NULL;
-        }
-        exchange->count += 2;
-    }
-    if (exchange) {
-        exchange->rank = rank;
-        exchange->ranks = ranks;
-    }
-    return exchange;
+    return zs_comm_id(comm);
 }
 
-static zs_exchange_state_t exchange_test(void *pending)
+static bool is_local(void *comm, int rank)
 {
-    exchange_t *exchange = pending;
-
-    for (; exchange->count > 0; exchange->count--) {
-        ompi_request_t **request = &exchange->requests[exchange->count - 1];
-        if (!REQUEST_COMPLETE(*request)) {
-            return ZS_EXCHANGE_PENDING;
-        }
-        opal_atomic_rmb();
-        exchange->failed |= (*request)->req_status.MPI_ERROR != OMPI_SUCCESS;
-        ompi_request_free(request);
-    }
-    bool failed = exchange->failed;
-    free(exchange);
-    return failed ? ZS_EXCHANGE_FAILED : ZS_EXCHANGE_DONE;
-}
-
-static bool exchange_awaits(void *pending, int rank)
-{
-    const exchange_t *exchange = pending;
-    int receive = 2 * ((rank - exchange->rank - 1 + exchange->ranks) % exchange->ranks);
-
-    /* A send too may need its receiver to be inside MPI. */
-    for (int i = receive; i < receive + 2 && i < exchange->count; i++) {
-        if (!REQUEST_COMPLETE(exchange->requests[i])) {
-            return true;
-        }
-    }
-    return false;
+    return zs_directory_is_local(((ompi_communicator_t *)comm)->c_local_group, rank);
 }
 
 static int world_rank(void *comm, int rank)
@@ -111,11 +47,15 @@ static void print(const char *text)
 }
 
 const zs_runtime_t zs_ompi_runtime = {.progress = progress,
-                                      .exchange_start = exchange_start,
-                                      .exchange_test = exchange_test,
-                                      .exchange_awaits = exchange_awaits,
+                                      .exchange_start = zs_exchange_start,
+                                      .exchange_test = zs_exchange_test,
+                                      .exchange_awaits = zs_exchange_awaits,
                                       .comm_name = comm_name,
+                                      .comm_id = comm_id,
                                       .world_rank = world_rank,
+                                      .is_local = is_local,
+                                      .publish_address = zs_directory_publish_address,
+                                      .find_address = zs_directory_find_address,
                                       .find_process = zs_directory_find,
                                       .local_process = zs_directory_local,
                                       .complete = zs_request_complete,

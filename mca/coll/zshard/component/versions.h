@@ -13,6 +13,8 @@
 #endif
 
 #include "ompi/mca/rte/rte.h"
+#include "ompi/runtime/mpiruntime.h"
+#include "opal/mca/pmix/pmix.h"
 
 #define ZS_COLL_INTERFACE MCA_COLL_BASE_VERSION_2_0_0
 
@@ -28,6 +30,19 @@ static inline void zs_abort_job(void)
 static inline int zs_local_ranks(void)
 {
     return (int)ompi_process_info.num_local_peers + 1;
+}
+
+static inline uint64_t zs_comm_id(ompi_communicator_t *comm)
+{
+    return ompi_comm_get_cid(comm);
+}
+
+/* Makes what was published after MPI_Init visible. Within it, Open MPI does that itself. */
+static inline void zs_commit_published(void)
+{
+    if (ompi_mpi_state >= OMPI_MPI_STATE_INIT_COMPLETED) {
+        opal_pmix.commit();
+    }
 }
 
 static inline int zs_world_size(void)

@@ -1,4 +1,7 @@
 libzs_core_la_SOURCES += \
+	mca/coll/zshard/engine/across.c \
+	mca/coll/zshard/engine/agreement.c \
+	mca/coll/zshard/engine/agreement.h \
 	mca/coll/zshard/engine/arena.c \
 	mca/coll/zshard/engine/arena.h \
 	mca/coll/zshard/engine/board.h \
@@ -18,21 +21,27 @@ libzs_core_la_SOURCES += \
 	mca/coll/zshard/engine/journal.h \
 	mca/coll/zshard/engine/list.h \
 	mca/coll/zshard/engine/lock.h \
+	mca/coll/zshard/engine/loss.c \
 	mca/coll/zshard/engine/match.c \
 	mca/coll/zshard/engine/meeting.c \
 	mca/coll/zshard/engine/meeting.h \
 	mca/coll/zshard/engine/message.c \
 	mca/coll/zshard/engine/message.h \
+	mca/coll/zshard/engine/network.c \
+	mca/coll/zshard/engine/network.h \
 	mca/coll/zshard/engine/process.h \
 	mca/coll/zshard/engine/publish.c \
 	mca/coll/zshard/engine/repeat.c \
 	mca/coll/zshard/engine/repeat.h \
 	mca/coll/zshard/engine/report.c \
+	mca/coll/zshard/engine/roll_call.c \
 	mca/coll/zshard/engine/short_bcast.c \
 	mca/coll/zshard/engine/signature.c \
 	mca/coll/zshard/engine/signature.h \
 	mca/coll/zshard/engine/small.h \
 	mca/coll/zshard/engine/stall_report.c \
+	mca/coll/zshard/engine/summary.c \
+	mca/coll/zshard/engine/summary.h \
 	mca/coll/zshard/engine/table.c \
 	mca/coll/zshard/engine/table.h \
 	mca/coll/zshard/engine/team.c \

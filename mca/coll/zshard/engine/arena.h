@@ -24,8 +24,8 @@ typedef struct zs_arena zs_arena_t;
 typedef struct {
     char *data;
     zs_ref_t ref;
-    /* The rest is the arena's. */
-    int readers;
+    int readers; /* its owner may lower this */
+                 /* The rest is the arena's. */
     bool is_free;
     size_t offset, bytes;
     struct zs_region *region;

@@ -1,6 +1,6 @@
 /*
  * engine/ runs a call's life. A board is one rank's part of a team in shared memory: only that rank
- * writes it, and all ranks read it.
+ * writes it, and all ranks of its host read it.
  *
  * For every call, a rank writes one header to the next of its slots, and every rank reads every
  * header. Where a header goes depends on none of the call's arguments, so ranks that disagree
@@ -30,7 +30,7 @@ enum {
      * ranks. They must still find a slot for those, so it leaves no more rows unread than this.
      */
     ZS_MOST_UNCHECKED = ZS_SLOTS / 2,
-    ZS_HEADER_PAYLOAD = 96, /* of which 32 bytes share the ticket's cache line */
+    ZS_HEADER_PAYLOAD = 88, /* of which 32 bytes share the ticket's cache line */
     ZS_SLOT_PAYLOAD = 4096,
     ZS_TELLINGS = 2 * ZS_SLOTS
 };
@@ -56,6 +56,7 @@ typedef struct {
             zs_digest_t output; /* of the digests of the shards that the output holds */
         };
     };
+    zs_ref_t mailbox; /* across hosts, from a host's first rank: see agreement.h */
 } zs_header_t;
 
 typedef struct {
@@ -65,11 +66,10 @@ typedef struct {
 
 _Static_assert(sizeof(zs_slot_t) == ZS_LINE_PAIR, "a slot is one pair of cache lines");
 
-/* The pipe that this rank uses in the team's numbered turn. See turn.c. */
+/* The call that has the team's numbered turn. See turn.c. */
 typedef struct {
     _Atomic uint64_t number;
     uint64_t id;
-    zs_ref_t pipe;
 } zs_turn_t;
 
 /* The ids, plus one, of the last mismatch that a rank began to tell of, and finished telling of. */

@@ -12,7 +12,7 @@ void zs_call_fill_bucket(zs_call_t *call)
     if (call->fault != ZS_OK || bytes == 0) {
         return;
     }
-    call->whole = zs_arena_take(&engine->buckets, bytes, team->ranks, &why);
+    call->whole = zs_arena_take(&engine->buckets, bytes, team->neighbours, &why);
     call->frees_input = call->whole != NULL;
     if (call->whole) {
         const zs_memory_t *streaming =

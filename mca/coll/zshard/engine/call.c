@@ -71,7 +71,9 @@ static void enrol(zs_call_t *call)
                                : NULL;
     atomic_store_explicit(&call->state, ZS_CALL_WAITING, memory_order_relaxed);
     atomic_store_explicit(&call->awaited, ZS_NOBODY, memory_order_relaxed);
-    call->whole = call->pipe = NULL;
+    call->whole = call->pipe = call->mailbox = NULL;
+    call->has_turn = call->is_retried = call->mismatch_is_told = false;
+    zs_list_init(&call->link);
     call->kept_input = NULL;
     call->meeting = NULL;
     call->repeat = NULL;
@@ -106,7 +108,7 @@ static void go(zs_call_t *call, zs_list_t *chores, zs_list_t *ended)
         zs_lock(&team->lock);
         return;
     }
-    if (call->frees_input && !(zs_call_is_small(call) && can_publish(team))) {
+    if (call->frees_input && !(can_publish(team) && zs_call_is_small(call))) {
         zs_unlock(&team->lock);
         zs_call_fill_bucket(call);
         zs_lock(&team->lock);
@@ -215,12 +217,16 @@ static void await(zs_call_t *call)
 
     /* Pairs with the releases in zs_call_wake() and tell_program(), perhaps by another thread. */
     while ((state = atomic_load_explicit(&call->state, memory_order_acquire)) != ZS_CALL_DONE) {
-        if (state == ZS_CALL_RUNNABLE ? zs_meeting_step(call) != ZS_STEP_WAITING
-                                      : zs_team_progress(team)) {
+        bool moved = state == ZS_CALL_RUNNABLE && team->hosts && zs_net_progress(engine->net);
+        if ((state == ZS_CALL_RUNNABLE ? zs_meeting_step(call) != ZS_STEP_WAITING
+                                       : zs_team_progress(team)) ||
+            moved) {
             idle = 0;
         } else if (engine->crowded || ++idle >= SPINS_BEFORE_YIELD) {
             engine->runtime.progress();
-            sched_yield();
+            if (!engine->settings.runtime_yields) {
+                sched_yield();
+            }
         } else if (idle % SPINS_PER_PROGRESS == 0) {
             engine->runtime.progress();
         } else {

@@ -36,7 +36,9 @@ struct zs_call {
     zs_block_t *whole;      /* a copy of the input */
     char *kept_input;       /* another, if a refused header held the only one */
     bool frees_input;       /* the program may have changed it since it was copied */
-    zs_block_t *pipe;
+    zs_block_t *pipe, *mailbox;
+    bool has_turn;
+    bool is_retried, mismatch_is_told;
     struct zs_meeting *meeting;
     bool is_finished; /* under the team's lock: the output is complete */
 

@@ -1,64 +1,68 @@
 /*
- * First contact, polled from progress so that a team's first post stays local. The ranks exchange
- * cards, map each other's boards, and exchange the outcome, so that all succeed or all fail.
+ * First contact, polled from progress so that a team's first post stays local. In three exchanges:
+ *
+ *   1. The ranks of a machine swap cards, and try to map each other.
+ *   2. All ranks swap verdicts. Those that mapped exactly the same ranks form a host.
+ *   3. If there are several hosts, and a rank had yet to open the network, all say how that went.
+ *
+ * So all ranks succeed or all fail.
  */
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "engine/message.h"
-#include "engine/team.h"
+#include "engine/network.h"
 
-/* With the board, this keeps a team of up to 48 ranks under 128 KiB. */
-enum { RESERVE_CHUNK = 12 << 10 };
+enum { CARDS, VERDICTS, NETWORKS };
 
 typedef struct {
     zs_tl_address_t address;
-    zs_ref_t board, reserve; /* none if the rank could not get that far */
+    bool is_shared;
+    zs_ref_t board, reserve;
     uint32_t staging;
-    uint64_t allreduce_switch;
-    bool empty_calls;
 } card_t;
 
 typedef struct {
-    bool failed;
-    int32_t peer; /* that could not be mapped; the rank itself if it could not share its memory */
+    uint64_t group; /* a hash of the ranks that it has mapped, and itself */
+    uint64_t nonce;
+    uint64_t allreduce_switch;
+    bool has_board, has_network, empty_calls;
+    int32_t unmapped; /* a rank of its machine that it could not map, or -1 */
     zs_tl_error_t why;
 } verdict_t;
 
 typedef struct zs_contact {
     int step;
     void *exchange;
-    verdict_t *verdicts;
-    card_t cards[];
+    card_t *cards;    /* of the neighbours */
+    uint64_t *groups; /* scratch, like these an entry a rank */
+    int *neighbours;  /* the ranks of this machine */
+    int own;          /* among those */
+    verdict_t verdicts[];
 } contact_t;
 
-static bool write_card(zs_team_t *team, card_t *card, zs_tl_error_t *error)
+static bool make_board(zs_team_t *team, card_t *card, zs_tl_error_t *error)
 {
     zs_engine_t *engine = team->engine;
-    size_t board_bytes = zs_board_bytes(team->ranks);
-    size_t chunk = zs_pipe_chunk_bytes(RESERVE_CHUNK, team->ranks);
+    size_t board_bytes = zs_board_bytes(team->neighbours);
+    size_t chunk = zs_pipe_chunk_bytes(ZS_RESERVE_CHUNK, team->neighbours);
 
-    if (!zs_tl_address(engine->tl, &card->address, error)) {
-        return false;
-    }
-    team->board = zs_arena_take(&engine->boards, board_bytes, team->ranks, error);
+    team->board = zs_arena_take(&engine->boards, board_bytes, team->neighbours, error);
     if (!team->board) {
         return false;
     }
-    team->reserve = zs_arena_take(&engine->boards, zs_pipe_bytes(chunk), team->ranks, error);
+    team->reserve = zs_arena_take(&engine->boards, zs_pipe_bytes(chunk), team->neighbours, error);
     if (!team->reserve) {
         return false;
     }
-    zs_board_t *board = (zs_board_t *)team->board->data;
     memset(team->board->data + offsetof(zs_board_t, slots), 0,
            board_bytes - offsetof(zs_board_t, slots));
     zs_pipe_reset((zs_pipe_t *)team->reserve->data, chunk);
-    team->members[team->rank].board = board;
+    team->members[team->contact->own].board = (zs_board_t *)team->board->data;
     card->board = team->board->ref;
     card->reserve = team->reserve->ref;
     card->staging = engine->settings.staging_size ? zs_arena_first_segment(&engine->staging) : 0;
-    card->allreduce_switch = engine->settings.allreduce_switch;
-    card->empty_calls = engine->settings.empty_calls;
+    card->is_shared = zs_tl_address(engine->tl, &card->address, error);
     team->has_staging = card->staging != 0;
     return true;
 }
@@ -76,41 +80,47 @@ static bool map_member(zs_team_t *team, zs_member_t *member, const card_t *card,
     return member->board != NULL;
 }
 
-/* A rank without a board says so in its own verdict. */
-static void map_members(zs_team_t *team, const card_t *cards, verdict_t *verdict)
+/* A rank that shares nothing has given its own reason. */
+static void map_neighbours(zs_team_t *team, verdict_t *verdict)
 {
-    for (int rank = 0; rank < team->ranks && !verdict->failed; rank++) {
-        if (rank != team->rank && cards[rank].board.segment) {
-            verdict->peer = rank;
-            verdict->failed = !map_member(team, &team->members[rank], &cards[rank], &verdict->why);
+    const contact_t *contact = team->contact;
+    bool is_shared = contact->cards[contact->own].is_shared;
+
+    for (int i = 0; i < team->neighbours; i++) {
+        int rank = contact->neighbours[i];
+        const card_t *card = &contact->cards[i];
+        if (i == contact->own || (is_shared && card->is_shared &&
+                                  map_member(team, &team->members[i], card, &verdict->why))) {
+            verdict->group = zs_mix(verdict->group, (uint64_t)rank);
+        } else if (!is_shared || card->is_shared) {
+            verdict->unmapped = rank;
         }
     }
 }
 
-/* Whether all succeeded. If not, every rank says why. */
-static bool read_verdicts(const zs_team_t *team, const verdict_t *verdicts)
+static void say_why(const zs_team_t *team, int rank, const char *what, const char *remedy)
 {
+    zs_text_t why = {0};
+
+    zs_text_add(&why, "%.*s", (int)sizeof(zs_tl_error_t) - 1,
+                team->contact->verdicts[rank].why.text);
+    zs_text_make_plain(&why, false);
+    zs_say(team, "rank %d %s (%s). %s", rank, what, why.bytes, remedy);
+}
+
+/* If not, every rank says why. */
+static bool all_can_take_part(const zs_team_t *team)
+{
+    const verdict_t *verdicts = team->contact->verdicts;
+
     for (int rank = 0; rank < team->ranks; rank++) {
-        const verdict_t *verdict = &verdicts[rank];
-        if (verdict->failed) {
-            zs_text_t what = {0};
-            zs_text_add(&what, verdict->peer == rank ? "share its memory" : "map rank %d's memory",
-                        verdict->peer);
-            zs_say(team,
-                   "rank %d cannot %s (%.*s). Let UCX_TLS include sm, keep the ranks in one "
-                   "container with room for shared memory, or run without zshard.",
-                   rank, what.bytes, (int)sizeof verdict->why.text, verdict->why.text);
+        if (!verdicts[rank].has_board) {
+            say_why(team, rank, "has no memory for a new communicator",
+                    "Free some, or allow more shared memory.");
             return false;
         }
-    }
-    return true;
-}
-
-/* Their calls of zero elements would put the ranks out of step. */
-static bool agree_on_empty_calls(const zs_team_t *team, const card_t *cards)
-{
-    for (int rank = 1; rank < team->ranks; rank++) {
-        if (cards[rank].empty_calls != cards[0].empty_calls) {
+        /* Their calls of zero elements would put the ranks out of step. */
+        if (verdicts[rank].empty_calls != verdicts[0].empty_calls) {
             zs_say(team,
                    "only one of ranks 0 and %d has preloaded libzshard_empty.so. Preload it on "
                    "all, with mpirun -x.",
@@ -121,28 +131,91 @@ static bool agree_on_empty_calls(const zs_team_t *team, const card_t *cards)
     return true;
 }
 
-static void conclude(zs_team_t *team, bool reached)
+/* The first rank without one, or -1. */
+static int lacks_network(const zs_team_t *team)
+{
+    for (int rank = 0; rank < team->ranks; rank++) {
+        if (!team->contact->verdicts[rank].has_network) {
+            return rank;
+        }
+    }
+    return -1;
+}
+
+static bool is_one_host(const zs_team_t *team)
+{
+    const verdict_t *verdicts = team->contact->verdicts;
+    int rank = 1;
+
+    while (rank < team->ranks && verdicts[rank].group == verdicts[0].group) {
+        rank++;
+    }
+    return rank == team->ranks;
+}
+
+static void warn_of_unmapped(const zs_team_t *team)
+{
+    for (int rank = 0; team->rank == 0 && rank < team->ranks; rank++) {
+        if (team->contact->verdicts[rank].unmapped >= 0 &&
+            !atomic_exchange(&team->engine->warned_of_unmapped, true)) {
+            say_why(team, rank, "cannot map the memory of all ranks on its machine",
+                    "They use messages instead, which is slower. Let UCX_TLS include sm, and keep "
+                    "them in one container. This is said only once.");
+        }
+    }
+}
+
+/* Keeps only the members of this rank's host. Needs the lock. */
+static void take_seats(zs_team_t *team, zs_hosts_t *hosts)
+{
+    const contact_t *contact = team->contact;
+
+    team->hosts = hosts;
+    team->seats = 0;
+    for (int i = 0; i < team->neighbours; i++) {
+        if (contact->verdicts[contact->neighbours[i]].group ==
+            contact->verdicts[team->rank].group) {
+            team->seat = i == contact->own ? team->seats : team->seat;
+            team->members[team->seats++] = team->members[i];
+        }
+    }
+}
+
+static void conclude(zs_team_t *team, bool reached, zs_hosts_t *hosts)
 {
     size_t allreduce_switch = SIZE_MAX;
 
-    for (int rank = 0; rank < team->ranks; rank++) {
-        if (reached) {
-            allreduce_switch =
-                zs_min(allreduce_switch, team->contact->cards[rank].allreduce_switch);
-        } else {
-            team->members[rank].board = NULL;
-        }
-    }
-    /* No two live teams share a first rank and a board. */
-    if (reached) {
-        team->key = zs_buffer_digest(zs_buffer_of(team->contact->cards), sizeof(card_t)).low;
-    }
-    zs_contact_destroy(team);
     zs_lock(&team->lock);
-    team->whole_limit = zs_allreduce_whole_limit(team->ranks, allreduce_switch);
+    if (reached) {
+        for (int rank = 0; rank < team->ranks; rank++) {
+            allreduce_switch =
+                zs_min(allreduce_switch, team->contact->verdicts[rank].allreduce_switch);
+        }
+        team->whole_limit = zs_allreduce_whole_limit(team->ranks, allreduce_switch);
+        team->key = team->contact->verdicts[0].nonce;
+        take_seats(team, hosts);
+        team->reserve->readers = team->seats;
+    }
     atomic_store_explicit(&team->state, reached ? ZS_TEAM_READY : ZS_TEAM_UNREACHABLE,
                           memory_order_release);
+    if (hosts) {
+        zs_vote_contest_held(team);
+    }
     zs_unlock(&team->lock);
+    zs_contact_destroy(team);
+}
+
+/* Every rank knows that contact has failed, so none will read the board. */
+static void fail(zs_team_t *team)
+{
+    if (team->board) {
+        zs_block_give_back(team->board);
+    }
+    if (team->reserve) {
+        zs_block_give_back(team->reserve);
+    }
+    team->board = team->reserve = NULL;
+    conclude(team, false, NULL);
 }
 
 static void give_up(zs_team_t *team)
@@ -151,33 +224,115 @@ static void give_up(zs_team_t *team)
                  "point-to-point layer failed.");
     /* Messages may still arrive in the contact, so it is never freed. */
     team->contact = NULL;
-    conclude(team, false);
+    conclude(team, false, NULL);
 }
 
-static void exchange(zs_team_t *team, int step, void *all, size_t bytes)
+static void succeed_across_hosts(zs_team_t *team)
 {
-    team->contact->step = step;
-    team->contact->exchange = team->engine->runtime.exchange_start(team->comm, step, all, bytes);
-    if (!team->contact->exchange) {
+    contact_t *contact = team->contact;
+
+    for (int rank = 0; rank < team->ranks; rank++) {
+        contact->groups[rank] = contact->verdicts[rank].group;
+    }
+    zs_hosts_t *hosts = zs_hosts_create(contact->groups, team->ranks, team->rank);
+    if (hosts) {
+        conclude(team, true, hosts);
+    } else {
+        zs_contact_destroy(team);
+        give_up(team);
+    }
+}
+
+/* Within a machine each rank writes to every other, so it is known who is late. */
+static bool is_local_exchange(const zs_team_t *team)
+{
+    return team->contact->step == CARDS || team->neighbours == team->ranks;
+}
+
+static void exchange(zs_team_t *team, int step)
+{
+    contact_t *contact = team->contact;
+
+    contact->step = step;
+    bool is_local = is_local_exchange(team);
+    zs_exchange_t what = {.step = step,
+                          .members = is_local ? contact->neighbours : NULL,
+                          .count = is_local ? team->neighbours : team->ranks,
+                          .own = is_local ? contact->own : team->rank,
+                          .all = step == CARDS ? (void *)contact->cards : (void *)contact->verdicts,
+                          .bytes = step == CARDS ? sizeof(card_t) : sizeof(verdict_t)};
+
+    contact->exchange = team->engine->runtime.exchange_start(team->comm, &what);
+    if (!contact->exchange) {
         give_up(team);
     }
 }
 
 static void begin(zs_team_t *team)
 {
-    size_t per_rank = sizeof(card_t) + sizeof(verdict_t);
-    contact_t *contact = calloc(1, sizeof *contact + (size_t)team->ranks * per_rank);
+    zs_engine_t *engine = team->engine;
+    size_t ranks = (size_t)team->ranks;
+    size_t neighbours = (size_t)team->neighbours;
+    contact_t *contact =
+        calloc(1, sizeof *contact + ranks * (sizeof(verdict_t) + sizeof(uint64_t)) +
+                      neighbours * (sizeof(card_t) + sizeof(int)));
 
     team->contact = contact;
     if (!contact) {
         give_up(team);
         return;
     }
-    contact->verdicts = (verdict_t *)(contact->cards + team->ranks);
+    contact->cards = (card_t *)(contact->verdicts + ranks);
+    contact->groups = (uint64_t *)(contact->cards + neighbours);
+    contact->neighbours = (int *)(contact->groups + ranks);
+    for (int rank = 0, found = 0; rank < team->ranks; rank++) {
+        if (engine->runtime.is_local(team->comm, rank)) {
+            contact->own = rank == team->rank ? found : contact->own;
+            contact->neighbours[found++] = rank;
+        }
+    }
     verdict_t *verdict = &contact->verdicts[team->rank];
-    verdict->peer = team->rank;
-    verdict->failed = !write_card(team, &contact->cards[team->rank], &verdict->why);
-    exchange(team, 0, contact->cards, sizeof(card_t));
+    verdict->nonce = zs_mix(team->label, zs_mix((uint64_t)engine->settings.world_rank,
+                                                zs_add(engine, &engine->contacts, 1)));
+    verdict->allreduce_switch = engine->settings.allreduce_switch;
+    verdict->empty_calls = engine->settings.empty_calls;
+    verdict->has_network = engine->net != NULL;
+    verdict->unmapped = -1;
+    verdict->has_board = make_board(team, &contact->cards[contact->own], &verdict->why);
+    exchange(team, CARDS);
+}
+
+static void read_verdicts(zs_team_t *team)
+{
+    verdict_t *verdict = &team->contact->verdicts[team->rank];
+
+    if (!all_can_take_part(team)) {
+        fail(team);
+    } else if (is_one_host(team)) {
+        conclude(team, true, NULL);
+    } else {
+        warn_of_unmapped(team);
+        if (lacks_network(team) < 0) {
+            succeed_across_hosts(team);
+        } else {
+            verdict->has_network = zs_engine_open_network(team->engine, &verdict->why);
+            exchange(team, NETWORKS);
+        }
+    }
+}
+
+static void read_networks(zs_team_t *team)
+{
+    int rank = lacks_network(team);
+
+    if (rank < 0) {
+        succeed_across_hosts(team);
+        return;
+    }
+    say_why(
+        team, rank, "cannot use the network",
+        "Let UCX_TLS and UCX_NET_DEVICES allow one that joins the ranks, or run without zshard.");
+    fail(team);
 }
 
 static bool step(zs_team_t *team)
@@ -191,18 +346,13 @@ static bool step(zs_team_t *team)
     zs_exchange_state_t state = team->engine->runtime.exchange_test(contact->exchange);
     if (state == ZS_EXCHANGE_FAILED) {
         give_up(team);
-    } else if (state == ZS_EXCHANGE_DONE && contact->step == 0) {
-        map_members(team, contact->cards, &contact->verdicts[team->rank]);
-        exchange(team, 1, contact->verdicts, sizeof(verdict_t));
+    } else if (state == ZS_EXCHANGE_DONE && contact->step == CARDS) {
+        map_neighbours(team, &contact->verdicts[team->rank]);
+        exchange(team, VERDICTS);
+    } else if (state == ZS_EXCHANGE_DONE && contact->step == VERDICTS) {
+        read_verdicts(team);
     } else if (state == ZS_EXCHANGE_DONE) {
-        bool reached =
-            read_verdicts(team, contact->verdicts) && agree_on_empty_calls(team, contact->cards);
-        /* Every rank knows that it failed, so none will read the board. */
-        if (!reached && team->board) {
-            zs_block_give_back(team->board);
-            team->board = NULL;
-        }
-        conclude(team, reached);
+        read_networks(team);
     }
     return state != ZS_EXCHANGE_PENDING;
 }
@@ -228,9 +378,10 @@ bool zs_contact_awaited(zs_team_t *team, bool *awaited)
     if (atomic_exchange(&team->making_contact, true)) {
         return false;
     }
-    for (int rank = 0; team->contact && rank < team->ranks; rank++) {
-        any |= awaited[rank] = rank != team->rank &&
-                               team->engine->runtime.exchange_awaits(team->contact->exchange, rank);
+    const contact_t *contact = team->contact;
+    for (int i = 0; contact && is_local_exchange(team) && i < team->neighbours; i++) {
+        any |= awaited[contact->neighbours[i]] =
+            i != contact->own && team->engine->runtime.exchange_awaits(contact->exchange, i);
     }
     team->making_contact = false;
     return any;

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "engine/network.h"
 #include "engine/watchdog.h"
 
 enum {
@@ -59,7 +60,8 @@ zs_engine_t *zs_engine_create(const zs_settings_t *settings, const zs_runtime_t 
     }
     zs_topology_load(&engine->topology);
     resolve_settings(&engine->settings, &engine->topology);
-    engine->crowded = settings->local_ranks > engine->topology.cpus;
+    pthread_mutex_init(&engine->notices_lock, NULL);
+    engine->crowded = settings->runtime_yields || settings->local_ranks > engine->topology.cpus;
 
     const zs_topology_t *host = &engine->topology;
     size_t staging = engine->settings.staging_size;
@@ -100,6 +102,7 @@ void zs_engine_destroy(zs_engine_t *engine)
         zs_trace_write(engine, engine->settings.trace);
     }
     free(engine->traced);
+    zs_network_close(engine);
     ZS_LIST_EACH (link, &engine->teams) {
         zs_team_destroy(ZS_CONTAINER(link, zs_team_t, member));
     }
@@ -108,6 +111,7 @@ void zs_engine_destroy(zs_engine_t *engine)
     zs_arena_destroy(&engine->boards);
     zs_topology_unload(&engine->topology);
     zs_journal_close(engine);
+    pthread_mutex_destroy(&engine->notices_lock);
     zs_lock_destroy(&engine->guard.lock);
     zs_lock_destroy(&engine->lock);
     free(engine);
@@ -171,6 +175,10 @@ int zs_engine_progress(zs_engine_t *engine)
                  zs_vote_refuse_one(engine);
     zs_team_t *team;
 
+    if (engine->net) {
+        moved |= zs_network_progress(
+            engine, atomic_load_explicit(&engine->busy_count, memory_order_relaxed) > 0, now);
+    }
     for (size_t left = atomic_load_explicit(&engine->busy_count, memory_order_relaxed);
          left > 0 && (team = take_busy_team(engine)); left--) {
         moved |= zs_team_progress(team);

@@ -28,8 +28,9 @@ typedef struct {
     double warn_after, timeout; /* 0 is never */
     const char *trace;          /* a file, or NULL */
     zs_short_bcast_t short_bcast;
-    bool empty_calls; /* calls of zero elements arrive on all ranks, and so must match */
-    int world_rank;
+    bool empty_calls;    /* calls of zero elements arrive on all ranks, and so must match */
+    bool runtime_yields; /* its progress gives up the core when idle */
+    int world_rank, world_size;
     int local_ranks; /* the job's processes on this host */
     bool threads;    /* whether several threads may call at once */
 } zs_settings_t;
@@ -47,22 +48,38 @@ typedef struct {
     zs_presence_t presence; /* all zeroes if it is not known here */
 } zs_process_t;
 
+/* An allgather of `bytes` an entry, in place in `all`. */
+typedef struct {
+    int step; /* 0, 1 or 2; a communicator has at most one of each */
+    const int
+        *members; /* the entries' ranks, all of this machine; NULL for all of the communicator */
+    int count, own;
+    void *all;
+    size_t bytes;
+} zs_exchange_t;
+
 typedef enum { ZS_EXCHANGE_PENDING, ZS_EXCHANGE_DONE, ZS_EXCHANGE_FAILED } zs_exchange_state_t;
 
 /* All that the engine needs of Open MPI. It calls `progress` and `complete` under no lock. */
 typedef struct {
     void (*progress)(void);
-    /*
-     * First contact: starts an allgather of `bytes` a rank, in place in `all`. A communicator has
-     * at most two, `step` 0 and then 1. NULL on failure. The last test frees the exchange.
-     */
-    void *(*exchange_start)(void *comm, int step, void *all, size_t bytes);
+    /* First contact. NULL on failure. The test that finds it done frees the exchange. */
+    void *(*exchange_start)(void *comm, const zs_exchange_t *what);
     zs_exchange_state_t (*exchange_test)(void *exchange);
-    /* Whether a pending exchange has yet to hear from a rank. */
-    bool (*exchange_awaits)(void *exchange, int rank);
+    /* Whether a pending exchange with `members` waits for one of them. */
+    bool (*exchange_awaits)(void *exchange, int index);
     /* Where the communicator keeps its name: ZS_NAME_BYTES that last as long as it does. */
     const char *(*comm_name)(void *comm);
+    /* Alike on its ranks. Communicators that share no rank, or do not live at once, may share it.
+     */
+    uint64_t (*comm_id)(void *comm);
     int (*world_rank)(void *comm, int rank);
+    /* Whether the rank is on this machine. */
+    bool (*is_local)(void *comm, int rank);
+    /* This process's network address is there for any that has since heard from it. */
+    void (*publish_address)(const void *address, size_t bytes);
+    /* From malloc, or NULL. */
+    void *(*find_address)(int world_rank);
     /* These two ask no other process, which may be asleep. */
     void (*find_process)(int world_rank, zs_process_t *process);
     /* The host's processes in the order of their ranks; false past the last. */
@@ -93,6 +110,8 @@ typedef enum {
 /* The transport stays the caller's, and must outlive the engine. NULL without memory. */
 zs_engine_t *zs_engine_create(const zs_settings_t *settings, const zs_runtime_t *runtime,
                               zs_tl_t *tl);
+/* For a job of many machines, as it starts. Otherwise a team does this if it finds that it must. */
+bool zs_engine_open_network(zs_engine_t *engine, zs_tl_error_t *error);
 /* Also ends the teams that were never closed. */
 void zs_engine_destroy(zs_engine_t *engine);
 /* Advances every posted call. Returns non-zero if something happened. */

@@ -1,93 +1,121 @@
 /*
- * Runs a call whose headers have met. Every choice here rests on the headers alone, so all ranks
- * make the same: fail, run directly, run a pipeline now, or wait for a turn.
+ * Runs a call of one host whose headers have met. Every choice here rests on the headers alone, so
+ * all ranks make the same: fail, run directly, run a pipeline now, or wait for a turn.
  */
 #include "engine/meeting.h"
 #include "engine/message.h"
 #include "engine/repeat.h"
 
-static char *open_block(zs_call_t *call, int rank, zs_ref_t ref, const zs_block_t *own)
+static char *open_block(zs_call_t *call, int seat, zs_ref_t ref, const zs_block_t *own)
 {
     zs_team_t *team = call->team;
     zs_tl_error_t error;
     char *data =
-        rank == team->rank ? own->data : zs_block_open(team->members[rank].peer, ref, &error);
+        seat == team->seat ? own->data : zs_block_open(team->members[seat].peer, ref, &error);
 
     if (!data) {
         zs_say(team,
                "cannot map a bucket of rank %d (%s). Raise the limit on address space, or lower "
                "coll_zshard_bucket_limit.",
-               rank, error.text);
+               zs_team_rank_at(team, seat), error.text);
         call->meeting->status = ZS_ERR_MEMORY;
     }
     return data;
 }
 
-/* Finds the inputs that lie whole in memory. Returns the offers that all ranks made. */
-static unsigned open_inputs(zs_call_t *call)
+unsigned zs_meeting_open_inputs(zs_call_t *call)
 {
     zs_meeting_t *meeting = call->meeting;
+    zs_pipeline_t *pipeline = &meeting->pipeline;
     unsigned common = ZS_OFFER_WHOLE | ZS_OFFER_PIPE;
 
-    for (int rank = 0; rank < call->team->ranks; rank++) {
-        const zs_guest_t *guest = &meeting->guests[rank];
+    pipeline->task = &call->task;
+    pipeline->seat = call->team->seat;
+    pipeline->seats = call->team->seats;
+    for (int seat = 0; seat < pipeline->seats; seat++) {
+        const zs_guest_t *guest = &meeting->guests[seat];
         unsigned offer = guest->arrived ? guest->header.signature.offer : ZS_OFFER_REFUSAL;
         const char *input = NULL;
         if (offer & ZS_OFFER_WHOLE) {
-            input = open_block(call, rank, guest->header.whole, call->whole);
+            input = open_block(call, seat, guest->header.whole, call->whole);
         } else if (offer & (ZS_OFFER_INLINE | ZS_OFFER_REFUSAL)) {
-            /* Of ranks that run together, only a broadcast's receivers can be absent or refusing.
-             */
+            /* If the call runs, only a broadcast's receivers can be absent or refusing. */
             input = zs_guest_payload(guest);
             offer |= ZS_OFFER_WHOLE;
         }
-        meeting->pipeline.wholes[rank] = input;
+        pipeline->wholes[seat] = input;
         common &= offer;
     }
     return common;
+}
+
+void zs_meeting_open_pipes(zs_call_t *call)
+{
+    zs_meeting_t *meeting = call->meeting;
+
+    for (int seat = 0; seat < call->team->seats; seat++) {
+        const zs_header_t *header = &meeting->guests[seat].header;
+        meeting->pipeline.pipes[seat] =
+            header->signature.offer & ZS_OFFER_PIPE
+                ? (zs_pipe_t *)open_block(call, seat, header->pipe, call->pipe)
+                : NULL;
+    }
 }
 
 static void leave_inputs(const zs_call_t *call)
 {
     const zs_meeting_t *meeting = call->meeting;
 
-    for (int rank = 0; rank < call->team->ranks; rank++) {
-        const zs_guest_t *guest = &meeting->guests[rank];
+    for (int seat = 0; seat < call->team->seats; seat++) {
+        const zs_guest_t *guest = &meeting->guests[seat];
         if (guest->arrived && guest->header.signature.offer & ZS_OFFER_WHOLE &&
-            meeting->pipeline.wholes[rank]) {
-            zs_block_leave(meeting->pipeline.wholes[rank], call->team->rank);
+            meeting->pipeline.wholes[seat]) {
+            zs_block_leave(meeting->pipeline.wholes[seat], call->team->seat);
         }
     }
 }
 
-/* `call->pipe`, if it is still set, has no readers. */
-static zs_step_t end(zs_call_t *call)
+zs_step_t zs_meeting_close(zs_call_t *call, zs_status_t status)
 {
     zs_team_t *team = call->team;
-    zs_meeting_t *meeting = call->meeting;
-    zs_status_t status = meeting->status;
     zs_list_t ended;
 
-    leave_inputs(call);
-    if (status == ZS_OK) {
-        status = zs_call_settle(call, meeting->pipeline.bytes);
-    }
-    if (call->whole) {
-        zs_block_retire(call->whole);
-    }
-    if (call->pipe && call->pipe != team->reserve) {
-        zs_block_give_back(call->pipe);
-    }
     zs_list_init(&ended);
     zs_lock(&team->lock);
-    if (meeting->has_turn) {
-        team->in_turn = false;
+    if (call->has_turn) {
+        team->turns.is_taken = false;
     }
-    zs_meeting_release(team, meeting);
+    zs_meeting_release(team, call->meeting);
     zs_call_end(call, status, &ended);
     zs_unlock(&team->lock);
     zs_calls_complete(&ended);
     return ZS_STEP_HANDED_ON;
+}
+
+zs_step_t zs_meeting_end(zs_call_t *call)
+{
+    zs_team_t *team = call->team;
+    zs_status_t status = call->meeting->status;
+
+    leave_inputs(call);
+    if (status == ZS_OK) {
+        status = zs_call_settle(call, call->meeting->pipeline.bytes);
+    }
+    if (call->whole) {
+        zs_team_retire(team, call->whole);
+    }
+    if (call->pipe && call->pipe != team->reserve) {
+        zs_block_give_back(call->pipe);
+    }
+    return zs_meeting_close(call, status);
+}
+
+/* The fence too, since the next step may be another thread's, whose fence would not cover these
+ * stores. */
+void zs_meeting_note_movement(zs_call_t *call)
+{
+    atomic_store_explicit(&call->team->has_moved, true, memory_order_relaxed);
+    zs_call_fence(call);
 }
 
 static zs_step_t run_directly(zs_call_t *call)
@@ -102,7 +130,7 @@ static zs_step_t run_directly(zs_call_t *call)
         pipeline->pieces[call->task.rank] = pipeline->own_input;
         pipeline->algorithm->direct(&call->task, pipeline->pieces, pipeline->bytes);
     }
-    return end(call);
+    return zs_meeting_end(call);
 }
 
 static zs_step_t wait_for(zs_call_t *call, int rank)
@@ -111,11 +139,25 @@ static zs_step_t wait_for(zs_call_t *call, int rank)
     return ZS_STEP_WAITING;
 }
 
-static zs_step_t await_readers(zs_call_t *call)
+zs_step_t zs_meeting_await_readers(zs_call_t *call)
 {
     int reader = zs_block_first_reader(call->pipe);
 
-    return reader < 0 ? end(call) : wait_for(call, reader);
+    return reader < 0 ? zs_meeting_end(call) : wait_for(call, zs_team_rank_at(call->team, reader));
+}
+
+zs_step_t zs_meeting_leave_pipes(zs_call_t *call)
+{
+    for (int seat = 0; seat < call->team->seats; seat++) {
+        zs_block_leave(call->meeting->pipeline.pipes[seat], call->team->seat);
+    }
+    if (call->has_turn) {
+        call->meeting->phase = ZS_MEETING_AWAITS_READERS;
+        return zs_meeting_await_readers(call);
+    }
+    zs_block_retire(call->pipe);
+    call->pipe = NULL;
+    return zs_meeting_end(call);
 }
 
 static zs_step_t stream(zs_call_t *call)
@@ -126,10 +168,7 @@ static zs_step_t stream(zs_call_t *call)
     if (state == ZS_PIPELINE_WAITING) {
         return wait_for(call, meeting->pipeline.laggard);
     }
-    atomic_store_explicit(&call->team->has_moved, true, memory_order_relaxed);
-    /* Now, since the next step may be another thread's, whose fence would not cover these stores.
-     */
-    zs_call_fence(call);
+    zs_meeting_note_movement(call);
     if (state == ZS_PIPELINE_MOVED) {
         return ZS_STEP_MOVED;
     }
@@ -139,16 +178,7 @@ static zs_step_t stream(zs_call_t *call)
         meeting->status = ZS_ERR_MEMORY;
     }
     zs_pipeline_cleanup(&meeting->pipeline);
-    for (int rank = 0; rank < call->team->ranks; rank++) {
-        zs_block_leave(meeting->pipeline.pipes[rank], call->team->rank);
-    }
-    if (meeting->has_turn) {
-        meeting->phase = ZS_MEETING_AWAITS_READERS;
-        return await_readers(call);
-    }
-    zs_block_retire(call->pipe);
-    call->pipe = NULL;
-    return end(call);
+    return zs_meeting_leave_pipes(call);
 }
 
 static zs_step_t await_digests(zs_call_t *call)
@@ -169,25 +199,6 @@ static zs_step_t await_digests(zs_call_t *call)
     return stream(call);
 }
 
-/* Opening a pipe cannot fail: its segment was mapped at contact. */
-static zs_step_t await_pipes(zs_call_t *call)
-{
-    zs_meeting_t *meeting = call->meeting;
-
-    for (int rank = 0; rank < call->team->ranks; rank++) {
-        zs_ref_t *ref = &meeting->guests[rank].header.pipe;
-        if (meeting->has_turn && !zs_turn_pipe(call->team, rank, ref)) {
-            return wait_for(call, rank);
-        }
-        meeting->pipeline.pipes[rank] = (zs_pipe_t *)open_block(call, rank, *ref, call->pipe);
-    }
-    if (call->task.collective == ZS_ALLGATHER) {
-        zs_repeat_offer_digest(call);
-    }
-    meeting->phase = ZS_MEETING_AWAITS_DIGESTS;
-    return await_digests(call);
-}
-
 static zs_step_t begin(zs_call_t *call)
 {
     zs_meeting_t *meeting = call->meeting;
@@ -197,45 +208,50 @@ static zs_step_t begin(zs_call_t *call)
         meeting->arrived == task->ranks
             ? zs_signatures_judge(call->team, call->id | call->attempt, meeting->signatures)
             : ZS_OK;
-    unsigned common = open_inputs(call);
+    unsigned common = zs_meeting_open_inputs(call);
 
     if (verdict != ZS_OK) {
         meeting->status = verdict;
-        return end(call);
+        return zs_meeting_end(call);
     }
     atomic_store_explicit(&call->team->has_moved, true, memory_order_relaxed);
-    pipeline->task = task;
+
     pipeline->own_input = zs_call_own_input(call, pipeline->wholes[task->rank]);
     pipeline->algorithm = zs_call_algorithm(call);
     pipeline->bytes =
         task->collective == ZS_BCAST ? meeting->signatures[task->root]->bytes : task->bytes;
     if (call->repeat && zs_repeat_changes_nothing(call)) {
-        return end(call);
+        return zs_meeting_end(call);
     }
     if (common & ZS_OFFER_WHOLE && pipeline->algorithm->direct) {
         return run_directly(call);
     }
-    meeting->phase = ZS_MEETING_AWAITS_PIPES;
-    if (common & ZS_OFFER_PIPE) {
-        return await_pipes(call);
+    if (!(common & ZS_OFFER_PIPE)) {
+        zs_turn_request(call);
+        return ZS_STEP_HANDED_ON;
     }
-    meeting->has_turn = true;
-    zs_turn_request(call);
-    return ZS_STEP_HANDED_ON;
+    zs_meeting_open_pipes(call);
+    if (task->collective == ZS_ALLGATHER) {
+        zs_repeat_offer_digest(call);
+    }
+    meeting->phase = ZS_MEETING_AWAITS_DIGESTS;
+    return await_digests(call);
 }
 
 zs_step_t zs_meeting_step(zs_call_t *call)
 {
+    if (call->team->hosts) {
+        return zs_across_step(call);
+    }
     switch (call->meeting->phase) {
     case ZS_MEETING_NEW:
         return zs_vote_count(call) ? begin(call) : ZS_STEP_HANDED_ON;
-    case ZS_MEETING_AWAITS_PIPES:
-        return await_pipes(call);
+
     case ZS_MEETING_AWAITS_DIGESTS:
         return await_digests(call);
     case ZS_MEETING_STREAMS:
         return stream(call);
     default:
-        return await_readers(call);
+        return zs_meeting_await_readers(call);
     }
 }

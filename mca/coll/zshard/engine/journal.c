@@ -79,12 +79,12 @@ static inline void append(zs_call_t *call, const zs_signature_t *signature, bool
     uint64_t number = zs_add(engine, &engine->journal->count, 1);
     _Atomic uint64_t *words = engine->journal->records[number % ZS_JOURNAL_RECORDS];
     uint64_t now = zs_ticks();
-    const uint64_t head[] = {[WORD(end)] = is_over ? now : 0,
-                             [WORD(begin)] = now,
-                             [WORD(id)] = call->id,
-                             [WORD(form)] = call->form};
+    const uint64_t head[] = {
+        [WORD(end)] = is_over ? now : 0, [WORD(begin)] = now, [WORD(id)] = call->id};
+    const uint32_t halves[] = {call->form, call->team->label};
 
     put(words, 0, head, sizeof head);
+    put(words, WORD(form), halves, sizeof halves);
     put(words, WORD(signature), signature, sizeof *signature);
     put(words, WORD(comm), call->team->name, ZS_NAME_BYTES);
     atomic_store_explicit(&words[WORD(number)], number, memory_order_release);
@@ -133,6 +133,7 @@ void zs_record_of(const zs_call_t *call, zs_record_t *record)
     *record = (zs_record_t){.number = call->record,
                             .id = call->id,
                             .form = call->form,
+                            .team = call->team->label,
                             .signature = zs_signature_of(&call->task, ZS_OK)};
     memcpy(record->comm, call->team->name, ZS_NAME_BYTES - 1);
 }

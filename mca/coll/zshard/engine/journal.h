@@ -15,7 +15,8 @@ typedef struct {
     uint64_t held_behind; /* the number of the call for which the guard holds it, or 0 */
     uint64_t begin;
     uint64_t id;
-    uint64_t form;
+    uint32_t form;
+    uint32_t team; /* its label */
     zs_signature_t signature;
     char comm[ZS_NAME_BYTES];
 } zs_record_t;

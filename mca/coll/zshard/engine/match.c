@@ -10,7 +10,7 @@
 
 static zs_board_t *own_board(const zs_team_t *team)
 {
-    return team->members[team->rank].board;
+    return team->members[team->seat].board;
 }
 
 static bool is_inline(const zs_signature_t *signature)
@@ -21,7 +21,8 @@ static bool is_inline(const zs_signature_t *signature)
 /* Anything that takes long, or runs a user's code, must not do so under the team's lock. */
 static bool can_serve_from_slots(const zs_call_t *call)
 {
-    return !call->task.reduction.user && !call->repeat && !call->whole && !call->pipe;
+    return !call->team->hosts && !call->task.reduction.user && !call->repeat && !call->whole &&
+           !call->pipe;
 }
 
 /* `team->inputs` are the slots' payloads. */
@@ -44,7 +45,7 @@ static bool leave_early(zs_team_t *team, zs_list_t *ended)
     zs_call_t *call = team->owners[index % ZS_SLOTS];
     int root = call->task.root;
 
-    if (call->task.collective != ZS_BCAST || team->out_of_order > 0 ||
+    if (call->task.collective != ZS_BCAST || team->hosts || team->out_of_order > 0 ||
         index - team->checked >= ZS_MOST_UNCHECKED) {
         return false;
     }
@@ -80,8 +81,8 @@ static bool copy_row(zs_team_t *team, zs_call_t *call)
 {
     zs_meeting_t *meeting = zs_meeting_create(team);
 
-    for (int rank = 0; meeting && rank < team->ranks; rank++) {
-        if (!zs_meeting_add(team, meeting, rank, team->checked)) {
+    for (int seat = 0; meeting && seat < team->seats; seat++) {
+        if (!zs_meeting_add(team, meeting, seat, team->checked)) {
             zs_meeting_release(team, meeting);
             return false;
         }
@@ -101,11 +102,11 @@ static bool take_row(zs_team_t *team, zs_list_t *ended)
     zs_call_t *call = team->owners[index % ZS_SLOTS];
     bool all_inline = true;
 
-    for (int rank = 0; rank < team->ranks; rank++) {
-        zs_board_t *board = team->members[rank].board;
+    for (int seat = 0; seat < team->seats; seat++) {
+        zs_board_t *board = team->members[seat].board;
         const zs_signature_t *signature = &board->slots[index % ZS_SLOTS].header.signature;
-        team->signatures[rank] = signature;
-        team->inputs[rank] = zs_board_payload(board, index, signature->bytes);
+        team->signatures[seat] = signature;
+        team->inputs[seat] = zs_board_payload(board, index, signature->bytes);
         all_inline &= is_inline(signature);
     }
     if (!all_inline || (call && !can_serve_from_slots(call))) {
@@ -115,7 +116,7 @@ static bool take_row(zs_team_t *team, zs_list_t *ended)
         team, own_board(team)->slots[index % ZS_SLOTS].header.id, team->signatures);
     if (call && status == ZS_OK) {
         const zs_task_t *task = &call->task;
-        team->inputs[team->rank] = zs_call_own_input(call, team->inputs[team->rank]);
+        team->inputs[team->seat] = zs_call_own_input(call, team->inputs[team->seat]);
         serve_from_slots(
             call, task->collective == ZS_BCAST ? team->signatures[task->root]->bytes : task->bytes,
             ended);
@@ -131,7 +132,7 @@ static bool row_is_complete(zs_team_t *team)
     uint64_t id = own_board(team)->slots[team->checked % ZS_SLOTS].header.id;
 
     /* While one rank has no unread header, no call can be complete, so there is no more to see. */
-    for (; team->seen < team->ranks; team->seen++) {
+    for (; team->seen < team->seats; team->seen++) {
         const zs_header_t *header = zs_board_header(team->members[team->seen].board, team->checked);
         if (!header || header->id != id) {
             team->crossed = header != NULL;
@@ -162,25 +163,25 @@ static bool match_rows(zs_team_t *team, bool thorough, zs_list_t *ended)
 }
 
 /* Moves a rank's next header, if it has one, to its meeting. */
-static bool collect(zs_team_t *team, int rank)
+static bool collect(zs_team_t *team, int seat)
 {
-    zs_member_t *member = &team->members[rank];
+    zs_member_t *member = &team->members[seat];
     const zs_header_t *header = zs_board_header(member->board, member->read);
 
     if (!header) {
         return false;
     }
     zs_meeting_t *meeting = zs_meeting_find(team, header->id);
-    if (!meeting || !zs_meeting_add(team, meeting, rank, member->read)) {
+    if (!meeting || !zs_meeting_add(team, meeting, seat, member->read)) {
         return false;
     }
-    if (rank == team->rank) {
+    if (seat == team->seat) {
         meeting->call = team->owners[member->read % ZS_SLOTS];
     } else if (meeting->held) {
         zs_guard_contest(&team->engine->guard, meeting->held);
     }
-    atomic_store_explicit(&own_board(team)->read_of[rank], ++member->read, memory_order_release);
-    if (meeting->arrived == team->ranks) {
+    atomic_store_explicit(&own_board(team)->read_of[seat], ++member->read, memory_order_release);
+    if (meeting->arrived == team->seats) {
         zs_table_remove(&team->meetings, &meeting->entry);
         if (meeting->call) {
             start_meeting(meeting->call, meeting);
@@ -195,9 +196,9 @@ static bool match_crossed(zs_team_t *team)
 {
     bool moved = false;
 
-    for (int rank = 0; rank < team->ranks; rank++) {
-        team->members[rank].read = zs_max(team->members[rank].read, team->checked);
-        while (collect(team, rank)) {
+    for (int seat = 0; seat < team->seats; seat++) {
+        team->members[seat].read = zs_max(team->members[seat].read, team->checked);
+        while (collect(team, seat)) {
             moved = true;
         }
     }
@@ -205,7 +206,7 @@ static bool match_crossed(zs_team_t *team)
     if (team->meetings.count == 0) {
         team->crossed = false;
         team->seen = 0;
-        team->checked = team->members[team->rank].read;
+        team->checked = team->members[team->seat].read;
         team->served = zs_max(team->served, team->checked);
     }
     return moved;

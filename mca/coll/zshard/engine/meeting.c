@@ -5,31 +5,33 @@
 
 zs_meeting_t *zs_meeting_create(zs_team_t *team)
 {
-    size_t ranks = (size_t)team->ranks;
+    /* Not `seats`, since a held call may need a meeting before contact has settled those. */
+    size_t seats = (size_t)team->neighbours;
     zs_meeting_t *meeting = team->spare_meeting;
 
     team->spare_meeting = NULL;
     if (!meeting) {
-        meeting = malloc(sizeof *meeting + ranks * (sizeof(zs_guest_t) + 4 * sizeof(void *)));
+        meeting = malloc(sizeof *meeting + seats * (sizeof(zs_guest_t) + 4 * sizeof(void *)) +
+                         sizeof(void *));
     }
     if (!meeting) {
         return NULL;
     }
-    void **arrays = (void **)(meeting->guests + ranks);
+    void **arrays = (void **)(meeting->guests + seats);
     meeting->call = meeting->held = NULL;
     meeting->arrived = 0;
     meeting->phase = ZS_MEETING_NEW;
-    meeting->has_turn = false;
+    meeting->journey = NULL;
     meeting->status = ZS_OK;
     meeting->signatures = (const zs_signature_t **)arrays;
-    meeting->pipeline.pipes = (zs_pipe_t **)(arrays + ranks);
-    meeting->pipeline.wholes = (const char **)(arrays + 2 * ranks);
-    meeting->pipeline.pieces = (const void **)(arrays + 3 * ranks);
+    meeting->pipeline.pipes = (zs_pipe_t **)(arrays + seats);
+    meeting->pipeline.wholes = (const char **)(arrays + 2 * seats);
+    meeting->pipeline.pieces = (const void **)(arrays + 3 * seats);
     meeting->pipeline.scratch = NULL;
-    for (size_t rank = 0; rank < ranks; rank++) {
-        meeting->guests[rank].arrived = false;
-        meeting->guests[rank].body = NULL;
-        meeting->signatures[rank] = &meeting->guests[rank].header.signature;
+    for (size_t seat = 0; seat < seats; seat++) {
+        meeting->guests[seat].arrived = false;
+        meeting->guests[seat].body = NULL;
+        meeting->signatures[seat] = &meeting->guests[seat].header.signature;
     }
     return meeting;
 }
@@ -48,12 +50,12 @@ zs_meeting_t *zs_meeting_find(zs_team_t *team, uint64_t id)
     return meeting;
 }
 
-bool zs_meeting_add(zs_team_t *team, zs_meeting_t *meeting, int rank, uint64_t index)
+bool zs_meeting_add(zs_team_t *team, zs_meeting_t *meeting, int seat, uint64_t index)
 {
-    zs_board_t *board = team->members[rank].board;
+    zs_board_t *board = team->members[seat].board;
     const zs_header_t *header = &board->slots[index % ZS_SLOTS].header;
     const zs_signature_t *signature = &header->signature;
-    zs_guest_t *guest = &meeting->guests[rank];
+    zs_guest_t *guest = &meeting->guests[seat];
     bool is_inline = signature->offer & ZS_OFFER_INLINE;
 
     /* Past a slot's size, inline can only mean empty. */
@@ -65,7 +67,7 @@ bool zs_meeting_add(zs_team_t *team, zs_meeting_t *meeting, int rank, uint64_t i
         memcpy(guest->body, zs_board_payload(board, index, signature->bytes), signature->bytes);
     }
     /* Most headers end within the ticket's cache line, and fetching the next takes time. */
-    if (is_inline || signature->offer & (ZS_OFFER_DIGESTS | ZS_OFFER_REFUSAL)) {
+    if (is_inline || team->hosts || signature->offer & (ZS_OFFER_DIGESTS | ZS_OFFER_REFUSAL)) {
         guest->header = *header;
     } else {
         memcpy(&guest->header, header, offsetof(zs_header_t, input));
@@ -77,9 +79,9 @@ bool zs_meeting_add(zs_team_t *team, zs_meeting_t *meeting, int rank, uint64_t i
 
 void zs_meeting_release(zs_team_t *team, zs_meeting_t *meeting)
 {
-    for (int rank = 0; rank < team->ranks; rank++) {
-        if (meeting->guests[rank].body) {
-            free(meeting->guests[rank].body);
+    for (int seat = 0; seat < team->seats; seat++) {
+        if (meeting->guests[seat].body) {
+            free(meeting->guests[seat].body);
         }
     }
     if (team->spare_meeting) {
@@ -91,18 +93,18 @@ void zs_meeting_release(zs_team_t *team, zs_meeting_t *meeting)
 
 void zs_meeting_audit(zs_team_t *team, zs_meeting_t *meeting)
 {
-    int root = (int)meeting->signatures[team->rank]->shape;
+    int root = (int)meeting->signatures[team->seat]->shape;
 
     /* Only ranks that disagreed can have named a block that this rank has not yet left. */
-    if (zs_signatures_judge(team, meeting->guests[team->rank].header.id, meeting->signatures) !=
+    if (zs_signatures_judge(team, meeting->guests[team->seat].header.id, meeting->signatures) !=
         ZS_OK) {
-        for (int rank = 0; rank < team->ranks; rank++) {
-            const zs_header_t *header = &meeting->guests[rank].header;
-            if (rank != root && header->signature.offer & ZS_OFFER_WHOLE) {
+        for (int seat = 0; seat < team->seats; seat++) {
+            const zs_header_t *header = &meeting->guests[seat].header;
+            if (seat != root && header->signature.offer & ZS_OFFER_WHOLE) {
                 zs_tl_error_t ignored;
-                char *data = zs_block_open(team->members[rank].peer, header->whole, &ignored);
+                char *data = zs_block_open(team->members[seat].peer, header->whole, &ignored);
                 if (data) {
-                    zs_block_leave(data, team->rank);
+                    zs_block_leave(data, team->seat);
                 }
             }
         }

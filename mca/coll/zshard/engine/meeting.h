@@ -1,7 +1,9 @@
-/* engine/ runs a call's life. A meeting is a private copy of all ranks' headers for one call. */
+/* engine/ runs a call's life. A meeting is a private copy of the host's ranks' headers for one
+ * call. */
 #ifndef ZS_ENGINE_MEETING_H
 #define ZS_ENGINE_MEETING_H
 
+#include "engine/agreement.h"
 #include "engine/team.h"
 
 typedef struct {
@@ -17,7 +19,7 @@ static inline const char *zs_guest_payload(const zs_guest_t *guest)
 
 typedef enum {
     ZS_MEETING_NEW,
-    ZS_MEETING_AWAITS_PIPES, /* in its turn */
+    ZS_MEETING_AGREES, /* with other hosts */
     ZS_MEETING_AWAITS_DIGESTS,
     ZS_MEETING_STREAMS,
     ZS_MEETING_AWAITS_READERS /* before the next turn */
@@ -29,9 +31,11 @@ typedef struct zs_meeting {
     zs_call_t *held; /* this rank's call, while the guard keeps its header back */
     int arrived;     /* all ranks, or just a broadcast's root */
     zs_phase_t phase;
-    bool has_turn;
+
     zs_status_t status;
-    zs_pipeline_t pipeline; /* its arrays also serve a direct run */
+    zs_pipeline_t pipeline;   /* its arrays also serve a direct run */
+    zs_agreement_t agreement; /* these two only across hosts */
+    struct zs_journey *journey;
     const zs_signature_t **signatures;
     zs_guest_t guests[];
 } zs_meeting_t;
@@ -53,5 +57,22 @@ void zs_meeting_audit(zs_team_t *team, zs_meeting_t *meeting);
 
 /* execute.c: does all that a runnable call can without waiting. Needs no lock to be held. */
 zs_step_t zs_meeting_step(zs_call_t *call);
+/* across.c: the same for a team of many hosts. It shares the rest with execute.c. */
+zs_step_t zs_across_step(zs_call_t *call);
+
+/* Finds the inputs that lie whole in memory. Returns the offers that all of the host's ranks made.
+ */
+unsigned zs_meeting_open_inputs(zs_call_t *call);
+/* Those that were offered. This cannot fail: their segments were mapped at contact. */
+void zs_meeting_open_pipes(zs_call_t *call);
+/* The call has written output, or otherwise come a step further. */
+void zs_meeting_note_movement(zs_call_t *call);
+/* These three end the call: after its pipeline, in its turn's last phase, and with no pipe in use.
+ */
+zs_step_t zs_meeting_leave_pipes(zs_call_t *call);
+zs_step_t zs_meeting_await_readers(zs_call_t *call);
+zs_step_t zs_meeting_end(zs_call_t *call);
+/* Ends it without a look at any block. */
+zs_step_t zs_meeting_close(zs_call_t *call, zs_status_t status);
 
 #endif

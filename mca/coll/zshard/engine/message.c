@@ -62,6 +62,15 @@ void zs_text_quote(zs_text_t *text, const char *string)
     zs_text_add(text, "\"");
 }
 
+void zs_text_make_plain(zs_text_t *text, bool newlines)
+{
+    for (char *next = text->bytes; *next; next++) {
+        if (((unsigned char)*next < ' ' || *next == 0x7f) && !(newlines && *next == '\n')) {
+            *next = '?';
+        }
+    }
+}
+
 void zs_say(const zs_team_t *team, const char *format, ...)
 {
     const zs_runtime_t *runtime = &team->engine->runtime;

@@ -16,6 +16,10 @@ int zs_utf8_length(const unsigned char *text);
 /* Adds a user's string in quotes, with anything that could pass for our own output escaped. */
 void zs_text_quote(zs_text_t *text, const char *string);
 
+/* For text from another process: replaces control characters, but for `newlines` if those may stay.
+ */
+void zs_text_make_plain(zs_text_t *text, bool newlines);
+
 /* Prints one line that starts with this rank and the team's communicator. */
 void zs_say(const zs_team_t *team, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

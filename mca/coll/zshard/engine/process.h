@@ -5,6 +5,7 @@
 #include "engine/arena.h"
 #include "engine/guard.h"
 #include "engine/journal.h"
+#include "ucx_tl/net.h"
 
 struct zs_engine {
     zs_settings_t settings; /* with nothing left ZS_AUTO */
@@ -26,6 +27,18 @@ struct zs_engine {
 
     zs_guard_t guard;
 
+    zs_net_t *_Atomic net; /* NULL until it is needed */
+    _Atomic uint64_t contacts;
+    atomic_bool is_posting; /* notices */
+    _Atomic double next_notices;
+    _Atomic double asked_at[2]; /* in another rank's roll call: for a warning, and for a timeout */
+    pthread_mutex_t notices_lock; /* outside all others; over opening the network, and these: */
+    bool tried_network;
+    zs_tl_error_t why_no_network;
+    zs_letter_t notice;
+    struct zs_roll_call *roll_call;
+    uint64_t questions;
+
     zs_journal_t *journal;
     zs_presence_t presence;
     uint64_t opened_at_ticks;
@@ -37,7 +50,7 @@ struct zs_engine {
     } * traced; /* the host's processes, if there is a trace to write */
 
     _Atomic uint64_t counters[ZS_COUNTERS];
-    atomic_bool warned_of_overflow, warned_of_short_bcast;
+    atomic_bool warned_of_overflow, warned_of_short_bcast, warned_of_unmapped;
 };
 
 /* Returns the new value. */

@@ -1,19 +1,22 @@
 /* Writes a call's header, and chooses how this rank offers its input. */
+#include "engine/agreement.h"
 #include "engine/repeat.h"
 
 enum {
     /* Up to here, copying a whole input beside the header beats starting a pipeline. */
     EAGER_BYTES = 32 << 10,
     /* A long queue of requests would take all pipes, and use them one at a time. */
-    MOST_REQUESTS_WITH_PIPES = 2
+    MOST_REQUESTS_WITH_PIPES = 2,
+    /* A network wants longer messages than a cache does chunks. */
+    NETWORK_CHUNKS = 8
 };
 
 bool zs_team_find_slots(zs_team_t *team)
 {
     uint64_t least = UINT64_MAX;
 
-    for (int rank = 0; rank < team->ranks; rank++) {
-        least = zs_min(least, zs_board_has_read(team->members[rank].board, team->rank));
+    for (int seat = 0; seat < team->seats; seat++) {
+        least = zs_min(least, zs_board_has_read(team->members[seat].board, team->seat));
     }
     team->writable = least + ZS_SLOTS;
     return team->published < team->writable;
@@ -23,13 +26,18 @@ static zs_block_t *take_staging(zs_team_t *team, size_t bytes)
 {
     zs_tl_error_t ignored;
 
-    return team->has_staging ? zs_arena_take(&team->engine->staging, bytes, team->ranks, &ignored)
+    return team->has_staging ? zs_arena_take(&team->engine->staging, bytes, team->seats, &ignored)
                              : NULL;
 }
 
 zs_block_t *zs_team_take_pipe(zs_team_t *team)
 {
-    size_t chunk = zs_pipe_chunk_bytes(team->engine->settings.chunk_size, team->ranks);
+    const zs_settings_t *settings = &team->engine->settings;
+    size_t for_network =
+        zs_max(ZS_RESERVE_CHUNK, zs_min(NETWORK_CHUNKS * settings->chunk_size,
+                                        settings->staging_size / ZS_PIPE_DEPTH / 4));
+    size_t chunk =
+        zs_pipe_chunk_bytes(team->hosts ? for_network : settings->chunk_size, team->seats);
     zs_block_t *block = take_staging(team, zs_pipe_bytes(chunk));
 
     if (block) {
@@ -43,21 +51,33 @@ static bool should_offer_pipe(const zs_call_t *call, bool has_input_in_pipe)
 {
     bool blocking = call->form == ZS_BLOCKING;
 
-    return (blocking || call->team->unfinished <= MOST_REQUESTS_WITH_PIPES) &&
-           (has_input_in_pipe || !zs_call_algorithm(call)->direct ||
-            ((blocking || call->task.in_place) &&
-             zs_task_largest_input(&call->task) > EAGER_BYTES));
+    if (!blocking && call->team->unfinished > MOST_REQUESTS_WITH_PIPES) {
+        return false;
+    }
+    return call->team->hosts ? !zs_call_rides_verdict(call)
+                             : (has_input_in_pipe || !zs_call_algorithm(call)->direct ||
+                                ((blocking || call->task.in_place) &&
+                                 zs_task_largest_input(&call->task) > EAGER_BYTES));
 }
 
 /* The part that no other rank reads is left out, unless this rank will read it there. */
 static void stage_input(zs_call_t *call, size_t bytes)
 {
     const zs_task_t *task = &call->task;
-    bool skips_own = task->collective == ZS_REDUCE_SCATTER && zs_call_own_input(call, NULL);
+    zs_team_t *team = call->team;
+    zs_tl_error_t ignored;
+    bool skips_own =
+        !team->hosts && task->collective == ZS_REDUCE_SCATTER && zs_call_own_input(call, NULL);
     size_t own = skips_own ? zs_shard_start(&task->shards, task->rank) : bytes;
     size_t rest = skips_own ? own + zs_shard_bytes(&task->shards, task->rank) : bytes;
 
-    call->whole = take_staging(call->team, bytes);
+    call->whole = take_staging(team, bytes);
+    /* Such a call has no other way, and the bits of a sum must not depend on what memory is free.
+     */
+    if (!call->whole && team->hosts) {
+        call->whole = zs_arena_take(&team->engine->boards, bytes, team->seats, &ignored);
+        call->fault = call->whole ? call->fault : ZS_ERR_MEMORY;
+    }
     if (call->whole) {
         zs_buffer_read(task->input, 0, call->whole->data, own, NULL);
         zs_buffer_read(task->input, rest, call->whole->data + rest, bytes - rest, NULL);
@@ -68,17 +88,21 @@ static uint8_t offer_blocks(zs_call_t *call, size_t bytes)
 {
     uint8_t offer = bytes == 0 ? ZS_OFFER_INLINE : 0;
 
-    if (bytes > 0 && !call->whole && zs_task_largest_input(&call->task) <= EAGER_BYTES) {
+    if (bytes > 0 && !call->whole &&
+        (call->team->hosts ? zs_call_rides_verdict(call)
+                           : zs_task_largest_input(&call->task) <= EAGER_BYTES)) {
         stage_input(call, bytes);
     }
     offer |= call->whole ? ZS_OFFER_WHOLE : 0;
-    call->pipe = should_offer_pipe(call, offer == 0) ? zs_team_take_pipe(call->team) : NULL;
+    if (!call->has_turn && should_offer_pipe(call, offer == 0)) {
+        call->pipe = zs_team_take_pipe(call->team);
+    }
     return offer | (call->pipe ? ZS_OFFER_PIPE : 0) | (call->repeat ? ZS_OFFER_DIGESTS : 0);
 }
 
 static zs_header_t *next_header(const zs_team_t *team)
 {
-    return &team->members[team->rank].board->slots[team->published % ZS_SLOTS].header;
+    return &team->members[team->seat].board->slots[team->published % ZS_SLOTS].header;
 }
 
 /* Touches nothing that a chore of the guard may be changing meanwhile. */
@@ -91,23 +115,41 @@ static void publish_refusal(zs_call_t *call)
     zs_call_seal(call, signature);
 }
 
+/* Without memory it names none, and the team is lost when the call runs. */
+static void offer_mailbox(zs_call_t *call)
+{
+    zs_team_t *team = call->team;
+    zs_tl_error_t ignored;
+
+    call->mailbox =
+        zs_arena_take(&team->engine->boards, sizeof(zs_mailbox_t), team->seats, &ignored);
+    if (call->mailbox) {
+        atomic_store_explicit(&((zs_mailbox_t *)call->mailbox->data)->is_full, false,
+                              memory_order_relaxed);
+    }
+    next_header(team)->mailbox = call->mailbox ? call->mailbox->ref : (zs_ref_t){0};
+}
+
 void zs_call_publish(zs_call_t *call)
 {
+    if (call->team->hosts && call->team->seat == 0 && call->team->seats > 1) {
+        offer_mailbox(call);
+    }
     if (call->refuses) {
         publish_refusal(call);
         return;
     }
-    if (call->fault == ZS_OK && !call->whole && zs_call_is_small(call)) {
+    if (call->fault == ZS_OK && !call->whole && !call->has_turn && zs_call_is_small(call)) {
         zs_call_publish_inline(call, call->kept_input ? zs_buffer_of(call->kept_input)
                                                       : call->task.input);
         return;
     }
     zs_team_t *team = call->team;
+    uint8_t offer =
+        call->fault == ZS_OK ? offer_blocks(call, zs_task_input_bytes(&call->task, team->rank)) : 0;
     zs_signature_t signature = zs_signature_of(&call->task, call->fault);
 
-    if (call->fault == ZS_OK) {
-        signature.offer = offer_blocks(call, zs_task_input_bytes(&call->task, team->rank));
-    }
+    signature.offer = offer;
     /* Only now, and all at once: ranks are polling this line, and each would fetch it again. */
     zs_header_t *header = next_header(team);
     header->whole = call->whole ? call->whole->ref : (zs_ref_t){0};

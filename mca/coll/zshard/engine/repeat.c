@@ -70,12 +70,24 @@ void zs_repeat_unregister(zs_call_t *call)
     }
 }
 
-static zs_digest_t digest_of_all(const zs_digest_t *digests, int ranks)
+zs_digest_t zs_digest_of_shard(int rank, zs_digest_t shard)
 {
-    return zs_buffer_digest(zs_buffer_of(digests), (size_t)ranks * sizeof *digests);
+    const uint64_t words[] = {(uint64_t)rank, shard.low, shard.high};
+
+    return zs_buffer_digest(zs_buffer_of(words), sizeof words);
 }
 
-static zs_digest_t digest_of_input(const zs_call_t *call)
+static zs_digest_t digest_of_all(const zs_digest_t *digests, int ranks)
+{
+    zs_digest_t sum = {0};
+
+    for (int rank = 0; rank < ranks; rank++) {
+        sum = zs_digests_add(sum, zs_digest_of_shard(rank, digests[rank]));
+    }
+    return sum;
+}
+
+zs_digest_t zs_repeat_input_digest(const zs_call_t *call)
 {
     const zs_task_t *task = &call->task;
 
@@ -106,7 +118,7 @@ void zs_repeat_take_digests(zs_call_t *call, const zs_call_t *last)
                                         : zs_buffer_digest(zs_task_gathered(task, rank),
                                                            zs_shard_bytes(&task->shards, rank));
     }
-    repeat->input = digest_of_input(call);
+    repeat->input = zs_repeat_input_digest(call);
     repeat->output = digest_of_all(repeat->shards, task->ranks);
     repeat->compared = 0;
     repeat->unchanged = (bool *)(repeat->shards + 2 * ranks);
@@ -117,6 +129,26 @@ void zs_repeat_cleanup(zs_call_t *call)
     free(call->repeat);
     call->repeat = NULL;
     call->task.unchanged = NULL;
+}
+
+void zs_repeat_note(zs_call_t *call, int rank, zs_digest_t sent)
+{
+    zs_repeat_t *repeat = call->repeat;
+
+    call->task.unchanged = repeat->unchanged;
+    repeat->shards[call->task.ranks + rank] = sent;
+    repeat->unchanged[rank] = zs_digest_equal(sent, repeat->shards[rank]);
+    if (repeat->unchanged[rank]) {
+        zs_count(call->team->engine, ZS_COUNT_UNWRITTEN_BYTES,
+                 zs_shard_bytes(&call->task.shards, rank));
+    }
+}
+
+void zs_repeat_note_unchanged(zs_call_t *call)
+{
+    for (int rank = 0; rank < call->task.ranks; rank++) {
+        zs_repeat_note(call, rank, call->repeat->shards[rank]);
+    }
 }
 
 static bool has_digests(const zs_meeting_t *meeting, int rank)
@@ -142,7 +174,7 @@ bool zs_repeat_changes_nothing(zs_call_t *call)
             return false;
         }
     }
-    zs_count(call->team->engine, ZS_COUNT_UNWRITTEN_BYTES, call->task.bytes);
+    zs_repeat_note_unchanged(call);
     return true;
 }
 
@@ -157,7 +189,7 @@ void zs_repeat_offer_digest(zs_call_t *call)
     for (int rank = 0; rank < call->task.ranks; rank++) {
         if (has_digests(meeting, rank)) {
             zs_pipe_t *pipe = meeting->pipeline.pipes[self];
-            pipe->digest = digest_of_input(call);
+            pipe->digest = zs_repeat_input_digest(call);
             atomic_store_explicit(&pipe->has_digest, true, memory_order_release);
             return;
         }
@@ -188,17 +220,11 @@ bool zs_repeat_compare(zs_call_t *call)
     zs_repeat_t *repeat = call->repeat;
 
     for (; repeat->compared < call->task.ranks; repeat->compared++) {
-        int rank = repeat->compared;
-        zs_digest_t *sent = &repeat->shards[call->task.ranks + rank];
-        if (!find_digest(call, rank, sent)) {
+        zs_digest_t sent;
+        if (!find_digest(call, repeat->compared, &sent)) {
             return false;
         }
-        repeat->unchanged[rank] = zs_digest_equal(*sent, repeat->shards[rank]);
-        if (repeat->unchanged[rank]) {
-            zs_count(call->team->engine, ZS_COUNT_UNWRITTEN_BYTES,
-                     zs_shard_bytes(&call->task.shards, rank));
-        }
+        zs_repeat_note(call, repeat->compared, sent);
     }
-    call->task.unchanged = repeat->unchanged;
     return true;
 }

@@ -25,7 +25,22 @@ void zs_repeat_unregister(zs_call_t *call);
 void zs_repeat_take_digests(zs_call_t *call, const zs_call_t *last);
 void zs_repeat_cleanup(zs_call_t *call);
 
-/* These need the call's meeting. */
+/* A tensor's digest is the sum of its shards' of this kind, so that hosts can add theirs up. */
+zs_digest_t zs_digest_of_shard(int rank, zs_digest_t shard);
+
+static inline zs_digest_t zs_digests_add(zs_digest_t a, zs_digest_t b)
+{
+    return (zs_digest_t){a.low + b.low, a.high + b.high};
+}
+
+/* Of any gather. */
+zs_digest_t zs_repeat_input_digest(const zs_call_t *call);
+/* A repeat has learned what a rank sends, and leaves that shard alone if it is unchanged. */
+void zs_repeat_note(zs_call_t *call, int rank, zs_digest_t sent);
+/* Or that every rank sends what the output holds. */
+void zs_repeat_note_unchanged(zs_call_t *call);
+
+/* These need the call's meeting, on one host. */
 /* Whether all ranks repeat, and all have what all would send. Then nothing is left to do. */
 bool zs_repeat_changes_nothing(zs_call_t *call);
 /* Puts the input's digest in this rank's pipe, if a repeating rank has no other way to it. */

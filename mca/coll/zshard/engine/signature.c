@@ -20,7 +20,7 @@ uint32_t zs_signature_shape(const zs_task_t *task)
            ZS_SHAPE_RAGGED;
 }
 
-static zs_status_t difference(const zs_signature_t *a, const zs_signature_t *b)
+zs_status_t zs_signatures_difference(const zs_signature_t *a, const zs_signature_t *b)
 {
     if (a->collective != b->collective) {
         return ZS_ERR_CALL;
@@ -42,14 +42,14 @@ static zs_status_t difference(const zs_signature_t *a, const zs_signature_t *b)
 }
 
 /* The most basic difference names the error, and those come first in zs_status_t. */
-static zs_status_t worse(zs_status_t a, zs_status_t b)
+zs_status_t zs_status_worse(zs_status_t a, zs_status_t b)
 {
     return a == ZS_OK || (b != ZS_OK && b < a) ? b : a;
 }
 
 static bool read_alike(const zs_signature_t *a, const zs_signature_t *b)
 {
-    return a->fault == b->fault && a->bytes == b->bytes && difference(a, b) == ZS_OK;
+    return a->fault == b->fault && a->bytes == b->bytes && zs_signatures_difference(a, b) == ZS_OK;
 }
 
 typedef struct {
@@ -102,8 +102,8 @@ static void describe_groups(zs_text_t *text, int ranks, const zs_signature_t *co
     }
 }
 
-static void tell(const zs_team_t *team, uint64_t id, const zs_signature_t *const *signatures,
-                 zs_status_t status)
+void zs_signatures_tell(const zs_team_t *team, uint64_t id, const zs_signature_t *const *signatures,
+                        zs_status_t status)
 {
     zs_text_t text = {0};
 
@@ -132,12 +132,12 @@ static void tell_once(const zs_team_t *team, uint64_t id, const zs_signature_t *
                       zs_status_t status)
 {
     if (team->ranks == 1) {
-        tell(team, id, signatures, status);
+        zs_signatures_tell(team, id, signatures, status);
         return;
     }
     zs_telling_t *telling = &team->members[0].board->tellings[(id + (id >> 32)) % ZS_TELLINGS];
     if (atomic_exchange(&telling->begun, id + 1) != id + 1) {
-        tell(team, id, signatures, status);
+        zs_signatures_tell(team, id, signatures, status);
         telling->done = id + 1;
         return;
     }
@@ -155,8 +155,8 @@ zs_status_t zs_signatures_judge(const zs_team_t *team, uint64_t id,
 
     for (int rank = 0; rank < team->ranks; rank++) {
         if (!zs_signatures_agree(signatures[0], signatures[rank])) {
-            status = worse(worse(status, signatures[rank]->fault),
-                           difference(signatures[0], signatures[rank]));
+            status = zs_status_worse(zs_status_worse(status, signatures[rank]->fault),
+                                     zs_signatures_difference(signatures[0], signatures[rank]));
         }
         largest = zs_max(largest, signatures[rank]->bytes);
     }

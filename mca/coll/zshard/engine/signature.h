@@ -57,9 +57,16 @@ static inline bool zs_signatures_identical(const zs_signature_t *a, const zs_sig
     return memcmp(a, b, sizeof *a) == 0;
 }
 
+/* What is wrong with two ranks' signatures, their faults aside. */
+zs_status_t zs_signatures_difference(const zs_signature_t *a, const zs_signature_t *b);
+zs_status_t zs_status_worse(zs_status_t a, zs_status_t b);
+/* Prints who passed what. There is a signature for each rank. */
+void zs_signatures_tell(const zs_team_t *team, uint64_t id, const zs_signature_t *const *signatures,
+                        zs_status_t status);
+
 /*
- * Judges all ranks' signatures of one call, alike on every rank, and says what is wrong. It also
- * counts a short broadcast, so that the root's report shows those too.
+ * On one host: judges all ranks' signatures of one call, alike on every rank, and says what is
+ * wrong. It also counts a short broadcast, so that the root's report shows those too.
  */
 zs_status_t zs_signatures_judge(const zs_team_t *team, uint64_t id,
                                 const zs_signature_t *const *signatures);

@@ -25,7 +25,7 @@ static inline bool zs_small_applies(const zs_call_t *call)
     bool may_leave_early = call->task.collective == ZS_BCAST && team->out_of_order == 0 &&
                            team->published - team->checked < ZS_MOST_UNCHECKED;
 
-    return team->unfinished == 0 && team->gathers.count == 0 && !team->crossed &&
+    return team->unfinished == 0 && !team->hosts && team->gathers.count == 0 && !team->crossed &&
            (team->checked == team->published || may_leave_early) && zs_team_is_ready(team) &&
            call->fault == ZS_OK && !call->task.reduction.user && zs_call_is_small(call) &&
            zs_team_has_slot(team);

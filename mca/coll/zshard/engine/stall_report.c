@@ -1,8 +1,27 @@
 /* Words a stall, with what the awaited ranks' journals say. */
+#include <stdlib.h>
+
 #include "engine/describe.h"
 #include "engine/watchdog.h"
 
 enum { LAST_CALLS = 3 };
+
+void zs_stall_choose_details(zs_stall_t *stall)
+{
+    stall->detail_count = 0;
+    for (int rank = 0; rank < stall->ranks && stall->detail_count < ZS_STALL_DETAILS; rank++) {
+        if (stall->awaited[rank]) {
+            stall->details[stall->detail_count].last_calls = NULL;
+            stall->details[stall->detail_count++].rank = rank;
+        }
+    }
+}
+
+void zs_stall_cleanup(zs_stall_t *stall)
+{
+    free(stall->awaited);
+    free(stall->world_ranks);
+}
 
 static bool is_awaited(const void *context, int rank)
 {
@@ -29,10 +48,10 @@ static void describe_state(zs_text_t *text, const zs_journal_t *journal, const z
     }
 }
 
-/* The last few, and before them the oldest that the guard holds. Returns whether there was one. */
-static bool describe_last_calls(zs_text_t *text, const zs_journal_t *journal,
-                                const zs_timescale_t *scale)
+/* The last few, and before them the oldest that the guard holds. */
+bool zs_stall_last_calls(zs_text_t *text, const zs_engine_t *engine, const zs_journal_t *journal)
 {
+    zs_timescale_t scale = zs_timescale(engine);
     uint64_t count = journal->count;
     bool any_held = false;
     zs_record_t record;
@@ -43,7 +62,7 @@ static bool describe_last_calls(zs_text_t *text, const zs_journal_t *journal,
         if (zs_journal_read(journal, number, &record)) {
             bool is_held = record.end == 0 && record.held_behind != 0;
             if (number + LAST_CALLS > count || (is_held && !any_held)) {
-                describe_state(text, journal, &record, scale);
+                describe_state(text, journal, &record, &scale);
             }
             any_held |= is_held;
         }
@@ -52,9 +71,11 @@ static bool describe_last_calls(zs_text_t *text, const zs_journal_t *journal,
 }
 
 /* Returns whether the guard holds a call of that rank. */
-static bool describe_process(zs_text_t *text, zs_engine_t *engine, int rank, int world_rank)
+static bool describe_process(zs_text_t *text, zs_engine_t *engine, const zs_stall_t *stall,
+                             int detail)
 {
-    zs_timescale_t scale = zs_timescale(engine);
+    int rank = stall->details[detail].rank;
+    int world_rank = stall->world_ranks[rank];
     zs_process_t process;
 
     engine->runtime.find_process(world_rank, &process);
@@ -65,11 +86,18 @@ static bool describe_process(zs_text_t *text, zs_engine_t *engine, int rank, int
     zs_text_add(text, " is pid %ld on host ", process.pid);
     zs_text_quote(text, process.host);
     zs_text_add(text, ".");
+    if (stall->details[detail].last_calls && stall->details[detail].last_calls[0]) {
+        zs_text_t told = {0};
+        zs_text_add(&told, "%s", stall->details[detail].last_calls);
+        zs_text_make_plain(&told, true);
+        zs_text_add(text, "%s%s", told.bytes, told.bytes[told.length - 1] == '\n' ? "" : "\n");
+        return stall->details[detail].is_held;
+    }
     const zs_journal_t *journal = zs_journal_of(engine, &process);
     if (!journal) {
         zs_text_add(text, "\n");
     }
-    return journal && describe_last_calls(text, journal, &scale);
+    return journal && zs_stall_last_calls(text, engine, journal);
 }
 
 /* Open MPI drops no barrier, and a broadcast's receivers do not wait for each other. */
@@ -84,6 +112,10 @@ static bool may_be_dropped(const zs_stall_t *stall)
 static void advise(zs_text_t *text, const zs_engine_t *engine, const zs_stall_t *stall,
                    bool guarded)
 {
+    if (stall->any_silent) {
+        zs_text_add(text, "zshard:   Some of them did not answer: they are outside MPI, or the "
+                          "link to their host is down.\n");
+    }
     if (stall->holds_another) {
         zs_text_add(text, "zshard:   On rank %d the guard holds behind it ", stall->rank);
         zs_describe_record(text, &stall->held);
@@ -124,8 +156,7 @@ void zs_stall_report(zs_engine_t *engine, const zs_stall_t *stall, bool ends_job
     zs_describe_ranks(&text, stall->ranks, is_awaited, stall);
     zs_text_add(&text, stall->all_arrived ? " to come back into MPI and advance it.\n" : ".\n");
     for (int i = 0; i < stall->detail_count; i++) {
-        guarded |=
-            describe_process(&text, engine, stall->details[i].rank, stall->details[i].world_rank);
+        guarded |= describe_process(&text, engine, stall, i);
     }
     advise(&text, engine, stall, guarded);
     if (engine->settings.trace) {

@@ -2,12 +2,17 @@
 #include <stdlib.h>
 
 #include "engine/meeting.h"
+#include "engine/network.h"
 
 zs_team_t *zs_team_create(zs_engine_t *engine, void *comm, int rank, int ranks)
 {
-    size_t per_rank = sizeof(zs_member_t) + 2 * sizeof(void *);
-    zs_team_t *team = calloc(1, sizeof *team + (size_t)ranks * per_rank);
+    int neighbours = 0;
 
+    for (int other = 0; other < ranks; other++) {
+        neighbours += engine->runtime.is_local(comm, other);
+    }
+    size_t per_seat = sizeof(zs_member_t) + 2 * sizeof(void *);
+    zs_team_t *team = calloc(1, sizeof *team + (size_t)neighbours * per_seat);
     if (!team) {
         return NULL;
     }
@@ -17,14 +22,19 @@ zs_team_t *zs_team_create(zs_engine_t *engine, void *comm, int rank, int ranks)
     team->state = ranks == 1 ? ZS_TEAM_ALONE : ZS_TEAM_UNMET;
     team->rank = rank;
     team->ranks = ranks;
+    team->seats = team->neighbours = neighbours;
+    team->window_end = UINT64_MAX;
+    team->label = (uint32_t)zs_mix(engine->runtime.comm_id(comm),
+                                   (uint64_t)engine->runtime.world_rank(comm, 0));
     team->whole_limit = zs_allreduce_whole_limit(ranks, engine->settings.allreduce_switch);
-    team->signatures = (const zs_signature_t **)(team->members + ranks);
-    team->inputs = (const void **)(team->signatures + ranks);
+    team->signatures = (const zs_signature_t **)(team->members + neighbours);
+    team->inputs = (const void **)(team->signatures + neighbours);
     zs_lock_init(&team->lock, engine->settings.threads);
     zs_list_init(&team->pending);
     zs_list_init(&team->unsent);
     zs_list_init(&team->runnable);
-    zs_list_init(&team->turn_queue);
+    zs_list_init(&team->turns.queue);
+    zs_list_init(&team->window);
     zs_table_init(&team->gathers);
     zs_table_init(&team->meetings);
 
@@ -37,17 +47,14 @@ zs_team_t *zs_team_create(zs_engine_t *engine, void *comm, int rank, int ranks)
 /* Slower ranks may still be reading the board, so it is retired like a bucket. */
 static void leave_boards(zs_team_t *team)
 {
-    for (int rank = 0; rank < team->ranks; rank++) {
-        if (team->members[rank].board) {
-            zs_block_leave(team->members[rank].board, team->rank);
-        }
+    if (!zs_team_is_ready(team)) {
+        return;
     }
-    if (team->board && zs_team_is_ready(team)) {
-        zs_block_retire(team->board);
+    for (int seat = 0; seat < team->seats; seat++) {
+        zs_block_leave(team->members[seat].board, team->seat);
     }
-    if (team->reserve) {
-        zs_block_give_back(team->reserve);
-    }
+    zs_team_retire(team, team->board);
+    zs_block_give_back(team->reserve);
 }
 
 void zs_team_destroy(zs_team_t *team)
@@ -67,6 +74,7 @@ void zs_team_destroy(zs_team_t *team)
     free(team->spare_meeting);
     zs_contact_destroy(team);
     leave_boards(team);
+    free(team->hosts);
     zs_table_destroy(&team->meetings);
     zs_table_destroy(&team->gathers);
     zs_lock_destroy(&team->lock);
@@ -91,21 +99,6 @@ void zs_team_close(zs_team_t *team)
     }
 }
 
-/* No header was written, so no rank knows of these calls' blocks. */
-static bool fail_unsent(zs_team_t *team, zs_list_t *ended)
-{
-    bool any = !zs_list_is_empty(&team->unsent);
-
-    for (zs_list_t *link; (link = zs_list_pop(&team->unsent));) {
-        zs_call_t *call = ZS_CONTAINER(link, zs_call_t, link);
-        if (call->whole) {
-            zs_block_give_back(call->whole);
-        }
-        zs_call_end(call, ZS_ERR_UNREACHABLE, ended);
-    }
-    return any;
-}
-
 static bool publish_unsent(zs_team_t *team)
 {
     bool any = false;
@@ -122,7 +115,7 @@ static bool publish_unsent(zs_team_t *team)
 bool zs_team_advance(zs_team_t *team, zs_list_t *ended)
 {
     if (!zs_team_is_ready(team)) {
-        return team->state == ZS_TEAM_UNREACHABLE && fail_unsent(team, ended);
+        return false;
     }
     bool moved = publish_unsent(team);
     /* With no call waiting, the time is free for headers that nothing waits for. */
@@ -132,7 +125,7 @@ bool zs_team_advance(zs_team_t *team, zs_list_t *ended)
             break;
         }
     }
-    return (!zs_list_is_empty(&team->turn_queue) && zs_turn_grant(team)) || moved;
+    return (!zs_list_is_empty(&team->turns.queue) && zs_turn_grant(team)) || moved;
 }
 
 /* Under no lock, since this copies much, and may run a user's operation. */
@@ -163,6 +156,12 @@ bool zs_team_progress(zs_team_t *team)
     zs_list_t runnable;
     bool moved = team->state == ZS_TEAM_UNMET && zs_contact_progress(team);
 
+    if (team->loss.is_unheeded) {
+        zs_team_heed_loss(team);
+    }
+    if (team->state == ZS_TEAM_UNREACHABLE) {
+        moved |= zs_team_fail_calls(team);
+    }
     zs_list_init(&ended);
     zs_list_init(&runnable);
     zs_lock(&team->lock);

@@ -11,12 +11,16 @@
  *   publish.c   writes its header
  *   match.c     finds the other ranks' headers, and serves a small call from the slots
  *   meeting.c   copies the headers of any other
- *   execute.c   runs it from that copy
+ *   execute.c   runs it from that copy, on one host
+ *   across.c    or on many, after agreement.c has joined the hosts' summaries of their headers
  *   turn.c      finds it a pipe, if some rank had none to offer
+ *
+ * Boards, headers and meetings are among the ranks of one host, each of which has a seat there.
  */
 #ifndef ZS_ENGINE_TEAM_H
 #define ZS_ENGINE_TEAM_H
 
+#include "algorithms/doubling.h"
 #include "engine/board.h"
 #include "engine/call.h"
 #include "engine/process.h"
@@ -33,11 +37,16 @@ struct zs_team {
     zs_engine_t *engine;
     void *comm;
     const char *name;
+    uint32_t label; /* the same on all ranks even before contact, but not unique for good */
     int rank, ranks;
+    int neighbours; /* ranks on this machine */
     zs_lock_t lock; /* over all below, but for what says otherwise */
     _Atomic zs_team_state_t state;
-    size_t whole_limit; /* of allreduce; agreed at contact */
-    uint64_t key;       /* names the team alike on all its ranks, from contact on */
+    /* These five are settled at contact. */
+    int seat, seats;
+    zs_hosts_t *hosts;  /* NULL if there is just one */
+    size_t whole_limit; /* of allreduce */
+    uint64_t key;       /* names the team alike on all its ranks */
 
     uint64_t sequence;   /* of blocking and nonblocking calls */
     uint32_t inits;      /* the sequence of persistent requests */
@@ -60,9 +69,23 @@ struct zs_team {
     zs_table_t meetings;         /* that lack headers, by id */
     struct zs_meeting *spare_meeting;
 
-    zs_list_t turn_queue;
-    uint64_t turns;
-    bool in_turn;
+    struct {
+        zs_list_t queue;
+        uint64_t count;
+        bool is_taken;
+        zs_link_t *from, *to; /* the first ranks of the hosts before and after */
+        zs_letter_t letter;
+    } turns;
+
+    zs_list_t window; /* agreements under way, by id: see agreement.c */
+    uint64_t window_end;
+    struct {
+        atomic_bool is_claimed,
+            is_unheeded; /* the rest is written between the two, under no lock */
+        bool is_news;
+        int rank;
+        zs_tl_error_t reason;
+    } loss;
 
     zs_block_t *board, *reserve;
     bool has_staging;           /* the other ranks have mapped it */
@@ -79,7 +102,7 @@ struct zs_team {
     bool listed, closed;
     zs_list_t busy_link, member; /* under the engine's lock */
 
-    /* Scratch, an entry a rank. */
+    /* An entry a seat. The first two are scratch. */
     const zs_signature_t **signatures;
     const void **inputs;
     zs_member_t members[];
@@ -89,6 +112,27 @@ static inline bool zs_team_is_ready(const zs_team_t *team)
 {
     /* Pairs with the release in contact.c, for callers that hold no lock. */
     return atomic_load_explicit(&team->state, memory_order_acquire) == ZS_TEAM_READY;
+}
+
+static inline int zs_team_rank_at(const zs_team_t *team, int seat)
+{
+    return team->hosts ? zs_hosts_rank(team->hosts, team->hosts->own, seat) : seat;
+}
+
+/* For a block that may have been taken before contact, with a flag for each neighbour. */
+static inline void zs_team_retire(const zs_team_t *team, zs_block_t *block)
+{
+    block->readers = team->seats;
+    zs_block_retire(block);
+}
+
+static inline uint64_t zs_mix(uint64_t seed, uint64_t number)
+{
+    uint64_t mixed = (seed ^ seed >> 31) * UINT64_C(0xbf58476d1ce4e5b9) +
+                     (number + 1) * UINT64_C(0x9e3779b97f4a7c15);
+
+    mixed = (mixed ^ mixed >> 32) * UINT64_C(0x94d049bb133111eb);
+    return mixed ^ mixed >> 29;
 }
 
 /* Names a call alike on all its ranks. Its team is ready. */
@@ -133,14 +177,27 @@ void zs_calls_complete(zs_list_t *ended);
 /* bucket.c. Sets `frees_input` to whether it got one. Needs no lock to be held. */
 void zs_call_fill_bucket(zs_call_t *call);
 
-/* vote.c. Only the first needs a lock, the team's; the others need none to be held. */
+/* vote.c. These need the team's lock. */
 /* Enters a call that must wait for the guard. */
 void zs_vote_defer(zs_call_t *call, zs_list_t *chores);
+/* The team has turned out to have many hosts. */
+void zs_vote_contest_held(zs_team_t *team);
+/* Gives a call whose refusal will never be answered back to the guard. */
+void zs_vote_take_back(zs_call_t *call, zs_list_t *chores);
+/* Drops the call's meeting. It is then the caller's to enqueue. */
+void zs_vote_next_attempt(zs_call_t *call);
+
+/* These need no lock to be held. */
 /* `last` is the call whose end brought these chores, if one did. */
 void zs_vote_do_chores(zs_list_t *chores, const zs_call_t *last, zs_list_t *ended);
 bool zs_vote_refuse_one(zs_engine_t *engine);
-/* Whether the call's meeting lets it run. If not, the call is no longer the caller's. */
+/* On one host: whether the call's meeting lets it run. If not, it is no longer the caller's. */
 bool zs_vote_count(zs_call_t *call);
+/* Takes back what the call's header offered, which no rank reads any more. */
+void zs_vote_withdraw(zs_call_t *call);
+/* Both start another attempt: after a refusal, and at once. */
+void zs_vote_retry(zs_call_t *call, const zs_refusal_t *refusal);
+void zs_vote_again(zs_call_t *call);
 
 /* short_bcast.c: what a receiver does when the root's size is not its own. */
 zs_status_t zs_short_bcast(const zs_call_t *call, size_t root_bytes);
@@ -181,17 +238,25 @@ static inline const zs_algorithm_t *zs_call_algorithm(const zs_call_t *call)
     return zs_algorithm_for(&call->task, call->team->whole_limit);
 }
 
+/* Across hosts: whether, by this rank's own size, the data travels with the agreement. */
+static inline bool zs_call_rides_verdict(const zs_call_t *call)
+{
+    return zs_doubling_applies(&call->task, call->team->hosts, call->task.bytes);
+}
+
 /* Whether every rank's input can travel in its slot. */
 static inline bool zs_call_is_small(const zs_call_t *call)
 {
-    return zs_task_largest_input(&call->task) <= ZS_SLOT_PAYLOAD && zs_call_algorithm(call)->direct;
+    return zs_task_largest_input(&call->task) <= ZS_SLOT_PAYLOAD &&
+           (call->team->hosts ? zs_call_rides_verdict(call)
+                              : zs_call_algorithm(call)->direct != NULL);
 }
 
 /* Completes the next slot, and shows it to all ranks. */
 static inline void zs_call_seal(zs_call_t *call, zs_signature_t signature)
 {
     zs_team_t *team = call->team;
-    zs_slot_t *slots = team->members[team->rank].board->slots;
+    zs_slot_t *slots = team->members[team->seat].board->slots;
     uint64_t index = team->published++;
 
     slots[index % ZS_SLOTS].header.id = call->id | call->attempt;
@@ -206,7 +271,7 @@ static inline zs_signature_t zs_call_publish_inline(zs_call_t *call, zs_buffer_t
     zs_team_t *team = call->team;
     zs_signature_t signature = zs_signature_of(&call->task, ZS_OK);
     char *payload =
-        zs_board_payload(team->members[team->rank].board, team->published, signature.bytes);
+        zs_board_payload(team->members[team->seat].board, team->published, signature.bytes);
 
     signature.offer = ZS_OFFER_INLINE;
     zs_buffer_read(input, 0, payload, zs_task_input_bytes(&call->task, team->rank), NULL);
@@ -231,7 +296,5 @@ bool zs_team_match(zs_team_t *team, bool thorough, zs_list_t *ended);
 void zs_turn_request(zs_call_t *call);
 /* Needs the lock. */
 bool zs_turn_grant(zs_team_t *team);
-/* A rank's pipe in the current turn; false if it has not named one yet. */
-bool zs_turn_pipe(const zs_team_t *team, int rank, zs_ref_t *pipe);
 
 #endif

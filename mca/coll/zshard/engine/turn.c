@@ -1,78 +1,122 @@
 /*
  * Calls for which some rank had no pipe take turns, one at a time in a team, so that its reserve is
  * always enough. Rank 0 picks each from those that every rank has started; a call in its turn
- * therefore needs nothing but progress, and a stalled call never holds one.
+ * therefore needs nothing but progress, and a stalled call never holds one. The choice passes from
+ * host to host, and on each from its first rank's board. The call then tries again, with pipes.
  *
- * A rank's turn ends when all ranks have left its pipe. By then they have read its zs_turn_t too.
+ * A rank's turn ends when all ranks of its host have left its pipe, and so have read that board.
  */
-#include "engine/team.h"
+#include <stdlib.h>
+
+#include "engine/network.h"
+
+/* The first rank of the host so many places on, or -1 past either end. */
+static int leader_at(const zs_team_t *team, int places)
+{
+    int host = team->hosts ? team->hosts->own + places : -1;
+
+    return team->seat == 0 && host >= 0 && host < team->hosts->count
+               ? zs_hosts_rank(team->hosts, host, 0)
+               : -1;
+}
 
 void zs_turn_request(zs_call_t *call)
 {
     zs_team_t *team = call->team;
+    zs_link_t *from = leader_at(team, -1) < 0 ? NULL : zs_team_link(team, leader_at(team, -1));
+    zs_link_t *to = leader_at(team, 1) < 0 ? NULL : zs_team_link(team, leader_at(team, 1));
 
+    zs_vote_withdraw(call);
     zs_lock(&team->lock);
-    atomic_store_explicit(&call->state, ZS_CALL_WAITING, memory_order_relaxed);
-    zs_list_append(&team->turn_queue, &call->link);
+    team->turns.from = from ? from : team->turns.from;
+    team->turns.to = to ? to : team->turns.to;
+    zs_vote_next_attempt(call);
+    team->out_of_order++;
+    zs_list_append(&team->turns.queue, &call->link);
     zs_unlock(&team->lock);
 }
 
-static const zs_turn_t *turn_of(const zs_team_t *team, int rank, uint64_t number)
+static bool hear_choice(zs_team_t *team, uint64_t *id)
 {
-    const zs_turn_t *turn = &team->members[rank].board->turn;
+    zs_letter_t *letter = &team->turns.letter;
+    int sender = leader_at(team, -1);
+    zs_transfer_state_t state =
+        team->turns.from ? zs_net_fetch(team->engine->net, team->turns.from,
+                                        zs_tag(team, 0, ZS_TAG_TURN, sender), sizeof *id, letter)
+                         : ZS_TRANSFER_PENDING;
 
-    /* Pairs with the release in zs_turn_grant(). */
-    return atomic_load_explicit(&turn->number, memory_order_acquire) == number ? turn : NULL;
+    if (state == ZS_TRANSFER_FAILED || (state == ZS_TRANSFER_DONE && letter->bytes != sizeof *id)) {
+        zs_team_lose_link(team, sender, team->turns.from);
+        return false;
+    }
+    if (state == ZS_TRANSFER_DONE) {
+        memcpy(id, letter->data, sizeof *id);
+    }
+    return state == ZS_TRANSFER_DONE;
+}
+
+static bool read_choice(const zs_team_t *team, uint64_t *id)
+{
+    const zs_turn_t *turn = &team->members[0].board->turn;
+
+    /* Pairs with the release in pass_choice_on(). */
+    if (atomic_load_explicit(&turn->number, memory_order_acquire) != team->turns.count + 1) {
+        return false;
+    }
+    *id = turn->id;
+    return true;
 }
 
 static zs_call_t *next_in_turn(zs_team_t *team)
 {
-    const zs_turn_t *chosen = team->rank == 0 ? NULL : turn_of(team, 0, team->turns + 1);
+    uint64_t id = 0;
 
-    if (team->rank != 0 && !chosen) {
+    if (team->rank != 0 && !(team->seat == 0 ? hear_choice(team, &id) : read_choice(team, &id))) {
         return NULL;
     }
-    ZS_LIST_EACH (link, &team->turn_queue) {
+    ZS_LIST_EACH (link, &team->turns.queue) {
         zs_call_t *call = ZS_CONTAINER(link, zs_call_t, link);
-        if (!chosen || call->id == chosen->id) {
+        if (team->rank == 0 || call->id == id) {
             return call;
         }
     }
     return NULL;
 }
 
+static void pass_choice_on(zs_team_t *team, uint64_t id)
+{
+    zs_turn_t *turn = &team->members[0].board->turn;
+
+    free(team->turns.letter.data);
+    team->turns.letter = (zs_letter_t){0};
+    if (team->turns.to) {
+        zs_net_post(team->turns.to, zs_tag(team, 0, ZS_TAG_TURN, team->rank), &id, sizeof id);
+    }
+    turn->id = id;
+    atomic_store_explicit(&turn->number, team->turns.count, memory_order_release);
+}
+
 bool zs_turn_grant(zs_team_t *team)
 {
-    zs_turn_t *turn = &team->members[team->rank].board->turn;
-    zs_call_t *call = team->in_turn ? NULL : next_in_turn(team);
+    zs_call_t *call = team->turns.is_taken ? NULL : next_in_turn(team);
 
     if (!call) {
         return false;
     }
-    if (!call->pipe) {
-        call->pipe = zs_team_take_pipe(team);
-    }
+    call->pipe = zs_team_take_pipe(team);
     if (!call->pipe) {
         zs_pipe_t *reserve = (zs_pipe_t *)team->reserve->data;
         zs_block_rearm(team->reserve);
         zs_pipe_reset(reserve, reserve->chunk_bytes);
         call->pipe = team->reserve;
     }
-    team->in_turn = true;
-    turn->id = call->id;
-    turn->pipe = call->pipe->ref;
-    atomic_store_explicit(&turn->number, ++team->turns, memory_order_release);
-    zs_list_remove(&call->link);
-    zs_call_wake(call);
-    return true;
-}
-
-bool zs_turn_pipe(const zs_team_t *team, int rank, zs_ref_t *pipe)
-{
-    const zs_turn_t *turn = turn_of(team, rank, team->turns);
-
-    if (turn) {
-        *pipe = turn->pipe;
+    call->has_turn = team->turns.is_taken = true;
+    team->turns.count++;
+    team->out_of_order--;
+    if (team->seat == 0) {
+        pass_choice_on(team, call->id);
     }
-    return turn != NULL;
+    zs_list_remove(&call->link);
+    zs_call_enqueue(call);
+    return true;
 }

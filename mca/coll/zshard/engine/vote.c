@@ -14,8 +14,8 @@
 static void hold(zs_call_t *call)
 {
     zs_team_t *team = call->team;
-    zs_meeting_t *meeting =
-        team->ranks > 1 ? zs_meeting_find(team, call->id | call->attempt) : NULL;
+    bool has_peers = team->state == ZS_TEAM_READY || team->state == ZS_TEAM_UNMET;
+    zs_meeting_t *meeting = has_peers ? zs_meeting_find(team, call->id | call->attempt) : NULL;
 
     team->out_of_order++;
     call->is_held = true;
@@ -23,7 +23,18 @@ static void hold(zs_call_t *call)
     if (meeting) {
         meeting->held = call;
         team->crossed = true;
-        if (meeting->arrived > 0) {
+        /* Whether another host is waiting is not known here. */
+        if (meeting->arrived > 0 || team->hosts) {
+            zs_guard_contest(&team->engine->guard, call);
+        }
+    }
+}
+
+void zs_vote_contest_held(zs_team_t *team)
+{
+    ZS_LIST_EACH (link, &team->pending) {
+        zs_call_t *call = ZS_CONTAINER(link, zs_call_t, pending_link);
+        if (call->is_held) {
             zs_guard_contest(&team->engine->guard, call);
         }
     }
@@ -93,10 +104,10 @@ bool zs_vote_refuse_one(zs_engine_t *engine)
     return call != NULL;
 }
 
-/* No rank has read what this one offered. A bucket serves again; the rest is made anew. */
-static void withdraw_offer(zs_call_t *call)
+/* A bucket serves again; the rest is made anew. */
+void zs_vote_withdraw(zs_call_t *call)
 {
-    const zs_guest_t *own = &call->meeting->guests[call->task.rank];
+    const zs_guest_t *own = &call->meeting->guests[call->team->seat];
     size_t bytes = zs_task_input_bytes(&call->task, call->task.rank);
 
     if (call->pipe) {
@@ -119,6 +130,24 @@ static void withdraw_offer(zs_call_t *call)
     }
 }
 
+void zs_vote_next_attempt(zs_call_t *call)
+{
+    atomic_store_explicit(&call->state, ZS_CALL_WAITING, memory_order_relaxed);
+    zs_meeting_release(call->team, call->meeting);
+    call->meeting = NULL;
+    call->attempt ^= ZS_ATTEMPT_BIT;
+    call->is_retried = true;
+}
+
+void zs_vote_again(zs_call_t *call)
+{
+    zs_vote_withdraw(call);
+    zs_lock(&call->team->lock);
+    zs_vote_next_attempt(call);
+    zs_call_enqueue(call);
+    zs_unlock(&call->team->lock);
+}
+
 /* With a refusal the call starts a new attempt. Without, it keeps its meeting for when it is free.
  */
 static void park(zs_call_t *call, const zs_refusal_t *refusal)
@@ -136,9 +165,7 @@ static void park(zs_call_t *call, const zs_refusal_t *refusal)
         zs_guard_park(&team->engine->guard, call, refusal, &chores);
     }
     if (refusal) {
-        zs_meeting_release(team, call->meeting);
-        call->meeting = NULL;
-        call->attempt ^= ZS_ATTEMPT_BIT;
+        zs_vote_next_attempt(call);
         if (call->place.entered) {
             hold(call);
         } else {
@@ -148,6 +175,20 @@ static void park(zs_call_t *call, const zs_refusal_t *refusal)
     zs_unlock(&team->lock);
     zs_vote_do_chores(&chores, NULL, &ended);
     zs_calls_complete(&ended);
+}
+
+void zs_vote_retry(zs_call_t *call, const zs_refusal_t *refusal)
+{
+    if (!call->refuses) {
+        zs_vote_withdraw(call);
+    }
+    park(call, refusal);
+}
+
+void zs_vote_take_back(zs_call_t *call, zs_list_t *chores)
+{
+    zs_guard_park(&call->team->engine->guard, call, NULL, chores);
+    hold(call);
 }
 
 /* Ranks may already have left such a broadcast, so it is never tried again. */
@@ -173,9 +214,6 @@ bool zs_vote_count(zs_call_t *call)
     if (!refusal || (is_final && !call->refuses)) {
         return true;
     }
-    if (!call->refuses) {
-        withdraw_offer(call);
-    }
-    park(call, is_final ? NULL : refusal);
+    zs_vote_retry(call, is_final ? NULL : refusal);
     return false;
 }

@@ -13,6 +13,7 @@
 
 static const double LOOK_PERIOD = 0.05;
 static const double GRACE = 0.25;
+static const double TIME_TO_END_JOB = 5;
 
 static bool index_of(const zs_team_t *team, const zs_call_t *call, uint64_t *index)
 {
@@ -53,7 +54,7 @@ static bool lags(const zs_team_t *team, const zs_call_t *call, int rank)
         return zs_board_has_read(team->members[rank].board, team->rank) + ZS_SLOTS <=
                team->published;
     }
-    return is_first(&team->turn_queue, call) && !team->in_turn && rank == 0;
+    return is_first(&team->turns.queue, call) && !team->turns.is_taken && rank == 0;
 }
 
 /* Returns whether any rank is awaited. */
@@ -61,10 +62,20 @@ static bool find_awaited(zs_team_t *team, const zs_call_t *call, double now, zs_
 {
     bool any = false;
 
-    stall->all_arrived = false;
+    memset(stall->awaited, 0, (size_t)team->ranks * sizeof *stall->awaited);
+    stall->all_arrived = stall->any_silent = false;
     /* Only a persistent call can lack a header for long while its team's other calls go on. */
     double since = call->since > team->moved_at ? call->since : team->moved_at;
     stall->seconds = now - since;
+    stall->needs_roll_call = team->engine->net && (team->hosts || team->neighbours < team->ranks);
+    if (stall->needs_roll_call) {
+        int awaited = call->awaited;
+        stall->team_is_moving = now - team->moved_at < GRACE;
+        stall->seconds = now - (call->form == ZS_PERSISTENT ? call->since : since);
+        stall->awaited[awaited == ZS_NOBODY ? zs_next_rank(team->rank, team->ranks) : awaited] =
+            true;
+        return team->state != ZS_TEAM_UNREACHABLE;
+    }
     if (!zs_team_is_ready(team)) {
         return zs_contact_awaited(team, stall->awaited);
     }
@@ -89,14 +100,11 @@ static void note_details(zs_team_t *team, zs_call_t *call, zs_stall_t *stall)
     zs_record_of(call, &stall->call);
     stall->rank = team->rank;
     stall->ranks = team->ranks;
-    stall->detail_count = 0;
-    for (int rank = 0; rank < team->ranks && stall->detail_count < ZS_STALL_DETAILS; rank++) {
-        if (stall->awaited[rank]) {
-            stall->details[stall->detail_count].rank = rank;
-            stall->details[stall->detail_count++].world_rank =
-                team->engine->runtime.world_rank(team->comm, rank);
-        }
+    stall->team_key = team->key;
+    for (int rank = 0; rank < team->ranks; rank++) {
+        stall->world_ranks[rank] = team->engine->runtime.world_rank(team->comm, rank);
     }
+    zs_stall_choose_details(stall);
     zs_lock(&guard->lock);
     stall->holds_another =
         call->place.entered && guard->sole != call && !zs_list_is_empty(&call->place.waiters);
@@ -117,9 +125,11 @@ static zs_call_t *find_stall(zs_team_t *team, double now, double patience, zs_st
         }
         if (!stall->awaited) {
             stall->awaited = calloc((size_t)team->ranks, sizeof *stall->awaited);
+            free(stall->world_ranks);
+            stall->world_ranks = calloc((size_t)team->ranks, sizeof *stall->world_ranks);
         }
-        if (stall->awaited && !call->is_held && find_awaited(team, call, now, stall) &&
-            stall->seconds >= patience) {
+        if (stall->awaited && stall->world_ranks && !call->is_held &&
+            find_awaited(team, call, now, stall) && stall->seconds >= patience) {
             note_details(team, call, stall);
             return call;
         }
@@ -176,6 +186,22 @@ static bool may_warn(zs_journal_t *notices, const zs_call_t *call, double now, d
            atomic_compare_exchange_strong(&notices->open_report, &open, hash_of(call));
 }
 
+/* Whether a rank of another machine has asked about a stall, and so will report it. */
+static bool is_anothers(const zs_engine_t *engine, const zs_call_t *call, double now, bool ends_job)
+{
+    double asked_at = engine->asked_at[ends_job];
+
+    return asked_at > 0 && (ends_job ? now - asked_at < TIME_TO_END_JOB : call->since <= asked_at);
+}
+
+/* A warning stays open: it has been made, or was not due. */
+void zs_watchdog_stand_down(zs_engine_t *engine, bool ends_job)
+{
+    if (ends_job) {
+        engine->notice_board->job_is_ending = false;
+    }
+}
+
 static void look(zs_team_t *team, double now, double patience, bool ends_job)
 {
     zs_engine_t *engine = team->engine;
@@ -183,10 +209,11 @@ static void look(zs_team_t *team, double now, double patience, bool ends_job)
     bool tells = false;
 
     stall.awaited = NULL;
+    stall.world_ranks = NULL;
     zs_lock(&team->lock);
     zs_call_t *call = team->closed ? NULL : find_stall(team, now, patience, &stall);
     zs_journal_t *notices = engine->notice_board;
-    if (call && notices) {
+    if (call && notices && !is_anothers(engine, call, now, ends_job)) {
         tells = ends_job ? !atomic_exchange(&notices->job_is_ending, true)
                          : may_warn(notices, call, now, patience);
     }
@@ -195,10 +222,12 @@ static void look(zs_team_t *team, double now, double patience, bool ends_job)
         team->reported_hash = hash_of(call);
     }
     zs_unlock(&team->lock);
-    if (tells) {
+    if (tells && stall.needs_roll_call) {
+        zs_roll_call_begin(engine, &stall, ends_job);
+    } else if (tells) {
         zs_stall_report(engine, &stall, ends_job);
     }
-    free(stall.awaited);
+    zs_stall_cleanup(&stall);
     /* Finding the notices asks Open MPI, which is not for under the lock. */
     if (call && !notices) {
         notice_board(engine);

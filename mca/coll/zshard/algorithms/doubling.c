@@ -1,0 +1,73 @@
+#include "algorithms/doubling.h"
+
+static bool is_reduction(const zs_task_t *task)
+{
+    return task->collective == ZS_ALLREDUCE || task->collective == ZS_REDUCE_SCATTER;
+}
+
+size_t zs_doubling_bytes(const zs_task_t *task, const zs_hosts_t *hosts, size_t bytes, int first,
+                         int end)
+{
+    size_t total = 0;
+
+    if (is_reduction(task)) {
+        return bytes;
+    }
+    for (int place = hosts->first[first]; place < hosts->first[end]; place++) {
+        int rank = hosts->ranks[place];
+        total += task->collective == ZS_ALLGATHER ? zs_shard_bytes(&task->shards, rank)
+                                                  : (rank == task->root ? bytes : 0);
+    }
+    return total;
+}
+
+void zs_doubling_collect(const zs_task_t *task, const zs_hosts_t *hosts, const void **inputs,
+                         char *to, size_t bytes)
+{
+    int seats = zs_hosts_seats(hosts, hosts->own);
+
+    if (bytes > 0 && is_reduction(task) && seats > 1) {
+        zs_reduce(&task->reduction, zs_buffer_of(to), 0, inputs, seats, bytes, false);
+        return;
+    }
+    for (int seat = 0; bytes > 0 && seat < seats; seat++) {
+        int rank = zs_hosts_rank(hosts, hosts->own, seat);
+        size_t input = task->collective == ZS_BCAST && rank == task->root
+                           ? bytes
+                           : zs_task_input_bytes(task, rank);
+        zs_copy(to, inputs[seat], input, NULL);
+        to += input;
+    }
+}
+
+void zs_doubling_join(const zs_task_t *task, char *to, const char *low, size_t low_bytes,
+                      const char *high, size_t high_bytes)
+{
+    if (low_bytes > 0 && is_reduction(task)) {
+        zs_reduce(&task->reduction, zs_buffer_of(to), 0, (const void *[]){low, high}, 2, low_bytes,
+                  false);
+    } else {
+        zs_copy(to, low, low_bytes, NULL);
+        zs_copy(to + low_bytes, high, high_bytes, NULL);
+    }
+}
+
+void zs_doubling_shards(const zs_task_t *task, const zs_hosts_t *hosts, const char *all,
+                        const void **shards)
+{
+    for (int place = 0; place < task->ranks; place++) {
+        shards[hosts->ranks[place]] = all;
+        all += zs_shard_bytes(&task->shards, hosts->ranks[place]);
+    }
+}
+
+void zs_doubling_deliver(const zs_task_t *task, const char *all, size_t bytes)
+{
+    size_t first =
+        task->collective == ZS_REDUCE_SCATTER ? zs_shard_start(&task->shards, task->rank) : 0;
+
+    if (task->collective != ZS_BCAST || task->rank != task->root) {
+        zs_buffer_write(task->output, 0, all + first, zs_min(bytes, zs_task_output_bytes(task)),
+                        task->streaming);
+    }
+}

@@ -1,0 +1,74 @@
+#include "algorithms/lane.h"
+
+bool zs_lane_test(zs_lane_t *lane, zs_transfer_t *transfer)
+{
+    zs_transfer_state_t state = zs_net_test(transfer);
+
+    lane->has_failed |= state == ZS_TRANSFER_FAILED;
+    return state == ZS_TRANSFER_DONE;
+}
+
+/* A receive is posted only for a receipt that is sure to come. */
+static bool has_receipts(zs_lane_t *lane, size_t wanted)
+{
+    while (lane->receipts < wanted) {
+        if (!lane->awaits_receipt) {
+            zs_net_receive(lane->next, lane->data_to_next + 1, NULL, 0, &lane->receipt_in);
+        }
+        lane->awaits_receipt = !zs_lane_test(lane, &lane->receipt_in);
+        if (lane->awaits_receipt) {
+            return false;
+        }
+        lane->receipts++;
+    }
+    return true;
+}
+
+bool zs_lane_is_ready(zs_lane_t *lane, bool sends, bool takes)
+{
+    return (!sends || lane->sent < ZS_LANE_WINDOW ||
+            has_receipts(lane, (lane->sent - ZS_LANE_WINDOW) / ZS_LANE_RECEIPT_EVERY + 1)) &&
+           (!takes || zs_lane_test(lane, &lane->receipt_out));
+}
+
+void zs_lane_send(zs_lane_t *lane, const void *data, size_t bytes, zs_transfer_t *transfer)
+{
+    lane->sent++;
+    zs_net_send(lane->next, lane->data_to_next, data, bytes, transfer);
+}
+
+void zs_lane_receive(zs_lane_t *lane, void *data, size_t bytes, zs_transfer_t *transfer)
+{
+    zs_net_receive(lane->previous, lane->data_from_previous, data, bytes, transfer);
+}
+
+static void send_receipt(zs_lane_t *lane)
+{
+    zs_net_send(lane->previous, lane->data_from_previous + 1, NULL, 0, &lane->receipt_out);
+}
+
+void zs_lane_take(zs_lane_t *lane)
+{
+    if (++lane->received % ZS_LANE_RECEIPT_EVERY == 0) {
+        send_receipt(lane);
+    }
+}
+
+bool zs_lane_finish(zs_lane_t *lane)
+{
+    if (!lane->has_sent_last_receipt && zs_lane_test(lane, &lane->receipt_out)) {
+        lane->has_sent_last_receipt = true;
+        if (lane->received % ZS_LANE_RECEIPT_EVERY != 0) {
+            send_receipt(lane);
+        }
+    }
+    size_t receipts = (lane->sent + ZS_LANE_RECEIPT_EVERY - 1) / ZS_LANE_RECEIPT_EVERY;
+    return has_receipts(lane, receipts) && lane->has_sent_last_receipt &&
+           zs_lane_test(lane, &lane->receipt_out);
+}
+
+void zs_lane_abandon(zs_lane_t *lane)
+{
+    zs_net_abandon(&lane->receipt_in);
+    zs_net_abandon(&lane->receipt_out);
+}

@@ -1,0 +1,225 @@
+/*
+ * One leg round the ring. Its three stages: every rank puts in its input to the piece; each lane
+ * completes its slice and passes it on; every rank takes what is its output.
+ */
+#include "algorithms/ring.h"
+
+/* What one rank's shard has in a range of a piece. */
+typedef struct {
+    int seat, rank;
+    size_t in_shard, in_piece, bytes;
+} overlap_t;
+
+/* Goes to the next shard that overlaps [from, from + bytes) of the piece. Start at seat -1. */
+static bool next_overlap(const zs_ring_t *ring, const zs_round_t *round, size_t from, size_t bytes,
+                         overlap_t *overlap)
+{
+    const size_t *starts = ring->starts + ring->hosts->first[round->host];
+
+    while (++overlap->seat < zs_hosts_seats(ring->hosts, round->host)) {
+        size_t begin = zs_max(starts[overlap->seat], round->offset + from);
+        size_t end = zs_min(starts[overlap->seat + 1], round->offset + from + bytes);
+        if (begin < end) {
+            overlap->rank = zs_hosts_rank(ring->hosts, round->host, overlap->seat);
+            overlap->in_shard = begin - starts[overlap->seat];
+            overlap->in_piece = begin - round->offset;
+            overlap->bytes = end - begin;
+            return true;
+        }
+    }
+    return false;
+}
+
+static size_t slice_bytes(const zs_round_t *round, int lane)
+{
+    return zs_clip((size_t)lane * round->slice, round->slice, round->bytes);
+}
+
+static char *slice_of(const zs_ring_t *ring, int lane, size_t index)
+{
+    return zs_pipeline_chunk(ring->pipeline, lane, index) + ring->piece;
+}
+
+static size_t part_bytes(const zs_ring_t *ring, int host)
+{
+    return ring->starts[ring->hosts->first[host + 1]] - ring->starts[ring->hosts->first[host]];
+}
+
+/* A gathered piece starts at its own host. A reduced one starts at the next, and ends at its own.
+ */
+static void plan_round(zs_ring_t *ring, zs_round_t *round)
+{
+    const zs_hosts_t *hosts = ring->hosts;
+    zs_ring_step_t step;
+
+    for (round->bytes = 0; round->bytes == 0;) {
+        if (zs_ring_step_at(hosts->count, ring->next_step++, &step)) {
+            round->host = zs_hosts_around(hosts, -step.hops - ring->leg.reduces);
+            round->bytes =
+                zs_clip(step.piece * ring->piece, ring->piece, part_bytes(ring, round->host));
+        }
+    }
+    round->offset = ring->starts[hosts->first[round->host]] + step.piece * ring->piece;
+    round->slice = zs_round_up(zs_divide_up(round->bytes, (size_t)ring->lanes), ring->unit);
+    bool carries = slice_bytes(round, hosts->seat) > 0;
+    round->receives = carries && step.hops > 0;
+    round->sends = carries && step.hops < hosts->count - 1;
+}
+
+static size_t offset_in_input(const zs_leg_t *leg, const overlap_t *overlap)
+{
+    return leg->input_offset + overlap->in_shard +
+           (leg->reduces ? zs_leg_shard_start(leg, overlap->rank) : 0);
+}
+
+static const char *input_of(const zs_ring_t *ring, int seat, size_t index, const overlap_t *overlap)
+{
+    const char *whole = ring->leg.uses_wholes ? ring->pipeline->wholes[seat] : NULL;
+
+    return whole ? whole + offset_in_input(&ring->leg, overlap)
+                 : zs_pipeline_chunk(ring->pipeline, seat, index) + overlap->in_piece;
+}
+
+static void put_in(zs_pipeline_t *pipeline, size_t index)
+{
+    zs_ring_t *ring = pipeline->context;
+    const zs_leg_t *leg = &ring->leg;
+    zs_round_t *round = &ring->rounds[index % ZS_RING_DEPTH];
+    int seat = pipeline->seat;
+
+    plan_round(ring, round);
+    if (round->receives) {
+        zs_lane_receive(&ring->lane, slice_of(ring, seat, index), slice_bytes(round, seat),
+                        &round->in);
+    }
+    if (leg->uses_wholes && pipeline->wholes[seat]) {
+        return;
+    }
+    for (overlap_t overlap = {.seat = -1}; next_overlap(ring, round, 0, round->bytes, &overlap);) {
+        if (leg->reduces || overlap.rank == pipeline->task->rank) {
+            zs_buffer_read(leg->input, offset_in_input(leg, &overlap),
+                           zs_pipeline_chunk(pipeline, seat, index) + overlap.in_piece,
+                           overlap.bytes, NULL);
+        }
+    }
+}
+
+/* What has come from earlier hosts goes first. */
+static void reduce_into(zs_ring_t *ring, size_t index, const overlap_t *overlap, char *to)
+{
+    zs_pipeline_t *pipeline = ring->pipeline;
+    int inputs = 0;
+
+    if (ring->rounds[index % ZS_RING_DEPTH].receives) {
+        pipeline->pieces[inputs++] = to;
+    }
+    for (int seat = 0; seat < pipeline->seats; seat++) {
+        pipeline->pieces[inputs++] = input_of(ring, seat, index, overlap);
+    }
+    if (inputs == 1) {
+        memcpy(to, pipeline->pieces[0], overlap->bytes);
+    } else {
+        zs_reduce(&pipeline->task->reduction, zs_buffer_of(to), 0, pipeline->pieces, inputs,
+                  overlap->bytes, false);
+    }
+}
+
+static void carry(zs_pipeline_t *pipeline, size_t index)
+{
+    zs_ring_t *ring = pipeline->context;
+    zs_round_t *round = &ring->rounds[index % ZS_RING_DEPTH];
+    size_t from = (size_t)pipeline->seat * round->slice;
+    size_t bytes = slice_bytes(round, pipeline->seat);
+    char *slice = slice_of(ring, pipeline->seat, index);
+
+    for (overlap_t overlap = {.seat = -1}; next_overlap(ring, round, from, bytes, &overlap);) {
+        char *to = slice + overlap.in_piece - from;
+        if (ring->leg.reduces) {
+            reduce_into(ring, index, &overlap, to);
+        } else if (!round->receives) {
+            memcpy(to, input_of(ring, overlap.seat, index, &overlap), overlap.bytes);
+        }
+    }
+    if (round->sends) {
+        zs_lane_send(&ring->lane, slice, bytes, &round->out);
+    }
+    if (round->receives) {
+        zs_lane_take(&ring->lane);
+    }
+}
+
+static void write_out(const zs_ring_t *ring, const overlap_t *overlap, const char *from)
+{
+    const zs_task_t *task = ring->pipeline->task;
+    const zs_leg_t *leg = &ring->leg;
+    bool is_own = overlap->rank == task->rank;
+
+    if (leg->reduces ? !is_own : is_own && leg->keeps_own) {
+        return;
+    }
+    if (!leg->gathers_to_task) {
+        size_t offset = overlap->in_shard +
+                        (leg->output_is_own_shard ? 0 : zs_leg_shard_start(leg, overlap->rank));
+        zs_buffer_write(leg->output, offset, from, zs_clip(offset, overlap->bytes, leg->output_end),
+                        leg->streaming);
+    } else if (!task->unchanged || !task->unchanged[overlap->rank]) {
+        zs_buffer_write(zs_task_gathered(task, overlap->rank), overlap->in_shard, from,
+                        overlap->bytes, leg->streaming);
+    }
+}
+
+static void take_out(zs_pipeline_t *pipeline, size_t index)
+{
+    const zs_ring_t *ring = pipeline->context;
+    const zs_round_t *round = &ring->rounds[index % ZS_RING_DEPTH];
+
+    for (int lane = 0; lane < ring->lanes; lane++) {
+        size_t from = (size_t)lane * round->slice;
+        for (overlap_t overlap = {.seat = -1};
+             next_overlap(ring, round, from, slice_bytes(round, lane), &overlap);) {
+            write_out(ring, &overlap, slice_of(ring, lane, index) + overlap.in_piece - from);
+        }
+    }
+}
+
+static bool is_ready(zs_pipeline_t *pipeline, int stage, size_t index)
+{
+    zs_ring_t *ring = pipeline->context;
+    zs_round_t *round = &ring->rounds[index % ZS_RING_DEPTH];
+
+    if (stage == 0) {
+        return zs_lane_test(&ring->lane, &round->out);
+    }
+    return stage != 1 || (zs_lane_test(&ring->lane, &round->in) &&
+                          zs_lane_is_ready(&ring->lane, round->sends, round->receives));
+}
+
+static const zs_algorithm_t leg_algorithm = {
+    .stages = {put_in, carry, take_out}, .stage_count = 3, .is_ready = is_ready};
+
+void zs_ring_begin_leg(zs_ring_t *ring)
+{
+    const zs_hosts_t *hosts = ring->hosts;
+
+    ring->starts[0] = 0;
+    for (int place = 0; place < hosts->first[hosts->count]; place++) {
+        ring->starts[place + 1] =
+            ring->starts[place] + zs_leg_shard_bytes(&ring->leg, hosts->ranks[place]);
+    }
+    /* Rounds count on from leg to leg, since other ranks of the host may still be in the last. */
+    for (int host = 0; host < hosts->count; host++) {
+        ring->pipeline->rounds += zs_divide_up(part_bytes(ring, host), ring->piece);
+    }
+    ring->pipeline->algorithm = &leg_algorithm;
+    ring->next_step = 0;
+}
+
+bool zs_ring_finish(zs_ring_t *ring)
+{
+    bool is_done = zs_lane_finish(&ring->lane);
+
+    for (int i = 0; i < ZS_RING_DEPTH; i++) {
+        is_done &= zs_lane_test(&ring->lane, &ring->rounds[i].out);
+    }
+    return is_done;
+}

@@ -1,0 +1,100 @@
+/*
+ * algorithms/ moves a collective's data. Across hosts, a large call goes round a ring of hosts, in
+ * legs: each gathers every rank's shard to all, or reduces every shard to its rank. A host's part
+ * is its ranks' shards end to end, so a byte crosses each link once, whatever the ranks' order.
+ *
+ * A leg is a pipeline on each host, with a round for each piece of each part. The first ranks of a
+ * host are its lanes, and each carries a slice of every piece. A chunk of a rank's pipe holds its
+ * own input to the piece, and after that, for a lane, its slice as it comes and goes.
+ */
+#ifndef ZS_ALGORITHMS_RING_H
+#define ZS_ALGORITHMS_RING_H
+
+#include "algorithms/hosts.h"
+#include "algorithms/lane.h"
+#include "algorithms/pipeline.h"
+
+/*
+ * A send is done at the latest when the next host has a chunk for it, a batch of ticks on. Its own
+ * chunk is needed again half a depth of ticks on. So no circle of hosts waits for each other.
+ */
+enum { ZS_RING_DEPTH = 8 };
+
+_Static_assert(ZS_RING_BATCH < ZS_RING_DEPTH / 2, "or the ring can deadlock");
+_Static_assert(ZS_RING_BATCH <= ZS_LANE_WINDOW - ZS_LANE_RECEIPT_EVERY,
+               "or receipts come too late");
+
+/* One round. */
+typedef struct {
+    int host;             /* whose part the piece is of */
+    size_t offset, bytes; /* among all parts end to end */
+    size_t slice;         /* bytes a lane */
+    bool receives, sends;
+    zs_transfer_t in, out; /* this lane's */
+} zs_round_t;
+
+typedef struct {
+    bool reduces;
+    zs_shards_t shards; /* by rank; or else only `sole` has one, of the largest size */
+    int sole;
+    /* This rank's input: its shard, or all of them for a reduction. */
+    zs_buffer_t input;
+    size_t input_offset;
+    bool uses_wholes; /* a rank's input may lie whole in shared memory, at that offset */
+    /* A shard goes to the task's place for it, or to its start in `output`, plus nothing. */
+    zs_buffer_t output;
+    bool gathers_to_task, keeps_own;
+    bool output_is_own_shard; /* a reduction's goes to offset 0 */
+    size_t output_end;        /* nothing is written from here on */
+    const zs_memory_t *streaming;
+} zs_leg_t;
+
+typedef struct {
+    /* The caller sets these, and the rest to zero. The pipeline has its task, pipes and inputs. */
+    zs_pipeline_t *pipeline;
+    const zs_hosts_t *hosts;
+    size_t pipe_bytes; /* that all ranks' pipes have room for */
+    zs_lane_t lane;
+
+    /* Alike on all ranks. */
+    int lanes;
+    size_t piece, unit;
+    bool gathers_inputs; /* to reduce them afterwards */
+
+    zs_leg_t leg;
+    size_t *starts; /* of the shards end to end, by host and seat */
+    size_t next_step;
+    zs_round_t rounds[ZS_RING_DEPTH];
+
+    size_t legs;    /* of the task, begun so far */
+    size_t *shares; /* of an allreduce, by rank */
+    char *tiles;    /* every rank's, while inputs are gathered */
+    size_t tile;
+} zs_ring_t;
+
+/* ring_plan.c: which legs a task takes. */
+/* Sets the geometry; the caller then gives a lane its links. False without memory. */
+bool zs_ring_plan(zs_ring_t *ring);
+/* A leg before the task's own: gathers `bytes` from every rank. */
+void zs_ring_begin_gathering(zs_ring_t *ring, const void *own, void *all, size_t bytes);
+/* Begins the task's next leg, once the last is done. False if there is none. */
+bool zs_ring_begin_next_leg(zs_ring_t *ring);
+/* If the ring is unfinished, UCX may still use the pipe. */
+void zs_ring_cleanup(zs_ring_t *ring);
+
+/* ring.c: runs `ring->leg`. Stepping is zs_pipeline_step(). */
+void zs_ring_begin_leg(zs_ring_t *ring);
+/* After the last leg: whether the next host has everything. */
+bool zs_ring_finish(zs_ring_t *ring);
+
+static inline size_t zs_leg_shard_bytes(const zs_leg_t *leg, int rank)
+{
+    return leg->sole < 0 || leg->sole == rank ? zs_shard_bytes(&leg->shards, rank) : 0;
+}
+
+static inline size_t zs_leg_shard_start(const zs_leg_t *leg, int rank)
+{
+    return leg->sole < 0 ? zs_shard_start(&leg->shards, rank) : 0;
+}
+
+#endif

@@ -1,0 +1,124 @@
+/*
+ * A team that has lost a rank is over: its calls fail, now and from now on. The rank that finds out
+ * tells all others itself, since those that would pass it on may be outside MPI, or the lost one.
+ * What the failed calls had shared or given to UCX may still be in use, and is never used again.
+ */
+#include <stdio.h>
+
+#include "engine/message.h"
+#include "engine/network.h"
+
+static void note(zs_team_t *team, int rank, const char *reason, bool is_news)
+{
+    if (!atomic_exchange(&team->loss.is_claimed, true)) {
+        team->loss.rank = rank < team->ranks ? rank : team->rank;
+        team->loss.is_news = is_news;
+        (void)snprintf(team->loss.reason.text, sizeof team->loss.reason.text, "%s", reason);
+        team->loss.is_unheeded = true;
+    }
+}
+
+void zs_team_lose(zs_team_t *team, int rank, const char *reason)
+{
+    note(team, rank, reason, true);
+}
+
+void zs_team_lose_link(zs_team_t *team, int rank, const zs_link_t *link)
+{
+    const char *reason = zs_link_failure(link);
+
+    zs_team_lose(team, rank, reason ? reason : "a transfer failed");
+}
+
+void zs_engine_lose(zs_engine_t *engine, uint64_t team_key, int rank, const char *reason,
+                    bool is_news)
+{
+    zs_lock(&engine->lock);
+    ZS_LIST_EACH (link, &engine->teams) {
+        zs_team_t *team = ZS_CONTAINER(link, zs_team_t, member);
+        if (zs_team_is_ready(team) && team->hosts && team->key == team_key) {
+            note(team, rank, reason, is_news);
+        }
+    }
+    zs_unlock(&engine->lock);
+}
+
+static void tell_others(zs_team_t *team)
+{
+    struct {
+        zs_notice_t notice;
+        zs_tl_error_t reason;
+    } loss = {{.kind = ZS_NOTICE_LOSS,
+               .sender = team->engine->settings.world_rank,
+               .team = team->key,
+               .number = (uint64_t)team->loss.rank},
+              team->loss.reason};
+
+    for (int rank = 0; rank < team->ranks; rank++) {
+        if (rank != team->rank) {
+            zs_engine_notify(team->engine, team->engine->runtime.world_rank(team->comm, rank),
+                             &loss.notice, sizeof loss);
+        }
+    }
+}
+
+void zs_team_heed_loss(zs_team_t *team)
+{
+    const zs_runtime_t *runtime = &team->engine->runtime;
+    zs_process_t process;
+    zs_text_t host = {0};
+
+    /* While a call is unfinished the communicator is there, and from a loss on none can end well.
+     */
+    zs_lock(&team->lock);
+    bool heeds = team->unfinished > 0 && atomic_exchange(&team->loss.is_unheeded, false);
+    zs_unlock(&team->lock);
+    if (!heeds) {
+        return;
+    }
+    runtime->find_process(runtime->world_rank(team->comm, team->loss.rank), &process);
+    zs_text_quote(&host, process.host);
+    zs_say(team,
+           "lost rank %d, pid %ld on host %s (%s). This communicator's collectives now fail. See "
+           "why that process or its link ended, and restart the job.",
+           team->loss.rank, process.pid, host.bytes, team->loss.reason.text);
+    if (team->loss.is_news) {
+        tell_others(team);
+    }
+    zs_lock(&team->lock);
+    atomic_store_explicit(&team->state, ZS_TEAM_UNREACHABLE, memory_order_release);
+    zs_unlock(&team->lock);
+}
+
+bool zs_team_fail_calls(zs_team_t *team)
+{
+    zs_list_t ended;
+    zs_list_t chores;
+    bool any = false;
+
+    zs_list_init(&ended);
+    zs_list_init(&chores);
+    zs_lock(&team->lock);
+    ZS_LIST_EACH (link, &team->pending) {
+        zs_call_t *call = ZS_CONTAINER(link, zs_call_t, pending_link);
+        if (call->state != ZS_CALL_WAITING || call->is_held) {
+            continue;
+        }
+        any = true;
+        zs_list_remove(&call->link);
+        /* The guard still holds it, and it fails when that lets it go. */
+        if (call->refuses) {
+            zs_vote_take_back(call, &chores);
+            continue;
+        }
+        /* If contact failed, no rank knows of its bucket. */
+        if (call->whole && !team->hosts) {
+            zs_block_give_back(call->whole);
+        }
+        zs_call_end(call, ZS_ERR_UNREACHABLE, &ended);
+    }
+    zs_unlock(&team->lock);
+    zs_vote_do_chores(&chores, NULL, &ended);
+    zs_calls_complete(&ended);
+    return any;
+}

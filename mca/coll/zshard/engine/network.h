@@ -1,0 +1,62 @@
+/* engine/ runs a call's life. This is how its teams use the network. */
+#ifndef ZS_ENGINE_NETWORK_H
+#define ZS_ENGINE_NETWORK_H
+
+#include "engine/team.h"
+
+typedef enum { ZS_TAG_SUMMARY, ZS_TAG_RING, ZS_TAG_TURN } zs_tag_kind_t;
+
+/* Notices are between processes, and belong to no call. No other tag is this one. */
+#define ZS_TAG_NOTICE UINT64_C(0)
+
+/* Even, since a lane's receipts take the next. A team's own messages have `id` 0. */
+static inline uint64_t zs_tag(const zs_team_t *team, uint64_t id, zs_tag_kind_t kind, int sender)
+{
+    return zs_mix(zs_mix(team->key, id), (uint64_t)sender << 2 | kind) << 2 | 2;
+}
+
+/* The link is made on first use, which asks Open MPI: hold no lock. NULL without memory. */
+zs_link_t *zs_engine_link(zs_engine_t *engine, int world_rank);
+/* The same for a rank of a team, which is lost if that fails. */
+zs_link_t *zs_team_link(zs_team_t *team, int rank);
+
+typedef enum {
+    ZS_NOTICE_LOSS,
+    ZS_NOTICE_QUESTION,
+    ZS_NOTICE_LAST_QUESTION,
+    ZS_NOTICE_ANSWER
+} zs_notice_kind_t;
+
+/* Bytes that depend on the kind follow it. */
+typedef struct {
+    uint32_t kind;
+    int32_t sender;  /* a rank of the job */
+    uint64_t team;   /* its label; for a loss, its key */
+    uint64_t number; /* a call's id, or for a loss the rank of the team */
+    uint64_t serial; /* of a question, and so of its answers */
+} zs_notice_t;
+
+void zs_engine_notify(zs_engine_t *engine, int world_rank, const zs_notice_t *notice, size_t bytes);
+/* Runs UCX's progress if `is_busy`, and now and then anyway, since notices come unasked. */
+bool zs_network_progress(zs_engine_t *engine, bool is_busy, double now);
+void zs_network_close(zs_engine_t *engine);
+
+/* loss.c */
+/* The team can go on no longer because of `rank`, perhaps this one. Under any lock or none. */
+void zs_team_lose(zs_team_t *team, int rank, const char *reason);
+/* For a rank whose link has failed. */
+void zs_team_lose_link(zs_team_t *team, int rank, const zs_link_t *link);
+/* The same for a team that may be gone. `is_news` if the other ranks do not know. */
+void zs_engine_lose(zs_engine_t *engine, uint64_t team_key, int rank, const char *reason,
+                    bool is_news);
+/* If the team has had a loss: says so, tells all ranks, and fails its calls. Hold no lock. */
+void zs_team_heed_loss(zs_team_t *team);
+/* Fails the calls of an unreachable team that nobody is running. Hold no lock. */
+bool zs_team_fail_calls(zs_team_t *team);
+
+/* roll_call.c. The notices' lock is held. */
+void zs_roll_call_hear(zs_engine_t *engine, const zs_notice_t *notice, size_t bytes, double now);
+void zs_roll_call_progress(zs_engine_t *engine, double now);
+void zs_roll_call_cancel(zs_engine_t *engine);
+
+#endif

@@ -1,0 +1,226 @@
+#include "engine/summary.h"
+
+#include <stdlib.h>
+
+#include "algorithms/doubling.h"
+#include "engine/meeting.h"
+#include "engine/repeat.h"
+
+static size_t ranks_in(const zs_hosts_t *hosts, zs_run_of_hosts_t run)
+{
+    return (size_t)(hosts->first[run.end] - hosts->first[run.first]);
+}
+
+size_t zs_summary_most_bytes(const zs_team_t *team)
+{
+    return sizeof(zs_summary_t) +
+           zs_max(ZS_DOUBLING_GATHER_BYTES, (size_t)team->ranks * sizeof(zs_signature_t));
+}
+
+static bool is_refused(const zs_summary_t *summary)
+{
+    return summary->flags & ZS_SUMMARY_REFUSED;
+}
+
+/* For a summary that is not refused, and that agrees with this rank's call unless it has a status.
+ */
+static size_t data_bytes_of(const zs_call_t *call, const zs_summary_t *summary,
+                            zs_run_of_hosts_t run)
+{
+    const zs_hosts_t *hosts = call->team->hosts;
+    size_t bytes = call->task.collective == ZS_BCAST ? summary->root_bytes : call->task.bytes;
+
+    if (summary->status != ZS_OK) {
+        return ranks_in(hosts, run) * sizeof(zs_signature_t);
+    }
+    return zs_doubling_applies(&call->task, hosts, bytes)
+               ? zs_doubling_bytes(&call->task, hosts, bytes, run.first, run.end)
+               : 0;
+}
+
+/* Returns a copy with room for its data. */
+static zs_summary_t *with_room(const zs_call_t *call, zs_summary_t head, zs_run_of_hosts_t run)
+{
+    head.data_bytes = is_refused(&head) ? 0 : data_bytes_of(call, &head, run);
+    zs_summary_t *summary = malloc(zs_summary_bytes(&head));
+    if (summary) {
+        *summary = head;
+    }
+    return summary;
+}
+
+/* `high` is of later ranks. */
+static void absorb(zs_summary_t *low, const zs_summary_t *high)
+{
+    zs_status_t status = zs_status_worse(low->status, high->status);
+    bool same_output = low->flags & high->flags & ZS_SUMMARY_SAME_OUTPUT &&
+                       zs_digest_equal(low->output, high->output);
+
+    status = zs_status_worse(status, zs_signatures_difference(&low->signature, &high->signature));
+    low->status =
+        status == ZS_OK && (low->flags ^ high->flags) & ZS_SUMMARY_ORDERED ? ZS_ERR_OP : status;
+    if (!is_refused(low)) {
+        low->refusal = high->refusal;
+    }
+    low->flags = ((low->flags | high->flags) & ~ZS_SUMMARY_SAME_OUTPUT) |
+                 (same_output ? ZS_SUMMARY_SAME_OUTPUT : 0);
+    low->root_bytes = zs_max(low->root_bytes, high->root_bytes);
+    low->largest_bytes = zs_max(low->largest_bytes, high->largest_bytes);
+    low->pipe_bytes = zs_min(low->pipe_bytes, high->pipe_bytes);
+    low->inputs = zs_digests_add(low->inputs, high->inputs);
+}
+
+static zs_summary_t summary_of_seat(const zs_call_t *call, int seat)
+{
+    const zs_header_t *header = &call->meeting->guests[seat].header;
+    const zs_pipe_t *pipe = call->meeting->pipeline.pipes[seat];
+    const zs_signature_t *signature = &header->signature;
+    int rank = zs_team_rank_at(call->team, seat);
+    bool is_root = signature->collective == ZS_BCAST && signature->shape == (uint32_t)rank;
+    zs_summary_t summary = {
+        .magic = ZS_SUMMARY_MAGIC,
+        .flags = call->task.reduction.is_ordered && call->task.bytes > 0 ? ZS_SUMMARY_ORDERED : 0,
+        .status = signature->fault,
+        .signature = *signature,
+        .root_bytes = is_root ? signature->bytes : 0,
+        .largest_bytes = signature->bytes,
+        .pipe_bytes = pipe ? pipe->chunk_bytes * ZS_PIPE_DEPTH : 0};
+
+    if (signature->offer & ZS_OFFER_REFUSAL) {
+        summary.flags |= ZS_SUMMARY_REFUSED;
+        summary.refusal = header->refusal;
+    } else if (signature->offer & ZS_OFFER_DIGESTS) {
+        summary.flags |= ZS_SUMMARY_REPEATS | ZS_SUMMARY_SAME_OUTPUT;
+        summary.inputs = zs_digest_of_shard(rank, header->input);
+        summary.output = header->output;
+    }
+    return summary;
+}
+
+zs_summary_t *zs_summary_of_host(zs_call_t *call)
+{
+    const zs_team_t *team = call->team;
+    zs_pipeline_t *pipeline = &call->meeting->pipeline;
+    zs_summary_t head = summary_of_seat(call, 0);
+
+    for (int seat = 1; seat < team->seats; seat++) {
+        zs_summary_t next = summary_of_seat(call, seat);
+        absorb(&head, &next);
+    }
+    zs_summary_t *summary =
+        with_room(call, head, (zs_run_of_hosts_t){team->hosts->own, team->hosts->own + 1});
+    if (!summary || summary->data_bytes == 0) {
+        return summary;
+    }
+    if (summary->status != ZS_OK) {
+        for (int seat = 0; seat < team->seats; seat++) {
+            ((zs_signature_t *)zs_summary_data(summary))[seat] = *call->meeting->signatures[seat];
+        }
+    } else {
+        memcpy(pipeline->pieces, pipeline->wholes, (size_t)team->seats * sizeof(void *));
+        zs_doubling_collect(&call->task, team->hosts, pipeline->pieces, zs_summary_data(summary),
+                            summary->data_bytes);
+    }
+    return summary;
+}
+
+/* A run without a mismatch has kept only one signature. Returns the end of those that it wrote. */
+static zs_signature_t *list_signatures(zs_signature_t *to, const zs_summary_t *summary,
+                                       size_t ranks)
+{
+    const zs_signature_t *listed = (const zs_signature_t *)zs_summary_data(summary);
+
+    for (size_t i = 0; i < ranks; i++) {
+        to[i] = summary->status != ZS_OK ? listed[i] : summary->signature;
+    }
+    return to + ranks;
+}
+
+zs_summary_t *zs_summary_join(const zs_call_t *call, const zs_summary_t *low,
+                              zs_run_of_hosts_t low_run, const zs_summary_t *high,
+                              zs_run_of_hosts_t high_run)
+{
+    const zs_hosts_t *hosts = call->team->hosts;
+    zs_summary_t head = *low;
+
+    absorb(&head, high);
+    zs_summary_t *summary = with_room(call, head, (zs_run_of_hosts_t){low_run.first, high_run.end});
+    if (!summary || summary->data_bytes == 0) {
+        return summary;
+    }
+    if (summary->status != ZS_OK) {
+        zs_signature_t *to = (zs_signature_t *)zs_summary_data(summary);
+        list_signatures(list_signatures(to, low, ranks_in(hosts, low_run)), high,
+                        ranks_in(hosts, high_run));
+    } else {
+        zs_doubling_join(&call->task, zs_summary_data(summary), zs_summary_data(low),
+                         low->data_bytes, zs_summary_data(high), high->data_bytes);
+    }
+    return summary;
+}
+
+static bool is_sound(const zs_signature_t *signature)
+{
+    return signature->collective < ZS_COLLECTIVE_COUNT && signature->type < ZS_TYPE_COUNT &&
+           signature->op < ZS_OP_COUNT && signature->fault <= ZS_ERR_UNREACHABLE;
+}
+
+/* Whether it says what this rank would have it say, if the two agree. */
+static bool fits_call(const zs_call_t *call, const zs_summary_t *summary, zs_run_of_hosts_t run)
+{
+    const zs_task_t *task = &call->task;
+    zs_signature_t own = zs_signature_of(task, call->fault);
+    bool is_ordered = task->reduction.is_ordered && task->bytes > 0;
+    bool has_root = task->collective == ZS_BCAST &&
+                    zs_doubling_bytes(task, call->team->hosts, 1, run.first, run.end) > 0;
+
+    /* Then the join has a status, and uses none of its data. A verdict has been joined with ours.
+     */
+    if (!zs_signatures_agree(&own, &summary->signature) ||
+        is_ordered != !!(summary->flags & ZS_SUMMARY_ORDERED)) {
+        return run.end - run.first < call->team->hosts->count;
+    }
+    return (has_root || summary->root_bytes == 0) &&
+           summary->data_bytes == data_bytes_of(call, summary, run);
+}
+
+bool zs_summary_is_sound(const zs_call_t *call, const void *bytes, size_t length,
+                         zs_run_of_hosts_t run)
+{
+    const zs_summary_t *summary = bytes;
+
+    if (length < sizeof *summary || summary->magic != ZS_SUMMARY_MAGIC ||
+        summary->data_bytes != length - sizeof *summary || summary->flags & ~ZS_SUMMARY_ALL_FLAGS ||
+        summary->status > ZS_ERR_UNREACHABLE || !is_sound(&summary->signature) ||
+        summary->root_bytes > PTRDIFF_MAX / 2 ||
+        (summary->pipe_bytes != 0 &&
+         summary->pipe_bytes < (size_t)ZS_PIPE_DEPTH * ZS_RESERVE_CHUNK)) {
+        return false;
+    }
+    if (is_refused(summary)) {
+        return true;
+    }
+    if (summary->status == ZS_OK) {
+        return fits_call(call, summary, run);
+    }
+    bool sound = summary->data_bytes == data_bytes_of(call, summary, run);
+    for (size_t i = 0; sound && i < ranks_in(call->team->hosts, run); i++) {
+        sound = is_sound((const zs_signature_t *)zs_summary_data(summary) + i);
+    }
+    return sound;
+}
+
+void zs_summary_tell(const zs_call_t *call, const zs_summary_t *verdict)
+{
+    const zs_team_t *team = call->team;
+    const zs_signature_t **by_rank = malloc((size_t)team->ranks * sizeof(void *));
+
+    for (int place = 0; by_rank && place < team->ranks; place++) {
+        by_rank[team->hosts->ranks[place]] =
+            (const zs_signature_t *)zs_summary_data(verdict) + place;
+    }
+    if (by_rank) {
+        zs_signatures_tell(team, call->id, by_rank, verdict->status);
+    }
+    free(by_rank);
+}

@@ -1,0 +1,77 @@
+/*
+ * ucx_tl/ is UCX's side. This is its network half: tagged messages, over whatever UCX is set to
+ * use. Messages with one tag from one process arrive in order. All but zs_net_close is thread-safe.
+ */
+#ifndef ZS_UCX_TL_NET_H
+#define ZS_UCX_TL_NET_H
+
+#include "ucx_tl/ucx_tl.h"
+
+typedef struct zs_net zs_net_t;
+/* The endpoint to one process. */
+typedef struct zs_link zs_link_t;
+
+typedef enum { ZS_TRANSFER_DONE, ZS_TRANSFER_PENDING, ZS_TRANSFER_FAILED } zs_transfer_state_t;
+
+/* One send or receive. All zeroes is one that is done. It must not move while it is pending. */
+typedef struct {
+    zs_transfer_state_t state;
+    bool receives;
+    size_t bytes;
+    zs_link_t *link;
+    void *request;
+} zs_transfer_t;
+
+/* A message of unknown length, being fetched. Starts as all zeroes. */
+typedef struct {
+    char *data; /* from malloc, and the caller's to free */
+    size_t bytes;
+    zs_transfer_t transfer;
+} zs_letter_t;
+
+/* This is what opens listening sockets. Processes are numbered from 0. */
+zs_net_t *zs_net_open(zs_tl_t *tl, int processes, zs_tl_error_t *error);
+/* No peer needs anything more of this process. */
+void zs_net_close(zs_net_t *net);
+const void *zs_net_address(const zs_net_t *net, size_t *bytes);
+
+/* Returns whether anything happened. */
+bool zs_net_progress(zs_net_t *net);
+/* Whether a message given to zs_net_post is still on its way out. */
+bool zs_net_is_posting(zs_net_t *net);
+
+/* NULL until zs_net_connect has been called for that process. */
+zs_link_t *zs_net_link(zs_net_t *net, int process);
+/* NULL only without memory. A link that could not be made, as with no address, has failed. */
+zs_link_t *zs_net_connect(zs_net_t *net, int process, const void *address);
+/* Why the link failed, for good, or NULL. */
+const char *zs_link_failure(const zs_link_t *link);
+
+/* Done means that `data` may be reused, not that it has arrived. */
+void zs_net_send(zs_link_t *link, uint64_t tag, const void *data, size_t bytes,
+                 zs_transfer_t *transfer);
+/* Sends a copy, and tells nobody how that went. */
+void zs_net_post(zs_link_t *link, uint64_t tag, const void *data, size_t bytes);
+/* A message of any other length than `bytes` fails the link. */
+void zs_net_receive(zs_link_t *link, uint64_t tag, void *data, size_t bytes,
+                    zs_transfer_t *transfer);
+zs_transfer_state_t zs_net_check(zs_transfer_t *transfer);
+
+/* A failed transfer's link says why. UCX may still use its buffer, so that is never freed. */
+static inline zs_transfer_state_t zs_net_test(zs_transfer_t *transfer)
+{
+    return transfer->state == ZS_TRANSFER_PENDING ? zs_net_check(transfer) : transfer->state;
+}
+
+/*
+ * Call until it is no longer pending. A message longer than `most_bytes` is dropped, and fails the
+ * link. `link` is NULL if the sender could be anyone.
+ */
+zs_transfer_state_t zs_net_fetch(zs_net_t *net, zs_link_t *link, uint64_t tag, size_t most_bytes,
+                                 zs_letter_t *letter);
+/* Gives up on a transfer, which then counts as failed unless it was done. */
+void zs_net_abandon(zs_transfer_t *transfer);
+/* For a caller that has found nonsense in a message. */
+void zs_link_fail(zs_link_t *link, const char *reason);
+
+#endif

@@ -1,0 +1,199 @@
+/*
+ * Sends and receives. Requests are polled, so no code of ours runs inside UCX's progress. There are
+ * no synchronous sends: UCX does not promise them on endpoints that report a peer's failure.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "ucx_tl/net_internal.h"
+
+#define WHOLE_TAG (~(ucp_tag_t)0)
+
+static const ucp_request_param_t plain = {0};
+/* So that a receive always has a request to tell its length. */
+static const ucp_request_param_t never_at_once = {.op_attr_mask = UCP_OP_ATTR_FLAG_NO_IMM_CMPL};
+
+static void conclude(const zs_net_t *net, zs_transfer_t *transfer, ucs_status_t status)
+{
+    transfer->request = NULL;
+    transfer->state = status == UCS_OK ? ZS_TRANSFER_DONE : ZS_TRANSFER_FAILED;
+    if (status != UCS_OK && transfer->link) {
+        zs_link_fail_locked(transfer->link, net->ucx->ucs_status_string(status));
+    }
+}
+
+/* `result` is what UCX returned for the transfer. */
+static void follow(const zs_net_t *net, zs_transfer_t *transfer, void *result)
+{
+    if (UCS_PTR_IS_PTR(result)) {
+        transfer->request = result;
+        transfer->state = ZS_TRANSFER_PENDING;
+    } else {
+        conclude(net, transfer, UCS_PTR_STATUS(result));
+    }
+}
+
+static void abandon(const zs_net_t *net, zs_transfer_t *transfer)
+{
+    if (transfer->receives) {
+        net->ucx->ucp_request_cancel(net->worker, transfer->request);
+    }
+    net->ucx->ucp_request_free(transfer->request);
+    transfer->request = NULL;
+    transfer->state = ZS_TRANSFER_FAILED;
+}
+
+static zs_transfer_state_t check(const zs_net_t *net, zs_transfer_t *transfer)
+{
+    ucp_tag_recv_info_t info = {.length = transfer->bytes};
+
+    if (transfer->state != ZS_TRANSFER_PENDING) {
+        return transfer->state;
+    }
+    ucs_status_t status = transfer->receives
+                              ? net->ucx->ucp_tag_recv_request_test(transfer->request, &info)
+                              : net->ucx->ucp_request_check_status(transfer->request);
+    if (status != UCS_INPROGRESS) {
+        net->ucx->ucp_request_free(transfer->request);
+        conclude(net, transfer,
+                 status == UCS_OK && info.length != transfer->bytes ? UCS_ERR_MESSAGE_TRUNCATED
+                                                                    : status);
+    } else if (transfer->link && transfer->link->has_failed) {
+        /* A receive is tied to no endpoint, so UCX would let it wait for ever. */
+        abandon(net, transfer);
+    }
+    return transfer->state;
+}
+
+zs_transfer_state_t zs_net_check(zs_transfer_t *transfer)
+{
+    zs_net_t *net = transfer->link->net;
+
+    pthread_mutex_lock(&net->lock);
+    zs_transfer_state_t state = check(net, transfer);
+    pthread_mutex_unlock(&net->lock);
+    return state;
+}
+
+static void start_send(zs_link_t *link, uint64_t tag, const void *data, size_t bytes,
+                       zs_transfer_t *transfer)
+{
+    *transfer = (zs_transfer_t){.state = ZS_TRANSFER_FAILED, .bytes = bytes, .link = link};
+    if (!link->has_failed) {
+        follow(link->net, transfer,
+               link->net->ucx->ucp_tag_send_nbx(link->endpoint, data, bytes, tag, &plain));
+    }
+}
+
+void zs_net_send(zs_link_t *link, uint64_t tag, const void *data, size_t bytes,
+                 zs_transfer_t *transfer)
+{
+    pthread_mutex_lock(&link->net->lock);
+    start_send(link, tag, data, bytes, transfer);
+    pthread_mutex_unlock(&link->net->lock);
+}
+
+void zs_net_post(zs_link_t *link, uint64_t tag, const void *data, size_t bytes)
+{
+    zs_net_t *net = link->net;
+    zs_parcel_t *parcel = malloc(sizeof *parcel + bytes);
+
+    pthread_mutex_lock(&net->lock);
+    if (parcel) {
+        memcpy(parcel->data, data, bytes);
+        start_send(link, tag, parcel->data, bytes, &parcel->transfer);
+        parcel->next = net->parcels;
+        net->parcels = parcel;
+    } else {
+        zs_link_fail_locked(link, "out of memory");
+    }
+    pthread_mutex_unlock(&net->lock);
+}
+
+/* A send is polled past its link's failure, since UCX then completes it, and lets go of its data.
+ */
+void zs_net_drop_parcels(zs_net_t *net, bool only_done)
+{
+    for (zs_parcel_t **next = &net->parcels; *next;) {
+        zs_parcel_t *parcel = *next;
+        void *request = parcel->transfer.request;
+        if (only_done && request && net->ucx->ucp_request_check_status(request) == UCS_INPROGRESS) {
+            next = &parcel->next;
+            continue;
+        }
+        if (request) {
+            net->ucx->ucp_request_free(request);
+        }
+        *next = parcel->next;
+        free(parcel);
+    }
+}
+
+bool zs_net_is_posting(zs_net_t *net)
+{
+    pthread_mutex_lock(&net->lock);
+    zs_net_drop_parcels(net, true);
+    bool is_posting = net->parcels != NULL;
+    pthread_mutex_unlock(&net->lock);
+    return is_posting;
+}
+
+void zs_net_receive(zs_link_t *link, uint64_t tag, void *data, size_t bytes,
+                    zs_transfer_t *transfer)
+{
+    zs_net_t *net = link->net;
+
+    *transfer = (zs_transfer_t){.receives = true, .bytes = bytes, .link = link};
+    pthread_mutex_lock(&net->lock);
+    follow(net, transfer,
+           net->ucx->ucp_tag_recv_nbx(net->worker, data, bytes, tag, WHOLE_TAG, &never_at_once));
+    pthread_mutex_unlock(&net->lock);
+}
+
+/* A probe that removes a message obliges us to receive it. With no room, UCX discards it. */
+static void open_letter(zs_net_t *net, zs_link_t *link, ucp_tag_message_h message, size_t bytes,
+                        size_t most_bytes, zs_letter_t *letter)
+{
+    letter->data = bytes <= most_bytes ? malloc(bytes + 1) : NULL;
+    letter->bytes = letter->data ? bytes : 0;
+    letter->transfer = (zs_transfer_t){.receives = true, .bytes = bytes, .link = link};
+    if (!letter->data && link) {
+        zs_link_fail_locked(link,
+                            bytes <= most_bytes ? "out of memory" : "it sent too long a message");
+    }
+    follow(net, &letter->transfer,
+           net->ucx->ucp_tag_msg_recv_nbx(net->worker, letter->data, letter->bytes, message,
+                                          &never_at_once));
+    if (!letter->data && letter->transfer.state == ZS_TRANSFER_PENDING) {
+        abandon(net, &letter->transfer);
+    }
+}
+
+zs_transfer_state_t zs_net_fetch(zs_net_t *net, zs_link_t *link, uint64_t tag, size_t most_bytes,
+                                 zs_letter_t *letter)
+{
+    zs_transfer_state_t state = link && link->has_failed ? ZS_TRANSFER_FAILED : ZS_TRANSFER_PENDING;
+    ucp_tag_recv_info_t info;
+
+    pthread_mutex_lock(&net->lock);
+    ucp_tag_message_h message =
+        letter->data ? NULL : net->ucx->ucp_tag_probe_nb(net->worker, tag, WHOLE_TAG, 1, &info);
+    if (message) {
+        open_letter(net, link, message, info.length, most_bytes, letter);
+        state = ZS_TRANSFER_FAILED;
+    }
+    if (letter->data) {
+        state = check(net, &letter->transfer);
+    }
+    pthread_mutex_unlock(&net->lock);
+    return state;
+}
+
+void zs_net_abandon(zs_transfer_t *transfer)
+{
+    if (transfer->state == ZS_TRANSFER_PENDING && transfer->link) {
+        pthread_mutex_lock(&transfer->link->net->lock);
+        abandon(transfer->link->net, transfer);
+        pthread_mutex_unlock(&transfer->link->net->lock);
+    }
+}
