@@ -3,6 +3,7 @@
 #define ZS_UCX_TL_LIBRARY_H
 
 #include <ucp/api/ucp.h>
+#include <ucs/config/global_opts.h>
 
 #include "ucx_tl/ucx_tl.h"
 
@@ -35,6 +36,8 @@
     X(ucp_worker_get_address)                                                                      \
     X(ucp_worker_progress)                                                                         \
     X(ucp_worker_release_address)                                                                  \
+    X(ucs_global_opts_get_value)                                                                   \
+    X(ucs_global_opts_set_value)                                                                   \
     X(ucs_status_string)
 
 typedef struct {

@@ -32,17 +32,29 @@ static bool start(zs_net_t *net, zs_tl_error_t *error)
 }
 
 /*
- * By default UCX's TCP connects with a blocking call, which over a cut link would hold up the very
- * report of that. The setting's name for ucp_config_modify differs between releases.
+ * Our defaults for UCX's TCP. It connects with a blocking call, which over a cut link would hold up
+ * the very report of that, and it makes a system call for every 8 KiB. They go by the environment
+ * because their names for ucp_config_modify differ between releases.
  */
-static bool start_without_blocking(zs_net_t *net, zs_tl_error_t *error)
+static bool start_with_defaults(zs_net_t *net, zs_tl_error_t *error)
 {
-    static const char name[] = "UCX_TCP_CONN_NB";
-    bool is_ours = !getenv(name) && setenv(name, "y", 0) == 0;
-    bool started = start(net, error);
+    static const char *const defaults[][2] = {
+        {"UCX_TCP_CONN_NB", "y"}, {"UCX_TCP_TX_SEG_SIZE", "256K"}, {"UCX_TCP_RX_SEG_SIZE", "256K"}};
+    /* The two sizes must suit each other. */
+    bool has_sizes = getenv(defaults[1][0]) || getenv(defaults[2][0]);
+    const bool is_ours[] = {!getenv(defaults[0][0]), !has_sizes, !has_sizes};
+    enum { COUNT = sizeof is_ours / sizeof *is_ours };
 
-    if (is_ours) {
-        unsetenv(name);
+    for (int i = 0; i < COUNT; i++) {
+        if (is_ours[i]) {
+            setenv(defaults[i][0], defaults[i][1], 0);
+        }
+    }
+    bool started = start(net, error);
+    for (int i = 0; i < COUNT; i++) {
+        if (is_ours[i]) {
+            unsetenv(defaults[i][0]);
+        }
     }
     return started;
 }
@@ -58,7 +70,7 @@ zs_net_t *zs_net_open(zs_tl_t *tl, int processes, zs_tl_error_t *error)
     net->ucx = &tl->ucx;
     net->processes = processes;
     pthread_mutex_init(&net->lock, NULL);
-    if (!start_without_blocking(net, error)) {
+    if (!start_with_defaults(net, error)) {
         zs_net_close(net);
         return NULL;
     }

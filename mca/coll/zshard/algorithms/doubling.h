@@ -9,17 +9,26 @@
 #include "algorithms/hosts.h"
 #include "algorithms/task.h"
 
-enum { ZS_DOUBLING_BYTES = 32 << 10, ZS_DOUBLING_GATHER_BYTES = 256 << 10 };
+enum {
+    ZS_DOUBLING_BYTES = 32 << 10,
+    /* Between two hosts it sends no more than the ring, but for a reduce-scatter. */
+    ZS_DOUBLING_PAIR_BYTES = 64 << 10,
+    /* A gather sends each shard to a host once this way too. No summary carries more. */
+    ZS_DOUBLING_GATHER_BYTES = 256 << 10
+};
 
 /* `bytes` is the tensor's true size. This rests on nothing that changes between runs. */
 static inline bool zs_doubling_applies(const zs_task_t *task, const zs_hosts_t *hosts, size_t bytes)
 {
-    /* A gather sends each shard to a host once this way too, so it may be larger. */
-    if (task->collective == ZS_ALLGATHER) {
-        return task->shards.largest <= ZS_DOUBLING_BYTES && bytes <= ZS_DOUBLING_GATHER_BYTES;
+    if (bytes > 0 && task->reduction.is_ordered && !hosts->in_order) {
+        return false;
     }
-    return bytes == 0 ||
-           (bytes <= ZS_DOUBLING_BYTES && (hosts->in_order || !task->reduction.is_ordered));
+    if (hosts->count == 2 && task->collective != ZS_REDUCE_SCATTER) {
+        return bytes <= ZS_DOUBLING_PAIR_BYTES;
+    }
+    return task->collective == ZS_ALLGATHER
+               ? task->shards.largest <= ZS_DOUBLING_BYTES && bytes <= ZS_DOUBLING_GATHER_BYTES
+               : bytes <= ZS_DOUBLING_BYTES;
 }
 
 /* How much hosts [first, end) collect. */
