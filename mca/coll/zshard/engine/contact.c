@@ -153,11 +153,12 @@ static bool is_one_host(const zs_team_t *team)
     return rank == team->ranks;
 }
 
+/* Every rank notes the warning, since any may be rank 0 of a later communicator. */
 static void warn_of_unmapped(const zs_team_t *team)
 {
-    for (int rank = 0; team->rank == 0 && rank < team->ranks; rank++) {
+    for (int rank = 0; rank < team->ranks; rank++) {
         if (team->contact->verdicts[rank].unmapped >= 0 &&
-            !atomic_exchange(&team->engine->warned_of_unmapped, true)) {
+            !atomic_exchange(&team->engine->warned_of_unmapped, true) && team->rank == 0) {
             say_why(team, rank, "cannot map the memory of all ranks on its machine",
                     "They use messages instead, which is slower. Let UCX_TLS include sm, and keep "
                     "them in one container. This is said only once.");
