@@ -43,8 +43,11 @@ void zs_engine_lose(zs_engine_t *engine, uint64_t team_key, int rank, const char
     zs_unlock(&engine->lock);
 }
 
+/* A rank that was told passes it round its host, where the finder may not have reached all. */
 static void tell_others(zs_team_t *team)
 {
+    int next = zs_hosts_rank(team->hosts, zs_hosts_around(team->hosts, 0),
+                             zs_next_rank(team->seat, team->seats));
     struct {
         zs_notice_t notice;
         zs_tl_error_t reason;
@@ -55,7 +58,7 @@ static void tell_others(zs_team_t *team)
               team->loss.reason};
 
     for (int rank = 0; rank < team->ranks; rank++) {
-        if (rank != team->rank) {
+        if (rank != team->rank && (team->loss.is_news || rank == next)) {
             zs_engine_notify(team->engine, team->engine->runtime.world_rank(team->comm, rank),
                              &loss.notice, sizeof loss);
         }
@@ -82,9 +85,7 @@ void zs_team_heed_loss(zs_team_t *team)
            "lost rank %d, pid %ld on host %s (%s). This communicator's collectives now fail. See "
            "why that process or its link ended, and restart the job.",
            team->loss.rank, process.pid, host.bytes, team->loss.reason.text);
-    if (team->loss.is_news) {
-        tell_others(team);
-    }
+    tell_others(team);
     zs_lock(&team->lock);
     atomic_store_explicit(&team->state, ZS_TEAM_UNREACHABLE, memory_order_release);
     zs_unlock(&team->lock);
