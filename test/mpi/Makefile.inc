@@ -30,7 +30,9 @@ test_mpi_suite_SOURCES = \
 	test/mpi/cases/guard.c \
 	test/mpi/cases/huge.c \
 	test/mpi/cases/layouts.c \
+	test/mpi/cases/losses.c \
 	test/mpi/cases/mismatches.c \
+	test/mpi/cases/network.c \
 	test/mpi/cases/process.c \
 	test/mpi/cases/progress.c \
 	test/mpi/cases/reductions.c \
@@ -55,13 +57,19 @@ mpi_tests = \
 	test/mpi/empty.test \
 	test/mpi/guard.test \
 	test/mpi/hosts.test \
+	test/mpi/hosts_large.test \
+	test/mpi/hosts_pml_ucx.test \
+	test/mpi/hosts_promises.test \
+	test/mpi/hosts_stalls.test \
 	test/mpi/hpcc.test \
 	test/mpi/huge.test \
 	test/mpi/isa.test \
 	test/mpi/large.test \
 	test/mpi/lifetimes.test \
+	test/mpi/losses.test \
 	test/mpi/mismatches.test \
 	test/mpi/mpi4py.test \
+	test/mpi/network.test \
 	test/mpi/parameters.test \
 	test/mpi/pml_ucx.test \
 	test/mpi/repeats.test \

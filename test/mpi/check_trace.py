@@ -1,4 +1,4 @@
-"""Checks a trace of the test suite: check_trace.py late|stalled RANKS FILE."""
+"""Checks a trace of the test suite: check_trace.py late|stalled RANKS FILE..."""
 
 import json
 import sys
@@ -8,11 +8,10 @@ from itertools import pairwise
 NAME = 'a"b\\c\nd%s%n\xe9\xff\xe2\x82'
 
 
-def calls_by_rank(path, ranks):
+def add_calls(calls, path):
     with open(path, encoding="utf-8") as file:
         events = json.load(file)["traceEvents"]
     names = {e["pid"]: e["args"]["name"] for e in events if e["ph"] == "M"}
-    calls = [[] for _ in range(ranks)]
     tracks = {}
     for event in events:
         if event["ph"] == "X":
@@ -22,6 +21,12 @@ def calls_by_rank(path, ranks):
     for track in tracks.values():
         for before, after in pairwise(track):
             assert 0 <= before["dur"] <= after["ts"] - before["ts"] + 1, (before, after)
+
+
+def calls_by_rank(paths, ranks):
+    calls = [[] for _ in range(ranks)]
+    for path in paths:
+        add_calls(calls, path)
     return calls
 
 
@@ -49,4 +54,4 @@ def check_stalled(calls):
 
 if __name__ == "__main__":
     check = {"late": check_late, "stalled": check_stalled}[sys.argv[1]]
-    check(calls_by_rank(sys.argv[3], int(sys.argv[2])))
+    check(calls_by_rank(sys.argv[3:], int(sys.argv[2])))

@@ -75,15 +75,29 @@ run_legal() {
     fi
 }
 
-# run_on_hosts HOSTS SLOTS [MPIRUN-OPTIONS...] PROGRAM [ARGS...]
+# run_on_hosts LAYOUT [MPIRUN-OPTIONS...] PROGRAM [ARGS...]
+# LAYOUT gives each host's ranks, as in 3+2+1. With 2+2/node, ranks go to the hosts in turn.
 # The test hosts have a network of their own, so these jobs need not keep to loopback.
 run_on_hosts() {
-    local select=(--mca coll zshard)
+    local slots=${1%/*} pluses=${1//[^+]/} options=(--mca coll zshard)
     if [[ $ZSHARD_TEST_STOCK ]]; then
-        select=()
+        options=()
     fi
-    OMPI_MCA_btl=$local_btls,tcp OMPI_MCA_pml=ob1 MPIRUN=$MPIRUN with_plugin with_timeout \
-        bash "$ZSHARD_SRCDIR/test/hosts/on-hosts" "$1" "$2" -- "${select[@]}" "${@:3}"
+    if [[ $1 == */* ]]; then
+        options+=(--map-by "${1#*/}")
+    fi
+    ZSHARD_TEST_MANY_HOSTS=1 OMPI_MCA_btl=$local_btls,tcp OMPI_MCA_pml=${OMPI_MCA_pml:-ob1} \
+        MPIRUN=$MPIRUN with_plugin with_timeout bash "$ZSHARD_SRCDIR/test/hosts/on-hosts" \
+        $((${#pluses} + 1)) "$slots" -- "${options[@]}" "${@:2}"
+}
+
+needs_hosts() {
+    ZSHARD_TEST_STOCK=1 run_on_hosts 1+1 true ||
+        skip "cannot make test hosts, which need root, namespaces and iproute2"
+}
+
+needs_pml_ucx() {
+    "$OMPI_INFO" --parsable | grep '^mca:pml:ucx:' >/dev/null || skip "Open MPI has no pml/ucx"
 }
 
 # suite LAUNCHER ARGS... -- [--threads] PATTERN...: runs those cases of test/mpi/cases in one job.
@@ -114,6 +128,12 @@ expect_messages() {
     local found
     found=$(grep -Ec "^zshard: $2" "$scratch/stderr") || true
     ((found == $1)) || fail "$found messages match '$2', not $1"
+}
+
+# quietly COMMAND...: captures a job in which UCX must log no warning or error, at its end either.
+quietly() {
+    capture "$@"
+    ! grep -Eq 'UCX +(WARN|ERROR|FATAL)' "$scratch/stdout" "$scratch/stderr" || fail "UCX complained"
 }
 
 # expect_job_ends COMMAND...: captures a job that must fail, and not by hanging.

@@ -145,10 +145,10 @@ CASE(large, thousands_of_communicators_in_a_row, ANYWHERE)
     }
 }
 
-CASE(hosts, spanning_communicator_is_declined_by_all, NEEDS_PEERS)
+CASE(hosts, spanning_communicator_is_served, NEEDS_PEERS)
 {
-    trial_run_all((struct plan){.count = 3, .declined = true}, ALL_KINDS);
-    trial_run_all((struct plan){.count = 20011, .declined = true}, ALL_DATA);
+    trial_run_all((struct plan){.count = 3}, ALL_KINDS);
+    trial_run_all((struct plan){.count = 20011}, ALL_DATA);
 }
 
 CASE(hosts, communicator_within_a_host_is_served, NEEDS_PEERS)
@@ -162,8 +162,8 @@ CASE(hosts, communicator_within_a_host_is_served, NEEDS_PEERS)
     use_and_free(host);
 }
 
-/* For ranks that cannot map each other's memory. */
-CASE(unmappable, every_served_call_is_an_error, NEEDS_PEERS | NEEDS_ZSHARD)
+/* For ranks whose first contact fails. */
+CASE(unreachable, every_served_call_is_an_error, NEEDS_PEERS | NEEDS_ZSHARD)
 {
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     for (int nth = 0; nth < KINDS * FORMS; nth++) {

@@ -90,6 +90,7 @@ static void expect_mismatch(int expected, struct side usual, struct side odd)
 {
     const struct side *own = world_rank == odd_rank() ? &odd : &usual;
     bool has_root = (usual.kind == BCAST && !usual.odd_is_root) || odd.odd_is_root;
+    bool may_leave_early = has_root && own->kind == BCAST && !on_many_hosts;
     MPI_Comm comm = errors_communicator("model");
 
     for (int nth = 0; nth < 2 * FORMS; nth++) {
@@ -100,7 +101,7 @@ static void expect_mismatch(int expected, struct side usual, struct side odd)
 
         int error = run_side(comm, nth / 2, own);
 
-        CHECK_THAT(error == expected || (error == MPI_SUCCESS && has_root && own->kind == BCAST),
+        CHECK_THAT(error == expected || (error == MPI_SUCCESS && may_leave_early),
                    "%s %s: error class %d, not %d", form_names[nth / 2], own->words, error,
                    expected);
         trial_run((struct plan){.comm = comm, .kind = nth, .form = nth % FORMS, .count = 1100});

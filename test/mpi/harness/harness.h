@@ -16,8 +16,11 @@ extern int world_rank, world_size;
 /* zshard is not selected: only legal programs run, and nothing may be counted as served. */
 extern bool on_stock;
 
+/* The ranks are on several hosts, or cannot all map each other, which comes to the same. */
+extern bool on_many_hosts;
+
 /* A case is passed over where its needs are not met. */
-enum { ANYWHERE = 0, NEEDS_ZSHARD = 1, NEEDS_PEERS = 2 };
+enum { ANYWHERE = 0, NEEDS_ZSHARD = 1, NEEDS_PEERS = 2, NEEDS_ONE_HOST = 4 };
 
 void case_register(const char *name, unsigned needs, void (*run)(void));
 
@@ -55,7 +58,8 @@ void progress(void);
 void lag(void);
 
 /* The ranks of MPI_COMM_WORLD meet through a shared file, so that no test relies on the
- * collectives that it tests, or on a delay, to put events in order. */
+ * collectives that it tests, or on a delay, to put events in order. Test hosts share the file too,
+ * since they share a kernel. */
 void meet_open(const char *folder);
 void meet_arrive(void);
 bool meet_is_complete(void);

@@ -14,7 +14,7 @@
 enum { MAX_CASES = 256, MAX_MESSAGES = 10 };
 
 int world_rank, world_size;
-bool on_stock;
+bool on_stock, on_many_hosts;
 
 static struct test_case {
     const char *name;
@@ -84,7 +84,8 @@ void lag(void)
 static bool run_case(const struct test_case *test)
 {
     bool passed_over = ((test->needs & NEEDS_ZSHARD) && on_stock) ||
-                       ((test->needs & NEEDS_PEERS) && world_size == 1);
+                       ((test->needs & NEEDS_PEERS) && world_size == 1) ||
+                       ((test->needs & NEEDS_ONE_HOST) && on_many_hosts);
 
     /* Printed first, so that the log of a hung job ends with the case that hung. */
     if (world_rank == 0) {
@@ -115,6 +116,13 @@ static bool run_matching(const char *pattern)
     return CHECK_THAT(matched, "no case matches %s", pattern) && passed;
 }
 
+static bool is_set(const char *variable)
+{
+    const char *value = getenv(variable);
+
+    return value != NULL && value[0] != '\0';
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 3) {
@@ -122,13 +130,13 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     }
 
-    const char *stock = getenv("ZSHARD_TEST_STOCK");
     bool threads = strcmp(argv[2], "--threads") == 0;
     int required = threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
     int provided;
     bool passed = true;
 
-    on_stock = stock != NULL && stock[0] != '\0';
+    on_stock = is_set("ZSHARD_TEST_STOCK");
+    on_many_hosts = is_set("ZSHARD_TEST_MANY_HOSTS");
     MPI_Init_thread(&argc, &argv, required, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
     MPI_Comm_size(MPI_COMM_WORLD, &world_size);

@@ -90,9 +90,10 @@ static void fill_element(const struct element *element, uint64_t bits, unsigned 
         store_integer(to, width, bits & 1);
         break;
     case REAL:
-        /* Full mantissas show any order but the left fold, which only zshard promises. */
+        /* Full mantissas show any order but the left fold, which zshard promises on one host. */
         store_real(to, width,
-                   on_stock ? small_number(bits) : (long double)(int64_t)bits * 0x1p-62L);
+                   on_stock || on_many_hosts ? small_number(bits)
+                                             : (long double)(int64_t)bits * 0x1p-62L);
         break;
     case COMPLEX:
         /* Products of multiples of 2 + i have no zero part, whose sign would depend on the order.

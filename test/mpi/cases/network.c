@@ -1,0 +1,189 @@
+/* What zshard puts on the network: bytes, sockets, and sums that are grouped by host. */
+#include "../harness/trial.h"
+
+#include <dirent.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include <netinet/in.h>
+
+enum { PROMISE = NEEDS_PEERS | NEEDS_ZSHARD, FIRST_EPHEMERAL_PORT = 32768 };
+
+/* By this rank's test host, headers included. */
+static double bytes_sent(void)
+{
+    FILE *file = fopen("/sys/class/net/eth0/statistics/tx_bytes", "r");
+    char line[32];
+
+    if (file == NULL || fgets(line, sizeof(line), file) == NULL) {
+        die("cannot read the link's counter");
+    }
+    fclose(file);
+    return strtod(line, NULL);
+}
+
+/* For two hosts of as many ranks. Each needs half of a gather or scatter, and all of a sum. */
+CASE(traffic, a_byte_enters_a_host_once, PROMISE)
+{
+    enum { BYTES = 16 * MIB };
+    static const enum kind kinds[] = {ALLGATHER, REDUCE_SCATTER_BLOCK, ALLREDUCE, BCAST};
+
+    trial_run((struct plan){.kind = BARRIER});
+    for (int i = 0; i < LENGTH(kinds); i++) {
+        int blocks = kinds[i] == ALLREDUCE || kinds[i] == BCAST ? 1 : world_size;
+        struct trial *trial = trial_create(
+            (struct plan){.kind = kinds[i], .type = MPI_UINT64_T, .count = BYTES / 8 / blocks});
+        double least = kinds[i] == ALLREDUCE ? 2.0 * BYTES : BYTES;
+        double before = bytes_sent();
+        double total;
+
+        meet_in_progress();
+        trial_post(trial);
+        meet_in_progress();
+
+        double share = (bytes_sent() - before) * 2 / world_size;
+
+        MPI_Reduce(&share, &total, 1, MPI_DOUBLE, MPI_SUM, 0, MPI_COMM_WORLD);
+        if (world_rank == 0) {
+            printf("%s: %.3f times the least\n", kind_names[kinds[i]], total / least);
+            CHECK(least <= total && total <= 1.05 * least);
+        }
+        trial_finish(trial);
+    }
+}
+
+static int count_descriptors(bool (*matches)(int))
+{
+    DIR *folder = opendir("/proc/self/fd");
+    int count = 0;
+
+    if (folder == NULL) {
+        die("cannot list this process's descriptors");
+    }
+    for (const struct dirent *entry; (entry = readdir(folder)) != NULL;) {
+        count += entry->d_name[0] != '.' && matches((int)strtol(entry->d_name, NULL, 10));
+    }
+    closedir(folder);
+    return count;
+}
+
+static bool is_listening(int descriptor)
+{
+    int listens = 0;
+    socklen_t bytes = sizeof(listens);
+
+    return getsockopt(descriptor, SOL_SOCKET, SO_ACCEPTCONN, &listens, &bytes) == 0 && listens;
+}
+
+/* Open MPI's own connections stay on the host, or have a low port at one end. */
+static bool is_ucx_link(int descriptor)
+{
+    struct sockaddr_in own = {0};
+    struct sockaddr_in peer = {0};
+
+    return getsockname(descriptor, (struct sockaddr *)&own, &(socklen_t){sizeof(own)}) == 0 &&
+           getpeername(descriptor, (struct sockaddr *)&peer, &(socklen_t){sizeof(peer)}) == 0 &&
+           own.sin_family == AF_INET && own.sin_addr.s_addr != peer.sin_addr.s_addr &&
+           ntohs(own.sin_port) >= FIRST_EPHEMERAL_PORT &&
+           ntohs(peer.sin_port) >= FIRST_EPHEMERAL_PORT;
+}
+
+/* For a comparison between jobs. */
+CASE(sockets, that_listen, ANYWHERE)
+{
+    trial_run_all((struct plan){.count = 20011}, ALL_KINDS);
+    printf("listening: rank %d has %d\n", world_rank, count_descriptors(is_listening));
+    fflush(stdout);
+}
+
+static int count_links(void)
+{
+    meet_in_progress();
+
+    int links = count_descriptors(is_ucx_link);
+
+    meet_in_progress();
+    return links;
+}
+
+/* For the first case of a job on two hosts of two ranks, mapped by slot. */
+CASE(endpoints, are_made_on_first_use, PROMISE)
+{
+    struct plan plan = {.count = 20011};
+    MPI_Group world;
+    MPI_Group host;
+
+    /* A split would itself make a served call across the hosts. */
+    MPI_Comm_group(MPI_COMM_WORLD, &world);
+    MPI_Group_incl(world, 2, (int[]){world_rank & ~1, world_rank | 1}, &host);
+    MPI_Comm_create_group(MPI_COMM_WORLD, host, 0, &plan.comm);
+    trial_run_all(plan, ALL_KINDS);
+    CHECK(count_links() == 0);
+
+    /* A host's first rank speaks for it in a small call, and all carry a slice of a large one. */
+    trial_run((struct plan){.kind = ALLREDUCE, .count = 3});
+    CHECK((count_links() > 0) == (world_rank % 2 == 0));
+    trial_run((struct plan){.kind = ALLREDUCE, .count = MIB});
+    CHECK(count_links() > 0);
+
+    MPI_Comm_free(&plan.comm);
+    MPI_Group_free(&host);
+    MPI_Group_free(&world);
+}
+
+/* Full mantissas show any change of order. Returns a hash of the result. */
+static uint64_t sum_inexactly(enum kind kind, enum form form, int count)
+{
+    int inputs = kind == ALLREDUCE ? count : count * world_size;
+    float *values = allocate((size_t)inputs * sizeof(*values));
+    uint64_t seed = (uint64_t)world_rank;
+    uint64_t hash = 0;
+    struct call call = {.kind = kind,
+                        .form = form,
+                        .comm = MPI_COMM_WORLD,
+                        .send = MPI_IN_PLACE,
+                        .recv = values,
+                        .count = count,
+                        .type = MPI_FLOAT,
+                        .op = MPI_SUM};
+
+    for (int i = 0; i < inputs; i++) {
+        values[i] = (float)(int64_t)random_next(&seed) * 0x1p-62F;
+    }
+    CHECK(call_run(&call) == MPI_SUCCESS);
+    for (int i = 0; i < count; i++) {
+        uint32_t bits;
+
+        memcpy(&bits, &values[i], sizeof(bits));
+        hash = random_next(&(uint64_t){hash ^ bits});
+    }
+    free(values);
+    return hash;
+}
+
+/* Whichever rank is late. The hashes are printed for a comparison between jobs. */
+CASE(bits, are_the_same_on_all_ranks_and_every_time, PROMISE)
+{
+    static const int counts[] = {7, 300, 5003, 400009};
+
+    for (int nth = 0; nth < 2 * FORMS * LENGTH(counts); nth++) {
+        enum kind kind = nth % 2 ? ALLREDUCE : REDUCE_SCATTER_BLOCK;
+        enum form form = nth / 2 % FORMS;
+        int count = counts[nth / 2 / FORMS];
+        uint64_t hash = sum_inexactly(kind, form, count);
+        uint64_t all[MAX_RANKS];
+
+        if (world_rank == nth % world_size) {
+            lag();
+        }
+        CHECK(sum_inexactly(kind, form, count) == hash);
+        MPI_Gather(&hash, 1, MPI_UINT64_T, all, 1, MPI_UINT64_T, 0, MPI_COMM_WORLD);
+        for (int rank = 0; world_rank == 0 && rank < world_size; rank++) {
+            CHECK(kind != ALLREDUCE || all[rank] == hash);
+            printf("bits: %d %" PRIx64 "\n", nth, all[rank]);
+        }
+    }
+}
