@@ -9,6 +9,7 @@ check_LTLIBRARIES += libzs_sim.la
 
 libzs_sim_la_SOURCES = test/unit/reference.c test/sim/world/internal.h \
 	test/sim/world/host.c test/sim/world/runtime.c test/sim/world/scheduler.c \
+	test/sim/world/machines.c test/sim/world/net.c test/sim/world/net.h \
 	test/sim/world/model.c test/sim/world/model.h \
 	test/sim/world/program.c test/sim/world/program.h \
 	test/sim/world/random_script.c test/sim/world/script.c test/sim/world/script.h \

@@ -115,17 +115,11 @@ static void require_all_calls_to_fail(zs_sim_comm_t *comm)
 
 static void fail_at_contact(zs_sim_actor_t *self)
 {
-    zs_sim_faults_t *faults = self->process->faults;
-    atomic_bool *const causes[] = {&faults->address, &faults->create, &faults->connect,
-                                   &faults->attach};
-    int cause = *(const int *)self->argument;
-
-    *causes[cause] = self->rank == VICTIM;
+    self->process->faults->create = self->rank == VICTIM;
     require_all_calls_to_fail(self->world);
-    ZS_SIM_REQUIRE(zs_sim_said(cause < 2 ? "rank 2 cannot share" : "rank 2 cannot map") == 1,
-                   "no single message names the rank that failed");
+    ZS_SIM_REQUIRE(zs_sim_said("rank 2 has no memory") == 1, "no single message names the rank");
 
-    *causes[cause] = false;
+    self->process->faults->create = false;
     zs_sim_comm_t *later = zs_sim_comm_open(1, NULL, self->ranks);
     zs_sim_call(later, &request);
     zs_sim_comm_close(later);
@@ -133,10 +127,56 @@ static void fail_at_contact(zs_sim_actor_t *self)
 
 START_TEST(one_ranks_failure_at_contact_is_an_error_on_all)
 {
-    zs_sim_run(
-        &(zs_sim_config_t){
-            .ranks = RANKS, .seed = _i, .may_say = "simulated failure", .argument = &(int){_i % 4}},
-        fail_at_contact);
+    zs_sim_run(&(zs_sim_config_t){.ranks = RANKS, .seed = _i, .may_say = "simulated failure"},
+               fail_at_contact);
+}
+END_TEST
+
+static void fail_to_map_at_contact(zs_sim_actor_t *self)
+{
+    zs_sim_faults_t *faults = self->process->faults;
+    atomic_bool *const causes[] = {&faults->address, &faults->connect, &faults->attach};
+
+    *causes[zs_sim_seed() % 3] = self->rank == VICTIM;
+    for (int i = 0; i < 3 * ZS_COLLECTIVE_COUNT; i++) {
+        zs_sim_call(self->world,
+                    &(zs_sim_spec_t){.collective = i / 3, .form = i % 3, .count = 20000});
+    }
+    ZS_SIM_REQUIRE(zs_sim_said("rank 2 cannot map") == (self->rank == 0), "not warned once");
+    ZS_SIM_REQUIRE(self->rank != VICTIM || zs_sim_traffic(VICTIM).messages > 0, "no messages");
+}
+
+START_TEST(a_rank_that_cannot_map_the_others_uses_messages)
+{
+    zs_sim_run(&(zs_sim_config_t){.ranks = RANKS, .seed = _i, .may_say = "simulated failure"},
+               fail_to_map_at_contact);
+}
+END_TEST
+
+static void lack_a_network_too(zs_sim_actor_t *self)
+{
+    self->process->faults->connect = self->rank == VICTIM;
+    self->process->faults->network = self->rank == 1;
+    require_all_calls_to_fail(self->world);
+    ZS_SIM_REQUIRE(zs_sim_said("rank 1 cannot use the network") == 1, "no single message");
+}
+
+START_TEST(ranks_with_neither_memory_nor_a_network_in_common_all_get_an_error)
+{
+    zs_sim_run(&(zs_sim_config_t){.ranks = RANKS, .seed = _i, .may_say = "simulated failure"},
+               lack_a_network_too);
+}
+END_TEST
+
+static void stay_off_the_network(zs_sim_actor_t *self)
+{
+    block_in_large_calls(self);
+    ZS_SIM_REQUIRE(!self->process->address, "the network was opened");
+}
+
+START_TEST(one_host_opens_no_network)
+{
+    zs_sim_run(&(zs_sim_config_t){.ranks = RANKS}, stay_off_the_network);
 }
 END_TEST
 
@@ -239,7 +279,11 @@ Suite *zs_test_suite(void)
     tcase_add_test(memory, blocking_calls_fill_no_bucket);
     tcase_add_test(memory, closed_teams_give_their_memory_to_new_ones);
     tcase_add_test(exchange, a_failed_exchange_is_an_error);
-    tcase_add_loop_test(mapping, one_ranks_failure_at_contact_is_an_error_on_all, 0, 8);
+    tcase_add_loop_test(mapping, one_ranks_failure_at_contact_is_an_error_on_all, 0, 4);
+    tcase_add_loop_test(mapping, a_rank_that_cannot_map_the_others_uses_messages, 0, 6);
+    tcase_add_loop_test(mapping, ranks_with_neither_memory_nor_a_network_in_common_all_get_an_error,
+                        0, 4);
+    tcase_add_test(mapping, one_host_opens_no_network);
     tcase_add_test(mapping, a_rank_that_can_map_only_small_segments_still_works);
     tcase_add_test(mapping, a_bucket_that_cannot_be_created_is_only_a_warning);
     tcase_add_loop_test(mapping, a_bucket_that_cannot_be_mapped_is_an_error_and_the_team_lives_on,

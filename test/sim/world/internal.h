@@ -29,6 +29,19 @@ void zs_sim_process_close(zs_sim_process_t *process);
 void zs_sim_forget_groups(void);
 void zs_sim_note_departure(zs_sim_request_t *request);
 
+/* machines.c */
+void zs_sim_machines_begin(void);
+void zs_sim_machines_end(void);
+char zs_sim_container_of(int rank);
+void zs_sim_count_bytes(int sender, int receiver, size_t bytes);
+void zs_sim_forget_bytes(void);
+bool zs_sim_is_cut(int sender, int receiver);
+
+/* net.c */
+void zs_sim_net_begin(void);
+/* Fails the test if a message is unread. */
+void zs_sim_net_end(void);
+
 /* host.c */
 const zs_memory_t *zs_sim_host_memory(void);
 void zs_sim_reset_clock(void);

@@ -6,7 +6,7 @@
 #include "engine/process.h"
 #include "test/sim/world/internal.h"
 
-enum { EXCHANGE_STEPS = 2, LONGEST_DELAY = 6, FIRST_PID = 1000 };
+enum { EXCHANGE_STEPS = 3, LONGEST_DELAY = 6, FIRST_PID = 1000 };
 
 /* What a communicator's ranks share. */
 typedef struct zs_sim_group {
@@ -17,18 +17,14 @@ typedef struct zs_sim_group {
         int world_rank;
         atomic_int steps_sent;
     } * members;
-    struct {
-        char *_Atomic all;
-        atomic_int arrived;
-    } steps[EXCHANGE_STEPS];
+    char *_Atomic entries[EXCHANGE_STEPS]; /* by rank */
 } group_t;
 
 typedef struct {
     const zs_sim_comm_t *comm;
-    int step;
+    zs_exchange_t what;
+    int heard;      /* entries known to have been sent */
     unsigned delay; /* tests that find it pending after all ranks have sent */
-    void *all;
-    size_t bytes;
 } exchange_t;
 
 typedef struct zs_sim_message {
@@ -46,29 +42,50 @@ void zs_sim_progress(void)
     zs_sim_yield();
 }
 
-static void *exchange_start(void *handle, int step, void *all, size_t bytes)
+static int world_rank(void *comm, int rank)
+{
+    return ((zs_sim_comm_t *)comm)->group->members[rank].world_rank;
+}
+
+static bool is_neighbour(int rank)
+{
+    return zs_sim_machine_of(rank) == zs_sim_machine_of(zs_sim_self()->rank);
+}
+
+static bool is_local(void *comm, int rank)
+{
+    return is_neighbour(world_rank(comm, rank));
+}
+
+static int rank_of_entry(const zs_exchange_t *what, int index)
+{
+    return what->members ? what->members[index] : index;
+}
+
+static void *exchange_start(void *handle, const zs_exchange_t *what)
 {
     const zs_sim_comm_t *comm = handle;
     group_t *group = comm->group;
-    size_t own = (size_t)comm->rank * bytes;
+    int step = what->step;
 
     if (comm->process->fails_exchange) {
         return NULL;
     }
-    ZS_SIM_REQUIRE(step < EXCHANGE_STEPS && group->steps[step].arrived < comm->ranks,
+    ZS_SIM_REQUIRE(step < EXCHANGE_STEPS && group->members[comm->rank].steps_sent == step,
                    "one exchange too many, at step %d", step);
+    ZS_SIM_REQUIRE(rank_of_entry(what, what->own) == comm->rank, "an entry of another rank");
     pthread_mutex_lock(&groups_lock);
-    if (!group->steps[step].all) {
-        group->steps[step].all = zs_sim_allocate((size_t)comm->ranks * bytes);
+    if (!group->entries[step]) {
+        group->entries[step] = zs_sim_allocate((size_t)comm->ranks * what->bytes);
     }
     pthread_mutex_unlock(&groups_lock);
-    memcpy(group->steps[step].all + own, (char *)all + own, bytes);
+    memcpy(group->entries[step] + (size_t)comm->rank * what->bytes,
+           (char *)what->all + (size_t)what->own * what->bytes, what->bytes);
     group->members[comm->rank].steps_sent++;
-    group->steps[step].arrived++;
 
     exchange_t *exchange = zs_sim_allocate(sizeof *exchange);
-    *exchange = (exchange_t){comm, step, zs_test_random(&zs_sim_self()->random) % LONGEST_DELAY,
-                             all, bytes * (size_t)comm->ranks};
+    *exchange =
+        (exchange_t){comm, *what, 0, zs_test_random(&zs_sim_self()->random) % LONGEST_DELAY};
     /* Open MPI may run its progress inside a send. */
     if (exchange->delay % 2) {
         zs_sim_progress();
@@ -76,24 +93,32 @@ static void *exchange_start(void *handle, int step, void *all, size_t bytes)
     return exchange;
 }
 
-static zs_exchange_state_t exchange_test(void *pending)
-{
-    exchange_t *exchange = pending;
-    const group_t *group = exchange->comm->group;
-
-    if (group->steps[exchange->step].arrived < exchange->comm->ranks || exchange->delay-- > 0) {
-        return ZS_EXCHANGE_PENDING;
-    }
-    memcpy(exchange->all, group->steps[exchange->step].all, exchange->bytes);
-    free(exchange);
-    return ZS_EXCHANGE_DONE;
-}
-
-static bool exchange_awaits(void *pending, int rank)
+static bool exchange_awaits(void *pending, int index)
 {
     const exchange_t *exchange = pending;
 
-    return exchange->comm->group->members[rank].steps_sent <= exchange->step;
+    return exchange->comm->group->members[rank_of_entry(&exchange->what, index)].steps_sent <=
+           exchange->what.step;
+}
+
+static zs_exchange_state_t exchange_test(void *pending)
+{
+    exchange_t *exchange = pending;
+    const zs_exchange_t *what = &exchange->what;
+
+    while (exchange->heard < what->count && !exchange_awaits(exchange, exchange->heard)) {
+        exchange->heard++;
+    }
+    if (exchange->heard < what->count || exchange->delay-- > 0) {
+        return ZS_EXCHANGE_PENDING;
+    }
+    const char *entries = exchange->comm->group->entries[what->step];
+    for (int i = 0; i < what->count; i++) {
+        memcpy((char *)what->all + (size_t)i * what->bytes,
+               entries + (size_t)rank_of_entry(what, i) * what->bytes, what->bytes);
+    }
+    free(exchange);
+    return ZS_EXCHANGE_DONE;
 }
 
 /*
@@ -108,27 +133,56 @@ static double read_clock(bool precise)
     return zs_now();
 }
 
-static int world_rank(void *comm, int rank)
+static void publish_address(const void *address, size_t bytes)
 {
-    return ((zs_sim_comm_t *)comm)->group->members[rank].world_rank;
+    zs_sim_process_t *process = zs_sim_self()->process;
+
+    process->address_bytes = bytes;
+    process->address = memcpy(zs_sim_allocate(bytes), address, bytes);
+}
+
+static void *find_address(int rank)
+{
+    const zs_sim_process_t *process = zs_sim_process(rank);
+    const void *address = process->address;
+
+    return address
+               ? memcpy(zs_sim_allocate(process->address_bytes), address, process->address_bytes)
+               : NULL;
 }
 
 static void find_process(int rank, zs_process_t *process)
 {
-    *process = (zs_process_t){.world_rank = rank,
-                              .pid = FIRST_PID + rank,
-                              .host = "simulated",
-                              .presence = *zs_engine_presence(zs_sim_process(rank)->engine)};
+    *process = (zs_process_t){.world_rank = rank, .pid = FIRST_PID + rank, .host = "simulated"};
+    if (is_neighbour(rank)) {
+        process->presence = *zs_engine_presence(zs_sim_process(rank)->engine);
+    }
+}
+
+static int count_neighbours(void)
+{
+    int count = 0;
+
+    for (int rank = 0; rank < zs_sim_config()->ranks; rank++) {
+        count += is_neighbour(rank);
+    }
+    return count;
 }
 
 static bool local_process(int index, zs_process_t *process)
 {
-    bool exists = index < zs_sim_config()->ranks;
-
-    if (exists) {
-        find_process(index, process);
+    for (int rank = 0; rank < zs_sim_config()->ranks; rank++) {
+        if (is_neighbour(rank) && index-- == 0) {
+            find_process(rank, process);
+            return true;
+        }
     }
-    return exists;
+    return false;
+}
+
+static uint64_t comm_id(void *comm)
+{
+    return (uint64_t)((zs_sim_comm_t *)comm)->group->id;
 }
 
 static void end_job(void)
@@ -179,6 +233,10 @@ static void print(const char *text)
     const char *allowed = zs_sim_config()->may_say;
     size_t bytes = strlen(text) + 1;
 
+    if (zs_sim_has_hosts() && strstr(text, "cannot map the memory of all ranks")) {
+        process->warnings_of_unmapped++;
+        return;
+    }
     ZS_SIM_REQUIRE(allowed && strstr(text, allowed), "an unexpected message: %s", text);
     message_t *message = zs_sim_allocate(sizeof *message + bytes);
     memcpy(message->text, text, bytes);
@@ -219,7 +277,11 @@ void zs_sim_process_open(zs_sim_process_t *process, int rank)
                                          .exchange_test = exchange_test,
                                          .exchange_awaits = exchange_awaits,
                                          .comm_name = comm_name,
+                                         .comm_id = comm_id,
                                          .world_rank = world_rank,
+                                         .is_local = is_local,
+                                         .publish_address = publish_address,
+                                         .find_address = find_address,
                                          .find_process = find_process,
                                          .local_process = local_process,
                                          .complete = complete,
@@ -239,7 +301,8 @@ void zs_sim_process_open(zs_sim_process_t *process, int rank)
                                         .bucket_idle = 30,
                                         .short_bcast = ZS_SHORT_BCAST_PAD,
                                         .world_rank = rank,
-                                        .local_ranks = config->ranks,
+                                        .world_size = config->ranks,
+                                        .local_ranks = count_neighbours(),
                                         .threads = config->threads > 1};
     if (config->tune) {
         config->tune(rank, &process->settings);
@@ -247,14 +310,20 @@ void zs_sim_process_open(zs_sim_process_t *process, int rank)
     process->tl = zs_tl_create(&error);
     ZS_SIM_REQUIRE(process->tl, "no memory for a transport");
     process->faults = zs_sim_tl_faults(process->tl);
+    process->faults->container = (unsigned char)zs_sim_container_of(rank);
+    process->faults->address = zs_sim_container_of(rank) == '-';
     process->engine = zs_engine_create(&process->settings, &runtime, process->tl);
     ZS_SIM_REQUIRE(process->engine, "no memory for an engine");
+    if (zs_sim_machines() > 1) {
+        ZS_SIM_REQUIRE(zs_engine_open_network(process->engine, &error), "%s", error.text);
+    }
 }
 
 void zs_sim_process_close(zs_sim_process_t *process)
 {
     zs_engine_destroy(process->engine);
     zs_tl_destroy(process->tl);
+    free(process->address);
     for (message_t *message = process->messages, *next; message; message = next) {
         next = message->next;
         free(message);
@@ -288,7 +357,7 @@ void zs_sim_forget_groups(void)
     for (group_t *group; (group = groups);) {
         groups = group->next;
         for (int step = 0; step < EXCHANGE_STEPS; step++) {
-            free(group->steps[step].all);
+            free(group->entries[step]);
         }
         free(group->members);
         free(group);

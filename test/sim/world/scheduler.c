@@ -100,6 +100,12 @@ static void make_coroutine(runner_t *runner)
 
 static runner_t *pick(runner_t *runners, int count, uint64_t *random)
 {
+    while (zs_sim_config()->is_calm) {
+        runner_t *runner = &runners[++*random % (unsigned)count];
+        if (!runner->has_returned) {
+            return runner;
+        }
+    }
     for (;;) {
         runner_t *runner = &runners[zs_test_random(random) % (unsigned)count];
         if (runner->speed == 0 || zs_test_random(random) % (TOP_SPEED * TURNS_AT_ONE_SPEED) == 0) {

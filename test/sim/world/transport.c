@@ -109,6 +109,9 @@ zs_tl_peer_t *zs_tl_connect(zs_tl_t *tl, const zs_tl_address_t *address, zs_tl_e
     zs_tl_t *to;
 
     memcpy(&to, address->bytes, sizeof(void *));
+    if (refuses(!to, "read an address", error)) {
+        return NULL;
+    }
     for (;;) {
         zs_tl_peer_t *first = tl->peers;
         for (zs_tl_peer_t *peer = first; peer; peer = peer->next) {
@@ -116,7 +119,11 @@ zs_tl_peer_t *zs_tl_connect(zs_tl_t *tl, const zs_tl_address_t *address, zs_tl_e
                 return peer;
             }
         }
-        if (refuses(atomic_load_explicit(&tl->faults.connect, RELAXED), "connect", error)) {
+        if (refuses(atomic_load_explicit(&tl->faults.connect, RELAXED) ||
+                        atomic_load_explicit(&tl->faults.address, RELAXED) ||
+                        atomic_load_explicit(&to->faults.address, RELAXED) ||
+                        tl->faults.container != to->faults.container,
+                    "connect", error)) {
             return NULL;
         }
         zs_tl_peer_t *peer = malloc(sizeof *peer);

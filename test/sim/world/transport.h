@@ -11,7 +11,8 @@
 
 /* What a process's transport refuses. A segment that it has already attached stays attached. */
 typedef struct {
-    atomic_bool address, connect, create, attach;
+    atomic_bool address, connect, create, attach, network;
+    int container;                /* it maps only transports that have the same */
     atomic_size_t segments_above; /* bytes; 0 for no limit */
 } zs_sim_faults_t;
 

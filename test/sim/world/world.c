@@ -87,6 +87,10 @@ void zs_sim_idle(void)
 
 static void close_world_comm(zs_sim_actor_t *self)
 {
+    if (self->process->is_dead) {
+        free(self->world);
+        return;
+    }
     zs_sim_comm_close(self->world);
     /* A team that is listed as busy ends in the next progress. */
     zs_engine_progress(self->process->engine);
@@ -96,6 +100,9 @@ static void require_no_leak(zs_sim_actor_t *self)
 {
     zs_sim_process_t *process = self->process;
 
+    if (process->is_dead) {
+        return;
+    }
     zs_sim_idle();
     /* The engine keeps its staging for good. This unmaps it, unless a block was lost. */
     zs_arena_trim(&process->engine->staging, 0, 0);
@@ -146,6 +153,8 @@ static void begin(const zs_sim_config_t *config)
         arrivals[thread] = 0;
     }
     zs_sim_reset_clock();
+    zs_sim_machines_begin();
+    zs_sim_net_begin();
 }
 
 void zs_sim_run(const zs_sim_config_t *config, zs_sim_body_fn *body)
@@ -176,6 +185,8 @@ void zs_sim_run(const zs_sim_config_t *config, zs_sim_body_fn *body)
     for_each_rank(actors, close_process);
     zs_sim_model_forget();
     zs_sim_forget_groups();
+    zs_sim_net_end();
+    zs_sim_machines_end();
     zs_sim_tl_reset();
     sigaction(SIGSEGV, &usual_on_fault, NULL);
     free(actors);

@@ -6,7 +6,9 @@
  *   scheduler.c  runs them as coroutines in a seeded order, or as real threads
  *   runtime.c    stands in for Open MPI: settings, communicators, first contact, messages
  *   host.c       stands in for the host: topology, clock, memory operations
- *   transport.c  stands in for UCX
+ *   machines.c   places the ranks on machines, with cables between them
+ *   transport.c  stands in for UCX's shared memory
+ *   net.c        stands in for UCX's messages
  *   trial.c      makes a call and checks it against model.c
  *   program.c    makes random programs of trials
  *   step.c       makes a call on memory that other calls share
@@ -19,13 +21,23 @@
 #define ZS_SIM_WORLD_H
 
 #include "engine/call.h"
+#include "test/sim/world/net.h"
 #include "test/sim/world/transport.h"
 #include "test/unit/unit.h"
 
 typedef enum { ZS_SIM_COROUTINES, ZS_SIM_PTHREADS } zs_sim_mode_t;
 
+/* All zeroes is one host. A string has a letter a rank, and repeats if there are more ranks. */
+typedef struct {
+    const char *machines; /* from 'a' */
+    int ranks_each;       /* or else runs of so many ranks share a machine */
+    /* On a machine, only ranks of one letter can map each other. '-' has no address at all. */
+    const char *containers;
+} zs_sim_placement_t;
+
 typedef struct {
     int ranks;
+    zs_sim_placement_t placement;
     int threads; /* in each rank; 0 means 1 */
     zs_sim_mode_t mode;
     uint64_t seed;
@@ -33,7 +45,11 @@ typedef struct {
     /* Changes a rank's settings from the defaults. It may use zs_sim_seed(). */
     void (*tune)(int rank, zs_settings_t *settings);
     const char *may_say; /* a message fails the test unless it contains this */
-    bool may_leak;       /* otherwise shared memory that is never unmapped fails the test */
+    bool may_leak;       /* otherwise memory left mapped, or a message unread, fails the test */
+    bool is_calm;        /* coroutines take equal turns, and messages have no delay */
+    bool is_eager;       /* every send is, which is the worst case for the receiver's memory */
+    /* May change each message as it is sent. Returns its length. */
+    size_t (*tamper)(char *message, size_t bytes);
     const void *argument;
 } zs_sim_config_t;
 
@@ -49,9 +65,12 @@ typedef struct zs_sim_process {
     zs_settings_t settings;
     zs_tl_t *tl;
     zs_sim_faults_t *faults;
-    atomic_bool fails_exchange;
-    atomic_int job_endings;      /* that the engine asked for; the world goes on */
-    _Atomic uint64_t departures; /* of calls from the guard */
+    atomic_bool fails_exchange, is_dead;
+    void *_Atomic address; /* on the network, once published */
+    size_t address_bytes;
+    atomic_int warnings_of_unmapped; /* which are not among its messages */
+    atomic_int job_endings;          /* that the engine asked for; the world goes on */
+    _Atomic uint64_t departures;     /* of calls from the guard */
     zs_engine_t *engine;
     zs_sim_comm_t *world;
     struct zs_sim_message *_Atomic messages;
@@ -81,11 +100,18 @@ typedef void zs_sim_body_fn(zs_sim_actor_t *self);
 /* Runs `body` in every actor. One that has returned makes no more progress. */
 void zs_sim_run(const zs_sim_config_t *config, zs_sim_body_fn *body);
 
+/* A new case of the suite, whose worlds draw a placement of several hosts unless they have one. */
+TCase *zs_sim_across_hosts(Suite *suite);
+
 /* The rest is for use while a world runs. */
 
 uint64_t zs_sim_seed(void);
 zs_sim_process_t *zs_sim_process(int rank);
 zs_sim_actor_t *zs_sim_self(void);
+int zs_sim_machine_of(int rank);
+int zs_sim_machines(void);
+/* Whether the placement has several machines, or containers. */
+bool zs_sim_has_hosts(void);
 _Noreturn void zs_sim_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 #define ZS_SIM_REQUIRE(condition, ...) ((condition) ? (void)0 : zs_sim_fail(__VA_ARGS__))
