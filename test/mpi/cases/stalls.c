@@ -11,6 +11,7 @@
 enum { PROMISE = NEEDS_PEERS | NEEDS_ZSHARD };
 
 static const char last_line[] = "zshard:   Still waiting.";
+static const char to_come_back[] = " to come back into MPI and advance it.";
 static const char advice[] = "preload libzshard_empty.so";
 
 static bool is_late(void)
@@ -128,7 +129,7 @@ CASE(stalls, a_rank_that_posted_and_left, PROMISE)
     turn_end(is_late() ? 0 : 1, 2);
     oversleep();
     CHECK(call_wait(&trial->call) == MPI_SUCCESS);
-    check_report("iallreduce (", " to come back into MPI and advance it.");
+    check_report("iallreduce (", to_come_back);
     CHECK_PRINTED(1, "call 2 on \"model\": unfinished after ");
     CHECK_PRINTED(0, advice);
     trial_finish(trial);
@@ -147,7 +148,7 @@ CASE(stalls, a_rank_that_posted_its_first_call_and_left, PROMISE)
     turn_end(is_late() ? 0 : 1, 2);
     oversleep();
     MPI_Wait(&request, MPI_STATUS_IGNORE);
-    check_report("ibarrier, call 1 on \"model\"", ".");
+    check_report("ibarrier, call 1 on \"model\"", on_many_hosts ? to_come_back : ".");
     CHECK_PRINTED(1, "call 1 on \"model\": unfinished after ");
     MPI_Comm_free(&comm);
 }

@@ -1,6 +1,6 @@
 /*
  * Across hosts, a stalled rank cannot see who is missing, so it asks every rank. Each that is
- * inside MPI answers from the journals, for itself and for a few late ranks of its machine. Of two
+ * inside MPI answers from the journals, for itself and for a few other ranks of its machine. Of two
  * ranks that ask at once the lower goes on, and a rank that has been asked leaves the report to the
  * asker.
  */
@@ -20,7 +20,8 @@ typedef struct {
     char last_calls[ZS_LAST_CALLS_BYTES];
 } answer_t;
 
-typedef enum { SILENT, LATE, POSTED } presence_t;
+/* A rank that is away has posted the call, but only a neighbour has said so. */
+typedef enum { SILENT, LATE, AWAY, POSTED } presence_t;
 
 typedef struct zs_roll_call {
     zs_stall_t stall;
@@ -28,6 +29,7 @@ typedef struct zs_roll_call {
     double deadline;
     int answer_count;
     answer_t answers[ZS_STALL_DETAILS];
+    int answer_ranks[ZS_STALL_DETAILS];
     presence_t presence[];
 } roll_call_t;
 
@@ -66,32 +68,70 @@ static bool answer_for(zs_engine_t *engine, const zs_process_t *process,
     return journal != NULL;
 }
 
-/* `members` has a bit for each rank of the job. Returns how many answers it wrote. */
+static bool is_late(const answer_t *answer)
+{
+    return !answer->has_posted || answer->is_held;
+}
+
+/*
+ * For this rank, for late neighbours, and for the neighbour before it, which may have posted and
+ * left MPI. `members` has a bit for each rank of the job. Returns how many answers it wrote.
+ */
 static int write_answers(zs_engine_t *engine, const zs_notice_t *question, answer_t *answers)
 {
     const uint8_t *members = (const uint8_t *)(question + 1);
-    zs_process_t process = {.world_rank = engine->settings.world_rank};
+    int own = engine->settings.world_rank;
+    zs_process_t process = {.world_rank = own};
+    zs_process_t before = process;
     int count = answer_for(engine, &process, question, answers);
 
     for (int i = 0; count < MOST_ANSWERS && engine->runtime.local_process(i, &process); i++) {
         int rank = process.world_rank;
-        count += rank != engine->settings.world_rank && members[rank / 8] >> rank % 8 & 1 &&
-                 answer_for(engine, &process, question, &answers[count]) &&
-                 (!answers[count].has_posted || answers[count].is_held);
+        if (rank != own && members[rank / 8] >> rank % 8 & 1) {
+            /* Before the first comes the last. */
+            before = rank < own || before.world_rank >= own ? process : before;
+            count +=
+                answer_for(engine, &process, question, &answers[count]) && is_late(&answers[count]);
+        }
+    }
+    if (count < MOST_ANSWERS && before.world_rank != own) {
+        count +=
+            answer_for(engine, &before, question, &answers[count]) && !is_late(&answers[count]);
     }
     return count;
 }
 
-static void note_answer(roll_call_t *roll, const answer_t *answer)
+/* Takes the place of one that matters less, if there is no room. */
+static void keep_answer(roll_call_t *roll, int rank, const answer_t *answer)
 {
-    bool is_late = !answer->has_posted || answer->is_held;
+    int place = 0;
 
+    if (roll->answer_count < ZS_STALL_DETAILS) {
+        place = roll->answer_count++;
+    } else {
+        while (place < ZS_STALL_DETAILS &&
+               roll->presence[roll->answer_ranks[place]] <= roll->presence[rank]) {
+            place++;
+        }
+    }
+    if (place < ZS_STALL_DETAILS) {
+        roll->answers[place] = *answer;
+        roll->answer_ranks[place] = rank;
+    }
+}
+
+static void note_answer(roll_call_t *roll, int sender, const answer_t *answer)
+{
     for (int rank = 0; rank < roll->stall.ranks; rank++) {
-        if (roll->stall.world_ranks[rank] == answer->world_rank && roll->presence[rank] == SILENT) {
-            roll->presence[rank] = is_late ? LATE : POSTED;
-            if (is_late && roll->answer_count < ZS_STALL_DETAILS) {
-                roll->answers[roll->answer_count++] = *answer;
-            }
+        presence_t *presence = &roll->presence[rank];
+        if (roll->stall.world_ranks[rank] != answer->world_rank) {
+            continue;
+        }
+        if (answer->world_rank == sender && (*presence == AWAY || !is_late(answer))) {
+            *presence = *presence == LATE ? LATE : POSTED;
+        } else if (*presence == SILENT) {
+            *presence = is_late(answer) ? LATE : AWAY;
+            keep_answer(roll, rank, answer);
         }
     }
 }
@@ -122,7 +162,7 @@ static void ask(zs_engine_t *engine, roll_call_t *roll, zs_notice_t *question)
     }
     roll->presence[stall->rank] = POSTED;
     for (int i = 0, count = write_answers(engine, question, answers); i < count; i++) {
-        note_answer(roll, &answers[i]);
+        note_answer(roll, engine->settings.world_rank, &answers[i]);
     }
 }
 
@@ -187,27 +227,26 @@ void zs_roll_call_hear(zs_engine_t *engine, const zs_notice_t *notice, size_t by
     } else if (notice->kind == ZS_NOTICE_ANSWER && engine->roll_call &&
                notice->serial == engine->questions) {
         for (size_t i = 0; i < (bytes - sizeof *notice) / sizeof(answer_t); i++) {
-            note_answer(engine->roll_call, (const answer_t *)(notice + 1) + i);
+            note_answer(engine->roll_call, notice->sender, (const answer_t *)(notice + 1) + i);
         }
     }
 }
 
-/* Those known to be late; or else the silent; or else whom the call itself was waiting for. */
+/* The late and the silent; or else those away; or else whom the call itself was waiting for. */
 static bool mark_awaited(roll_call_t *roll)
 {
     zs_stall_t *stall = &roll->stall;
-    bool any = false;
+    presence_t least = POSTED;
 
-    stall->all_arrived = false;
     for (int rank = 0; rank < stall->ranks; rank++) {
-        any |= roll->presence[rank] != POSTED;
-        stall->any_silent |= roll->presence[rank] == SILENT;
+        least = roll->presence[rank] < least ? roll->presence[rank] : least;
     }
-    for (int rank = 0; any && rank < stall->ranks; rank++) {
-        stall->awaited[rank] = roll->presence[rank] != POSTED;
+    stall->any_silent = least == SILENT;
+    stall->all_arrived = least >= AWAY;
+    for (int rank = 0; least != POSTED && rank < stall->ranks; rank++) {
+        stall->awaited[rank] = roll->presence[rank] <= (stall->all_arrived ? AWAY : LATE);
     }
-    stall->all_arrived = !any;
-    return any;
+    return least != POSTED;
 }
 
 static void add_details(roll_call_t *roll)
