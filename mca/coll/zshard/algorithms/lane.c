@@ -8,18 +8,12 @@ bool zs_lane_test(zs_lane_t *lane, zs_transfer_t *transfer)
     return state == ZS_TRANSFER_DONE;
 }
 
-/* A receive is posted only for a receipt that is sure to come. */
 static bool has_receipts(zs_lane_t *lane, size_t wanted)
 {
-    while (lane->receipts < wanted) {
-        if (!lane->awaits_receipt) {
-            zs_net_receive(lane->next, lane->data_to_next + 1, NULL, 0, &lane->receipt_in);
-        }
-        lane->awaits_receipt = !zs_lane_test(lane, &lane->receipt_in);
-        if (lane->awaits_receipt) {
+    for (; lane->receipts < wanted; lane->receipts++) {
+        if (!zs_lane_test(lane, &lane->receipts_in[lane->receipts % ZS_LANE_RECEIPTS])) {
             return false;
         }
-        lane->receipts++;
     }
     return true;
 }
@@ -33,6 +27,12 @@ bool zs_lane_is_ready(zs_lane_t *lane, bool sends, bool takes)
 
 void zs_lane_send(zs_lane_t *lane, const void *data, size_t bytes, zs_transfer_t *transfer)
 {
+    /* From now on its receipt is sure to come, and the next host may wait until that is received.
+     */
+    if (lane->sent % ZS_LANE_RECEIPT_EVERY == 0) {
+        zs_net_receive(lane->next, lane->data_to_next + 1, NULL, 0,
+                       &lane->receipts_in[lane->sent / ZS_LANE_RECEIPT_EVERY % ZS_LANE_RECEIPTS]);
+    }
     lane->sent++;
     zs_net_send(lane->next, lane->data_to_next, data, bytes, transfer);
 }
@@ -69,6 +69,8 @@ bool zs_lane_finish(zs_lane_t *lane)
 
 void zs_lane_abandon(zs_lane_t *lane)
 {
-    zs_net_abandon(&lane->receipt_in);
+    for (int i = 0; i < ZS_LANE_RECEIPTS; i++) {
+        zs_net_abandon(&lane->receipts_in[i]);
+    }
     zs_net_abandon(&lane->receipt_out);
 }

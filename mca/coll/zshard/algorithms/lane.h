@@ -9,6 +9,8 @@
 #include "ucx_tl/net.h"
 
 enum { ZS_LANE_WINDOW = 8, ZS_LANE_RECEIPT_EVERY = 4 };
+/* The most that can be awaited at once. */
+enum { ZS_LANE_RECEIPTS = ZS_LANE_WINDOW / ZS_LANE_RECEIPT_EVERY + 1 };
 
 typedef struct {
     /* The caller sets these, and the rest to zero. */
@@ -17,8 +19,8 @@ typedef struct {
 
     size_t sent, received;
     size_t receipts; /* that have come */
-    bool awaits_receipt, has_sent_last_receipt;
-    zs_transfer_t receipt_in, receipt_out;
+    bool has_sent_last_receipt;
+    zs_transfer_t receipts_in[ZS_LANE_RECEIPTS], receipt_out;
     bool has_failed;
 } zs_lane_t;
 
