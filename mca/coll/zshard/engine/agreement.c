@@ -68,7 +68,7 @@ static void leave_window(zs_team_t *team, zs_agreement_t *agreement)
 }
 
 /* Takes the letter in. False if the team is lost by it. */
-static bool join(zs_call_t *call, zs_link_t *link, int sender, zs_run_of_hosts_t run)
+static bool join(zs_call_t *call, int sender, zs_run_of_hosts_t run)
 {
     zs_agreement_t *agreement = &call->meeting->agreement;
     zs_summary_t *mine = agreement->summary;
@@ -76,8 +76,8 @@ static bool join(zs_call_t *call, zs_link_t *link, int sender, zs_run_of_hosts_t
     zs_summary_t *joined = theirs;
 
     if (!zs_summary_is_sound(call, theirs, agreement->letter.bytes, run)) {
-        zs_link_fail(link, "it sent a malformed message; is its zshard the same?");
-        zs_team_lose_link(call->team, sender, link);
+        /* The link stays, or the sender would never hear of it. */
+        zs_team_lose(call->team, sender, "it sent a malformed message; is its zshard the same?");
         return false;
     }
     if (run.end - run.first < call->team->hosts->count) {
@@ -126,8 +126,7 @@ static bool exchange(zs_call_t *call, const zs_doubling_step_t *step)
         zs_team_lose_link(team, partner, link);
     }
     return in == ZS_TRANSFER_DONE && out == ZS_TRANSFER_DONE &&
-           (!step->receives ||
-            join(call, link, partner, (zs_run_of_hosts_t){step->first, step->end}));
+           (!step->receives || join(call, partner, (zs_run_of_hosts_t){step->first, step->end}));
 }
 
 /* The other ranks leave both blocks when they are done with them. */
