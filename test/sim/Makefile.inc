@@ -1,7 +1,8 @@
 # The engine and the algorithms with simulated ranks: see world/world.h.
 sim_tests = test/sim/collectives test/sim/message test/sim/programs test/sim/progress \
 	test/sim/repeats test/sim/resources test/sim/threads test/sim/arena test/sim/shards \
-	test/sim/table test/sim/guard_orders test/sim/guard_waits test/sim/mismatches test/sim/stalls
+	test/sim/table test/sim/guard_orders test/sim/guard_waits test/sim/mismatches test/sim/stalls \
+	test/sim/hosts test/sim/across test/sim/losses test/sim/scale
 
 check_PROGRAMS += $(sim_tests)
 TESTS += $(sim_tests)
@@ -90,3 +91,22 @@ test_sim_shards_LDADD = $(sim_libs)
 test_sim_table_SOURCES = $(unit_main) test/sim/table.c
 test_sim_table_CFLAGS = $(sim_cflags)
 test_sim_table_LDADD = $(sim_libs)
+
+test_sim_hosts_SOURCES = $(unit_main) test/sim/hosts.c
+test_sim_hosts_CFLAGS = $(sim_cflags)
+test_sim_hosts_LDADD = $(sim_libs)
+
+test_sim_across_SOURCES = $(unit_main) test/sim/across.c
+test_sim_across_CFLAGS = $(sim_cflags)
+test_sim_across_LDADD = $(sim_libs)
+test_sim_across_LDFLAGS = $(sim_wraps)
+
+test_sim_losses_SOURCES = $(unit_main) test/sim/losses.c
+test_sim_losses_CFLAGS = $(sim_cflags)
+test_sim_losses_LDADD = $(sim_libs)
+test_sim_losses_LDFLAGS = $(sim_wraps)
+
+test_sim_scale_SOURCES = $(unit_main) test/sim/scale.c
+test_sim_scale_CFLAGS = $(sim_cflags)
+test_sim_scale_LDADD = $(sim_libs)
+test_sim_scale_LDFLAGS = $(sim_wraps)

@@ -259,6 +259,7 @@ Suite *zs_test_suite(void)
     TCase *shapes = tcase_create("shapes");
     TCase *reductions = tcase_create("reductions");
     TCase *scale = tcase_create("scale");
+    TCase *across = zs_sim_across_hosts(suite);
 
     tcase_add_loop_test(sizes, every_collective_and_form_is_right_on_both_sides_of_every_boundary,
                         0, COUNT(team_sizes));
@@ -273,6 +274,9 @@ Suite *zs_test_suite(void)
     tcase_add_loop_test(scale, every_collective_is_right_with_many_ranks, 0,
                         COUNT(large_team_sizes));
     tcase_add_test(scale, a_rank_reads_a_few_tensors_however_many_ranks_there_are);
+    tcase_add_loop_test(across, ragged_in_place_and_strided_calls_are_right, 0, 3);
+    tcase_add_loop_test(across, ranks_may_differ_in_buckets_and_staging, 1, 3);
+    tcase_add_loop_test(across, ranks_may_differ_in_chunk_size, 1, 2);
     suite_add_tcase(suite, sizes);
     suite_add_tcase(suite, shapes);
     suite_add_tcase(suite, reductions);

@@ -174,6 +174,7 @@ Suite *zs_test_suite(void)
     Suite *suite = suite_create("guard_orders");
     TCase *drawn = tcase_create("random");
     TCase *shapes = tcase_create("shapes");
+    TCase *across = zs_sim_across_hosts(suite);
 
     tcase_add_loop_test(drawn, an_order_that_all_ranks_share_is_the_results, 0, scripts);
     tcase_add_loop_test(drawn, ranks_that_post_in_any_orders_agree_on_one, 0, scripts);
@@ -185,6 +186,16 @@ Suite *zs_test_suite(void)
     tcase_add_loop_test(shapes, persistent_repeats_may_start_in_opposite_orders, 0, CASES);
     tcase_add_loop_test(shapes, a_gather_may_follow_its_reduce_scatter_with_no_wait, 0, CASES);
     tcase_add_loop_test(shapes, a_repeat_restores_an_own_shard_that_another_call_wrote, 0, CASES);
+    tcase_add_loop_test(across, an_order_that_all_ranks_share_is_the_results, 0, scripts / 2);
+    tcase_add_loop_test(across, ranks_that_post_in_any_orders_agree_on_one, 0, scripts / 2);
+    tcase_add_loop_test(across, inputs_that_have_no_bucket_are_ordered_too, 0, scripts / 8);
+    tcase_add_loop_test(across, copied_inputs_and_broadcasts_never_deadlock, 0, scripts / 2);
+    tcase_add_loop_test(across, threads_that_post_in_any_orders_agree_on_one, 0, scripts / 4);
+    tcase_add_loop_test(across, opposite_runs_end_and_a_later_call_stays_last, 0, CASES);
+    tcase_add_loop_test(across, a_cycle_through_three_teams_ends, 0, CASES);
+    tcase_add_loop_test(across, persistent_repeats_may_start_in_opposite_orders, 0, CASES);
+    tcase_add_loop_test(across, a_gather_may_follow_its_reduce_scatter_with_no_wait, 0, CASES);
+    tcase_add_loop_test(across, a_repeat_restores_an_own_shard_that_another_call_wrote, 0, CASES);
     suite_add_tcase(suite, drawn);
     suite_add_tcase(suite, shapes);
     return suite;

@@ -144,10 +144,15 @@ Suite *zs_test_suite(void)
 {
     Suite *suite = suite_create("mismatches");
     TCase *tests = tcase_create("mismatches");
+    TCase *across = zs_sim_across_hosts(suite);
 
     tcase_add_loop_test(tests, a_mismatch_is_an_error_on_every_rank, 0, 2 * FORMS * MISMATCHES);
     tcase_add_loop_test(tests, ragged_counts_must_agree, 0, 4 * FORMS);
     tcase_add_loop_test(tests, a_wrong_root_is_reported_even_if_ranks_leave_unaware, 0, 12 * FORMS);
+    tcase_add_loop_test(across, a_mismatch_is_an_error_on_every_rank, 0, 2 * FORMS * MISMATCHES);
+    tcase_add_loop_test(across, ragged_counts_must_agree, 0, 4 * FORMS);
+    tcase_add_loop_test(across, a_wrong_root_is_reported_even_if_ranks_leave_unaware, 0,
+                        12 * FORMS);
     suite_add_tcase(suite, tests);
     return suite;
 }

@@ -58,11 +58,16 @@ Suite *zs_test_suite(void)
 {
     Suite *suite = suite_create("programs");
     TCase *tests = tcase_create("programs");
+    TCase *across = zs_sim_across_hosts(suite);
 
     tcase_add_loop_test(tests, random_programs_match_the_model, 0, 14);
     tcase_add_loop_test(tests, random_programs_match_the_model_whatever_each_ranks_settings, 0, 32);
     tcase_add_loop_test(tests, a_ranks_threads_may_run_each_others_calls, 0, 8);
     tcase_add_test(tests, a_seed_replays_its_schedule);
+    tcase_add_loop_test(across, random_programs_match_the_model, 0, 7);
+    tcase_add_loop_test(across, random_programs_match_the_model_whatever_each_ranks_settings, 0,
+                        24);
+    tcase_add_loop_test(across, a_ranks_threads_may_run_each_others_calls, 0, 6);
     suite_add_tcase(suite, tests);
     return suite;
 }

@@ -210,6 +210,7 @@ Suite *zs_test_suite(void)
 {
     Suite *suite = suite_create("progress");
     TCase *tests = tcase_create("progress");
+    TCase *across = zs_sim_across_hosts(suite);
 
     tcase_add_loop_test(tests, a_rank_that_has_completed_need_not_progress_again, 0, SEEDS);
     tcase_add_loop_test(tests, a_root_may_run_ahead_and_then_stop_calling_progress, 0, SEEDS);
@@ -219,6 +220,14 @@ Suite *zs_test_suite(void)
     tcase_add_loop_test(
         tests, persistent_requests_may_start_in_opposite_orders_around_a_blocking_call, 0, SEEDS);
     tcase_add_loop_test(tests, a_root_does_not_strand_receivers_that_started_requests_first, 0,
+                        SEEDS);
+    tcase_add_loop_test(across, a_rank_that_has_completed_need_not_progress_again, 0, SEEDS);
+    tcase_add_loop_test(across, a_root_may_run_ahead_and_then_stop_calling_progress, 0, SEEDS);
+    tcase_add_loop_test(across, a_post_never_waits_for_a_peer_even_at_first_contact, 0, SEEDS);
+    tcase_add_loop_test(across, a_stalled_team_never_blocks_another, 0, SEEDS);
+    tcase_add_loop_test(
+        across, persistent_requests_may_start_in_opposite_orders_around_a_blocking_call, 0, SEEDS);
+    tcase_add_loop_test(across, a_root_does_not_strand_receivers_that_started_requests_first, 0,
                         SEEDS);
     suite_add_tcase(suite, tests);
     return suite;

@@ -103,12 +103,17 @@ Suite *zs_test_suite(void)
 {
     Suite *suite = suite_create("repeats");
     TCase *tests = tcase_create("repeats");
+    TCase *across = zs_sim_across_hosts(suite);
 
     tcase_add_loop_test(tests, an_unchanged_repeat_writes_nothing, 0, CASES);
     tcase_add_loop_test(tests, each_receiver_decides_alone_whether_a_gather_repeats, 0, CASES);
     /* These two are never in place, where the output is also the input. */
     tcase_add_loop_test(tests, a_repeat_writes_only_the_shard_that_changed, 0, CASES / 2);
     tcase_add_loop_test(tests, a_repeat_trusts_only_what_the_output_holds, 0, CASES / 2);
+    tcase_add_loop_test(across, an_unchanged_repeat_writes_nothing, 0, CASES);
+    tcase_add_loop_test(across, each_receiver_decides_alone_whether_a_gather_repeats, 0, CASES);
+    tcase_add_loop_test(across, a_repeat_writes_only_the_shard_that_changed, 0, CASES / 2);
+    tcase_add_loop_test(across, a_repeat_trusts_only_what_the_output_holds, 0, CASES / 2);
     suite_add_tcase(suite, tests);
     return suite;
 }

@@ -77,11 +77,16 @@ Suite *zs_test_suite(void)
 {
     Suite *suite = suite_create("threads");
     TCase *tests = tcase_create("threads");
+    TCase *across = zs_sim_across_hosts(suite);
 
     tcase_add_loop_test(tests, ranks_that_really_run_at_once_match_the_model, 0, 6);
     tcase_add_loop_test(tests, several_threads_of_a_rank_may_call_at_once, 0, 4);
     tcase_add_loop_test(tests, threads_that_race_on_shared_bytes_agree_on_one_order, 0, 30);
     tcase_add_loop_test(tests, stalls_may_be_reported_while_other_threads_call, 0, 16);
+    tcase_add_loop_test(across, ranks_that_really_run_at_once_match_the_model, 2, 6);
+    tcase_add_loop_test(across, several_threads_of_a_rank_may_call_at_once, 0, 4);
+    tcase_add_loop_test(across, threads_that_race_on_shared_bytes_agree_on_one_order, 0, 12);
+    tcase_add_loop_test(across, stalls_may_be_reported_while_other_threads_call, 0, 8);
     suite_add_tcase(suite, tests);
     return suite;
 }

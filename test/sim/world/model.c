@@ -25,6 +25,7 @@ zs_reduction_t zs_sim_model_reduction(const zs_sim_spec_t *spec)
     reduction.element_bytes = spec->op == ZS_SIM_COMPOSE
                                   ? zs_round_up(zs_max(spec->element, 1), sizeof(uint32_t))
                                   : zs_type_size(reduction.type);
+    reduction.is_ordered = spec->op == ZS_SIM_COMPOSE && !spec->commutes;
     return reduction;
 }
 
@@ -56,6 +57,11 @@ void zs_sim_model_input(const zs_sim_spec_t *spec, unsigned start, int rank, cha
     uint32_t set = floats ? 0x40000000 : (uint32_t)(spec->op == ZS_SIM_COMPOSE) << 16;
     size_t done = 0;
 
+    /* Across hosts a sum is grouped by host. Whole numbers from 128 to 255 add up in any order. */
+    if (floats && zs_sim_has_hosts() && !spec->rounds) {
+        keep = 0x807f0000;
+        set = 0x43000000;
+    }
     for (; done + sizeof(uint32_t) <= bytes; done += sizeof(uint32_t)) {
         uint32_t word = (zs_test_random(&random) & keep) | set;
         memcpy(to + done, &word, sizeof word);
@@ -64,7 +70,8 @@ void zs_sim_model_input(const zs_sim_spec_t *spec, unsigned start, int rank, cha
 }
 
 /* Each word is a map x -> ax + b, modulo 2^16. Composing them is associative, as MPI requires. */
-void zs_sim_model_compose(char *to, const char *left, const char *right, size_t bytes)
+void zs_sim_model_compose(char *to, const char *left, const char *right, size_t bytes,
+                          bool commutes)
 {
     for (size_t done = 0; done < bytes; done += sizeof(uint32_t)) {
         uint32_t outer, inner;
@@ -72,6 +79,7 @@ void zs_sim_model_compose(char *to, const char *left, const char *right, size_t 
         memcpy(&inner, right + done, sizeof inner);
         uint32_t factor = outer >> 16;
         uint32_t both = (factor * (inner >> 16)) << 16 | ((factor * inner + outer) & 0xffff);
+        both = commutes ? outer + inner : both;
         memcpy(to + done, &both, sizeof both);
     }
 }
@@ -85,7 +93,7 @@ static void reduce(const zs_sim_spec_t *spec, unsigned start, int ranks, char *r
     for (int rank = 1; rank < ranks; rank++) {
         zs_sim_model_input(spec, start, rank, input, bytes);
         if (spec->op == ZS_SIM_COMPOSE) {
-            zs_sim_model_compose(result, result, input, bytes);
+            zs_sim_model_compose(result, result, input, bytes, spec->commutes);
             continue;
         }
         for (size_t done = 0; done < bytes; done += reduction.element_bytes) {
@@ -113,9 +121,9 @@ static void work_out(const zs_sim_spec_t *spec, unsigned start, int ranks, char 
 
 const char *zs_sim_model_result(const zs_sim_spec_t *spec, unsigned start, int ranks, size_t bytes)
 {
-    const uint64_t facts[] = {spec->collective,     spec->count,  spec->element, spec->op,
-                              (uint64_t)spec->root, spec->ragged, spec->changed, start,
-                              (uint64_t)ranks};
+    const uint64_t facts[] = {spec->collective,     spec->count,   spec->element, spec->op,
+                              (uint64_t)spec->root, spec->ragged,  spec->changed, start,
+                              (uint64_t)ranks,      spec->commutes};
     uint64_t key = spec->seed;
 
     for (size_t i = 0; i < sizeof facts / sizeof *facts; i++) {

@@ -6,7 +6,7 @@
 
 typedef enum {
     ZS_SIM_SUM,       /* of 32-bit integers */
-    ZS_SIM_FLOAT_SUM, /* whose bits depend on the order */
+    ZS_SIM_FLOAT_SUM, /* whose bits depend on the order; across hosts it is exact */
     ZS_SIM_MAXLOC,    /* of 6-byte pairs, which do not divide a cache line */
     ZS_SIM_COMPOSE,   /* a user's operation that does not commute */
     ZS_SIM_OPS
@@ -20,6 +20,8 @@ typedef struct {
     /* Bytes, where no kernel fixes them. 0 means the least: 1, or 4 under ZS_SIM_COMPOSE. */
     size_t element;
     zs_sim_op_t op;
+    bool commutes; /* ZS_SIM_COMPOSE then adds words instead */
+    bool rounds;   /* a float sum does across hosts too, where the model cannot tell its bits */
     int root;
     bool ragged, in_place;
     bool strided;     /* most ranks' buffers have holes */
@@ -47,6 +49,7 @@ void zs_sim_model_input(const zs_sim_spec_t *spec, unsigned start, int rank, cha
 /* The whole tensor after the call, of `bytes`. Valid until the caller yields. */
 const char *zs_sim_model_result(const zs_sim_spec_t *spec, unsigned start, int ranks, size_t bytes);
 /* to = left op right, for ZS_SIM_COMPOSE. `to` may be either. */
-void zs_sim_model_compose(char *to, const char *left, const char *right, size_t bytes);
+void zs_sim_model_compose(char *to, const char *left, const char *right, size_t bytes,
+                          bool commutes);
 
 #endif

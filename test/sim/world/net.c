@@ -214,7 +214,7 @@ static message_t *launch(const zs_link_t *link, uint64_t tag, const void *data, 
     message->data = is_eager ? message->copy : data;
     message->is_eager = is_eager;
     message->holders = is_eager ? 1 : 2;
-    message->delay = config->is_calm ? 0 : draw(draw(8) == 0 ? LONG_DELAY : SHORT_DELAY);
+    message->delay = config->is_prompt ? 0 : draw(draw(8) == 0 ? LONG_DELAY : SHORT_DELAY);
     zs_sim_count_bytes(from->rank, to->rank, bytes);
 
     pthread_mutex_lock(&from->lock);

@@ -44,6 +44,7 @@ zs_sim_spec_t zs_sim_random_spec(uint64_t *random, int ranks, size_t most_bytes)
                              ZS_ALLREDUCE, ZS_BCAST, ZS_BCAST, ZS_BARRIER);
     spec.form = ONE_OF(random, ZS_BLOCKING, ZS_NONBLOCKING, ZS_NONBLOCKING, ZS_NONBLOCKING);
     spec.op = draw(random, ZS_SIM_OPS);
+    spec.commutes = spec.seed % 3 == 0;
     spec.element = ONE_OF(random, 1, 7, 8, 12, 100, 5000);
     spec.root = (int)draw(random, (size_t)ranks);
     spec.ragged = draw(random, 2);

@@ -73,6 +73,7 @@ static void area_write(const area_t *area, ptrdiff_t displacement, const char *f
 static void compose(const zs_user_op_t *op, void *left, void *right, size_t count)
 {
     size_t stride = (size_t)op->layout->extent;
+    bool commutes = ZS_CONTAINER(op, const zs_sim_trial_t, user)->spec.commutes;
 
     /* A user's code runs under no lock, so this is safe with several threads too. */
     if (zs_test_random(&zs_sim_self()->random) % 64 == 0) {
@@ -80,7 +81,7 @@ static void compose(const zs_user_op_t *op, void *left, void *right, size_t coun
     }
     for (size_t at = 0; at < count * stride; at += stride) {
         zs_sim_model_compose((char *)right + at, (char *)left + at, (char *)right + at,
-                             op->layout->size);
+                             op->layout->size, commutes);
     }
 }
 
@@ -345,6 +346,28 @@ void zs_sim_trial_check(const zs_sim_trial_t *trial)
         fail_trial(trial, "wrong byte", (long long)at - (long long)image.lead);
     }
     free(image.memory);
+}
+
+void zs_sim_trial_check_margins(const zs_sim_trial_t *trial)
+{
+    const area_t *output = &trial->output;
+
+    for (size_t i = 0; output->memory && i < MARGIN; i++) {
+        if (output->memory[output->lead - 1 - i] != (char)UNTOUCHED ||
+            output->memory[output->bytes - MARGIN + i] != (char)UNTOUCHED) {
+            fail_trial(trial, "a write outside the output, by", (long long)i + 1);
+        }
+    }
+}
+
+uint64_t zs_sim_trial_hash(const zs_sim_trial_t *trial)
+{
+    uint64_t hash = 0;
+
+    for (size_t i = trial->output.lead; i < trial->output.bytes; i++) {
+        hash = zs_sim_mix(hash, (unsigned char)trial->output.memory[i]);
+    }
+    return hash;
 }
 
 zs_sim_trial_t *zs_sim_post(zs_sim_comm_t *comm, const zs_sim_spec_t *spec)

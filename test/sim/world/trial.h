@@ -22,6 +22,10 @@ bool zs_sim_trial_is_complete(const zs_sim_trial_t *trial);
 zs_status_t zs_sim_trial_wait(zs_sim_trial_t *trial);
 /* The call must have succeeded, and have written its result and nothing else. */
 void zs_sim_trial_check(const zs_sim_trial_t *trial);
+/* Whatever its result, it must have written nothing just outside its output. */
+void zs_sim_trial_check_margins(const zs_sim_trial_t *trial);
+/* Of the output, holes included. */
+uint64_t zs_sim_trial_hash(const zs_sim_trial_t *trial);
 /* Overwrites the output, as a program does that reuses it. */
 void zs_sim_trial_spoil_output(zs_sim_trial_t *trial);
 

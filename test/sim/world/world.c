@@ -107,7 +107,8 @@ static void require_no_leak(zs_sim_actor_t *self)
     /* The engine keeps its staging for good. This unmaps it, unless a block was lost. */
     zs_arena_trim(&process->engine->staging, 0, 0);
     /* The journal lasts as long as the engine. */
-    ZS_SIM_REQUIRE(world.may_leak || zs_sim_tl_mapped(process->tl) == sizeof(zs_journal_t),
+    size_t journal = zs_engine_presence(process->engine)->journal ? sizeof(zs_journal_t) : 0;
+    ZS_SIM_REQUIRE(world.may_leak || zs_sim_tl_mapped(process->tl) == journal,
                    "shared memory leaked: segments of boards %zu, staging %zu, buckets %zu bytes",
                    (size_t)process->engine->boards.mapped, (size_t)process->engine->staging.mapped,
                    (size_t)process->engine->buckets.mapped);

@@ -46,7 +46,8 @@ typedef struct {
     void (*tune)(int rank, zs_settings_t *settings);
     const char *may_say; /* a message fails the test unless it contains this */
     bool may_leak;       /* otherwise memory left mapped, or a message unread, fails the test */
-    bool is_calm;        /* coroutines take equal turns, and messages have no delay */
+    bool is_calm;        /* coroutines take equal turns */
+    bool is_prompt;      /* messages arrive in the receiver's next progress */
     bool is_eager;       /* every send is, which is the worst case for the receiver's memory */
     /* May change each message as it is sent. Returns its length. */
     size_t (*tamper)(char *message, size_t bytes);

@@ -1,0 +1,196 @@
+/* The arithmetic of ranks on hosts, for every count of hosts up to just past a power of two. */
+#include "algorithms/hosts.h"
+
+#include <stdlib.h>
+
+#include "test/unit/unit.h"
+
+enum { MOST_HOSTS = 130, MOST_SEATS = 4, MOST_STEPS = 10, PIECES = 3 * ZS_RING_BATCH + 1 };
+
+static void check_table(const zs_hosts_t *hosts, const uint64_t *groups, int ranks)
+{
+    int least = ranks;
+    bool in_order = true;
+
+    ZS_REQUIRE(hosts->first[0] == 0 && hosts->first[hosts->count] == ranks, "ranks are missing");
+    for (int host = 0; host < hosts->count; host++) {
+        int leader = zs_hosts_rank(hosts, host, 0);
+        int seats = zs_hosts_seats(hosts, host);
+        ZS_REQUIRE(host == 0 || leader > zs_hosts_rank(hosts, host - 1, 0), "hosts out of order");
+        for (int seat = 1; seat < seats; seat++) {
+            int rank = zs_hosts_rank(hosts, host, seat);
+            ZS_REQUIRE(groups[rank] == groups[leader], "rank %d is on another's host", rank);
+            ZS_REQUIRE(rank > zs_hosts_rank(hosts, host, seat - 1), "seats out of order");
+            in_order &= rank == leader + seat;
+        }
+        least = seats < least ? seats : least;
+    }
+    ZS_REQUIRE(hosts->least_seats == least && hosts->in_order == in_order, "wrong facts");
+}
+
+static void seat_ranks(int count, bool shuffles)
+{
+    uint64_t groups[MOST_HOSTS * MOST_SEATS];
+    uint64_t random = (uint64_t)count;
+    int ranks = 0;
+
+    for (int host = 0; host < count; host++) {
+        uint64_t group = (uint64_t)zs_test_random(&random) << 32 | (uint64_t)host;
+        for (unsigned seats = 1 + zs_test_random(&random) % MOST_SEATS; seats > 0; seats--) {
+            int other = shuffles ? (int)(zs_test_random(&random) % (unsigned)(ranks + 1)) : ranks;
+            groups[ranks] = group;
+            groups[ranks++] = groups[other];
+            groups[other] = group;
+        }
+    }
+    for (int rank = 0; rank < ranks; rank += 1 + ranks / 8) {
+        zs_hosts_t *hosts = zs_hosts_create(groups, ranks, rank);
+        ZS_REQUIRE(hosts && hosts->count == count, "not %d hosts", count);
+        ZS_REQUIRE(zs_hosts_rank(hosts, hosts->own, hosts->seat) == rank, "the wrong seat");
+        ZS_REQUIRE(zs_hosts_around(hosts, -1) == (hosts->own + count - 1) % count &&
+                       zs_hosts_around(hosts, count + 1) == (hosts->own + 1) % count,
+                   "the wrong neighbour");
+        check_table(hosts, groups, ranks);
+        free(hosts);
+    }
+}
+
+START_TEST(hosts_and_seats_follow_the_ranks_order)
+{
+    for (int count = 1; count <= MOST_HOSTS; count++) {
+        seat_ranks(count, _i);
+    }
+}
+END_TEST
+
+typedef struct {
+    int first, end, depth;
+} run_t;
+
+typedef struct {
+    run_t run;
+    int step;
+    bool has_sent;
+    run_t from[MOST_HOSTS]; /* what each has sent it; depth 0 for nothing */
+} doubler_t;
+
+static bool take_step(doubler_t *all, int count, int host)
+{
+    doubler_t *self = &all[host];
+    zs_doubling_step_t step;
+
+    if (!zs_doubling_step(count, host, self->step, &step)) {
+        return false;
+    }
+    ZS_REQUIRE(step.partner >= 0 && step.partner < count && step.partner != host, "no partner");
+    if (step.sends && !self->has_sent) {
+        run_t *letter = &all[step.partner].from[host];
+        ZS_REQUIRE(letter->depth == 0, "host %d of %d writes to a partner twice", host, count);
+        *letter = self->run;
+        letter->depth++;
+        self->has_sent = true;
+        return true;
+    }
+    run_t *theirs = &self->from[step.partner];
+    if (step.receives && theirs->depth == 0) {
+        return false;
+    }
+    if (step.receives) {
+        ZS_REQUIRE(theirs->first == step.first && theirs->end == step.end, "another run came");
+        ZS_REQUIRE(step.end - step.first == count || step.end == self->run.first ||
+                       step.first == self->run.end,
+                   "host %d of %d joins runs that are not neighbours", host, count);
+        self->run.first = step.first < self->run.first ? step.first : self->run.first;
+        self->run.end = step.end > self->run.end ? step.end : self->run.end;
+        self->run.depth = theirs->depth > self->run.depth ? theirs->depth : self->run.depth;
+        theirs->end = 0;
+    }
+    self->has_sent = false;
+    ZS_REQUIRE(++self->step <= MOST_STEPS, "too many steps");
+    return true;
+}
+
+static void double_among(int count)
+{
+    static doubler_t all[MOST_HOSTS];
+    int least_depth = 0;
+    zs_doubling_step_t step;
+
+    while (1 << least_depth < count) {
+        least_depth++;
+    }
+    for (int host = 0; host < count; host++) {
+        all[host] = (doubler_t){.run = {host, host + 1, 0}};
+    }
+    for (bool moved = true; moved;) {
+        moved = false;
+        for (int host = 0; host < count; host++) {
+            moved |= take_step(all, count, host);
+        }
+    }
+    for (int host = 0; host < count; host++) {
+        const run_t *run = &all[host].run;
+        ZS_REQUIRE(!zs_doubling_step(count, host, all[host].step, &step) && run->first == 0 &&
+                       run->end == count,
+                   "host %d of %d never has all", host, count);
+        ZS_REQUIRE(run->depth <= least_depth + (1 << least_depth != count), "too long a chain");
+        for (int other = 0; other < count; other++) {
+            ZS_REQUIRE(all[host].from[other].end == 0, "host %d of %d left a letter", host, count);
+        }
+    }
+}
+
+START_TEST(doubling_joins_neighbouring_runs_until_every_host_has_all)
+{
+    for (int count = 1; count <= MOST_HOSTS; count++) {
+        double_among(count);
+    }
+}
+END_TEST
+
+/* All hosts take the same steps, so what one sends is what it receives, a hop later. */
+static void go_round(int count)
+{
+    static zs_ring_step_t sent[2 * PIECES * MOST_HOSTS];
+    int hops[2 * PIECES] = {0};
+    size_t sends = 0, receives = 0;
+    zs_ring_step_t step;
+
+    for (size_t index = 0; hops[PIECES - 1] < count; index++) {
+        if (!zs_ring_step_at(count, index, &step)) {
+            continue;
+        }
+        ZS_REQUIRE(step.piece < 2 * (size_t)PIECES && step.hops == hops[step.piece]++,
+                   "a piece skips a hop among %d hosts", count);
+        if (step.hops > 0) {
+            ZS_REQUIRE(receives < sends && sent[receives].piece == step.piece &&
+                           sent[receives].hops == step.hops - 1,
+                       "a receive among %d hosts is not the next send's", count);
+            receives++;
+        }
+        if (step.hops < count - 1) {
+            sent[sends++] = step;
+        }
+        ZS_REQUIRE(sends - receives <= ZS_RING_BATCH + 1, "too many pieces are under way");
+    }
+}
+
+START_TEST(each_piece_makes_every_hop_and_arrives_in_the_order_of_its_sending)
+{
+    for (int count = 2; count <= MOST_HOSTS; count++) {
+        go_round(count);
+    }
+}
+END_TEST
+
+Suite *zs_test_suite(void)
+{
+    Suite *suite = suite_create("hosts");
+    TCase *tests = tcase_create("hosts");
+
+    tcase_add_loop_test(tests, hosts_and_seats_follow_the_ranks_order, 0, 2);
+    tcase_add_test(tests, doubling_joins_neighbouring_runs_until_every_host_has_all);
+    tcase_add_test(tests, each_piece_makes_every_hop_and_arrives_in_the_order_of_its_sending);
+    suite_add_tcase(suite, tests);
+    return suite;
+}
