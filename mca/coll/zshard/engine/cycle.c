@@ -22,6 +22,9 @@
 static const double LEAST_PATIENCE = 50e-6;
 static const double PAUSE_PER_REFUSAL = 10e-6;
 static const double PAUSE_PER_CALL_IN_LINE = 20e-9;
+/* Across hosts a refusal is polled until all ranks have voted, so many would starve the front. */
+static const double PAUSE_PER_TRAVELLING = 500e-6;
+enum { MOST_TRAVELLING_COUNTED = 40 };
 
 static zs_call_t *call_at(zs_list_t *order)
 {
@@ -85,11 +88,15 @@ zs_call_t *zs_guard_next_refusal(zs_guard_t *guard, double now)
     zs_call_t *call = now >= guard->next_refusal ? take_due(guard, now) : NULL;
     if (call) {
         zs_place_t *place = &call->place;
-        guard->next_refusal = now + PAUSE_PER_REFUSAL;
+        guard->next_refusal =
+            now + PAUSE_PER_REFUSAL +
+            PAUSE_PER_TRAVELLING * (double)zs_min(guard->travelling, MOST_TRAVELLING_COUNTED);
         const zs_call_t *front = front_of(guard, call);
         place->patience += place->patience + 1 < ZS_PATIENCE_LEVELS;
         if (front) {
             place->parked = false;
+            place->is_travelling = call->team->hosts != NULL;
+            guard->travelling += place->is_travelling;
             place->refusal = (zs_refusal_t){zs_call_key(front), front->place.label};
         } else {
             place->due = 0;

@@ -25,7 +25,7 @@ static void add_to_table(zs_guard_t *guard, zs_call_t *call)
 {
     zs_place_t *place = &call->place;
 
-    place->parked = place->working = place->challenged = false;
+    place->parked = place->working = place->challenged = place->is_travelling = false;
     place->blocker = NULL;
     place->front = place->passes = 0;
     place->patience = 0;
@@ -58,6 +58,12 @@ static void admit(zs_guard_t *guard, zs_call_t *call)
     }
 }
 
+static void end_travel(zs_guard_t *guard, zs_call_t *call)
+{
+    guard->travelling -= call->place.is_travelling;
+    call->place.is_travelling = false;
+}
+
 static void dismiss(zs_guard_t *guard, zs_call_t *call)
 {
     call->place.entered = false;
@@ -65,6 +71,7 @@ static void dismiss(zs_guard_t *guard, zs_call_t *call)
     if (guard->sole == call) {
         guard->sole = NULL;
     } else {
+        end_travel(guard, call);
         zs_claims_remove(&guard->claims, &call->place.claim);
         zs_list_remove(&call->place.order);
     }
@@ -177,6 +184,7 @@ void zs_guard_park(zs_guard_t *guard, zs_call_t *call, const zs_refusal_t *refus
 {
     zs_lock(&guard->lock);
     index_sole(guard);
+    end_travel(guard, call);
     call->place.parked = true;
     if (refusal) {
         zs_guard_learn(guard, call, refusal, chores);

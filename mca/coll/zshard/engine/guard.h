@@ -49,6 +49,7 @@ typedef struct {
     uint64_t front; /* as last refused */
     zs_label_t label;
     uint64_t passes;      /* the key of a call that this one may go before */
+    bool is_travelling;   /* counted in the guard's `travelling` */
     bool challenged;      /* some call may go before this one */
     bool is_behind;       /* scratch */
     zs_refusal_t refusal; /* this rank's, while the call is refusing */
@@ -68,6 +69,7 @@ typedef struct {
     zs_list_t contested[ZS_PATIENCE_LEVELS];
     atomic_bool has_contested;
     double next_refusal;
+    size_t travelling; /* calls whose refusal is on the network */
 } zs_guard_t;
 
 void zs_guard_init(zs_guard_t *guard, bool threads);
