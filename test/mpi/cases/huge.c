@@ -89,3 +89,17 @@ CASE(huge, more_than_4_gib, NEEDS_PEERS | NEEDS_ZSHARD)
     MPI_Type_free(&whole);
     memory_free(words);
 }
+
+/* One call only, since a test host's link is slow. */
+CASE(huge_link, broadcast_of_more_than_4_gib, NEEDS_PEERS | NEEDS_ZSHARD)
+{
+    uint64_t *words = allocate_words(WORDS);
+
+    if (world_rank == 0) {
+        fill(words, 0, WORDS, 9);
+    }
+    run((struct call){.comm = MPI_COMM_WORLD, .recv = words, .count = WORDS, .type = MPI_UINT64_T},
+        BCAST, BLOCKING);
+    CHECK(holds(words, 0, WORDS, 9));
+    memory_free(words);
+}

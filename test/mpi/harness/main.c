@@ -84,8 +84,7 @@ void lag(void)
 static bool run_case(const struct test_case *test)
 {
     bool passed_over = ((test->needs & NEEDS_ZSHARD) && on_stock) ||
-                       ((test->needs & NEEDS_PEERS) && world_size == 1) ||
-                       ((test->needs & NEEDS_ONE_HOST) && on_many_hosts);
+                       ((test->needs & NEEDS_PEERS) && world_size == 1);
 
     /* Printed first, so that the log of a hung job ends with the case that hung. */
     if (world_rank == 0) {
