@@ -32,6 +32,8 @@ AM_CONDITIONAL([ENABLE_TESTS], [test "x$enable_tests" = xyes])
 
 ZS_CHECK_OPEN_MPI
 PKG_CHECK_MODULES([UCX], [ucx >= 1.13], [], [ZS_MISSING([UCX 1.13 or later], [libucx-dev])])
+# Newer releases' headers raise warnings.
+UCX_CFLAGS=`echo " $UCX_CFLAGS" | sed 's/ -I/ -isystem /g'`
 PKG_CHECK_VAR([UCX_LIBDIR], [ucx], [libdir])
 PKG_CHECK_MODULES([HWLOC], [hwloc >= 2], [], [ZS_MISSING([hwloc 2 or later], [libhwloc-dev])])
 AC_CHECK_HEADER([xxhash.h], [], [ZS_MISSING([xxhash.h], [libxxhash-dev])])

@@ -15,11 +15,17 @@ typedef struct {
     unsigned char packed[240];
 } zs_tl_key_t;
 
+/* A pid alone can repeat: in containers, or among spawned jobs. */
+typedef struct {
+    uint64_t started_at, pid;
+    uint64_t pid_namespace; /* 0 if it is not known */
+} zs_tl_identity_t;
+
 /* The meaning of a zs_tl_address_t. */
 typedef struct {
-    uint64_t identity[2];
+    zs_tl_identity_t identity;
     zs_tl_key_t directory;
-    unsigned char worker[752];
+    unsigned char worker[744];
 } zs_tl_wire_address_t;
 
 _Static_assert(sizeof(zs_tl_wire_address_t) == sizeof(zs_tl_address_t), "one is the other");
@@ -27,6 +33,7 @@ _Static_assert(sizeof(zs_tl_wire_address_t) == sizeof(zs_tl_address_t), "one is 
 struct zs_tl {
     zs_ucx_t ucx;
     pthread_mutex_t lock; /* over every call into UCX, and all below */
+    bool leaves_environment;
     bool tried_to_start;
     zs_tl_error_t why_not_started;
     ucp_context_h context;

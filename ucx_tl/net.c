@@ -70,7 +70,7 @@ zs_net_t *zs_net_open(zs_tl_t *tl, int processes, zs_tl_error_t *error)
     net->ucx = &tl->ucx;
     net->processes = processes;
     pthread_mutex_init(&net->lock, NULL);
-    if (!start_with_defaults(net, error)) {
+    if (!(tl->leaves_environment ? start(net, error) : start_with_defaults(net, error))) {
         zs_net_close(net);
         return NULL;
     }

@@ -1,8 +1,12 @@
 /* Other processes on this host: their endpoints, and their segments as mapped here. */
+#include <errno.h>
+#include <inttypes.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "ucx_tl/internal.h"
 
@@ -15,7 +19,7 @@ typedef struct {
 struct zs_tl_peer {
     zs_tl_t *tl;
     zs_tl_peer_t *next;
-    uint64_t identity[2];
+    zs_tl_identity_t identity;
     ucp_ep_h endpoint;
     attachment_t directory;
     attachment_t segments[ZS_TL_SEGMENTS];
@@ -31,6 +35,32 @@ static void detach(const zs_tl_t *tl, attachment_t *attachment)
     attachment->base = NULL;
 }
 
+/* A process that has ended, even one not yet reaped, has no namespaces. */
+bool zs_tl_peer_is_gone(const zs_tl_peer_t *peer)
+{
+    uint64_t namespace = peer->tl->address.identity.pid_namespace;
+    struct stat ignored;
+    char path[64];
+
+    (void)snprintf(path, sizeof path, "/proc/%" PRIu64 "/ns/ipc", peer->identity.pid);
+    return namespace != 0 && peer->identity.pid_namespace == namespace &&
+           stat(path, &ignored) != 0 && errno == ENOENT;
+}
+
+/* UCX 1.13 crashes when it fails to attach a segment, so rule out the two usual reasons first. */
+static bool can_attach(const zs_tl_peer_t *peer, size_t bytes, zs_tl_error_t *error)
+{
+    if (zs_tl_peer_is_gone(peer)) {
+        return zs_tl_fail(error, "its process has ended");
+    }
+    void *room = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (room == MAP_FAILED) {
+        return zs_tl_fail(error, "no address space for %zu bytes", bytes);
+    }
+    munmap(room, bytes);
+    return true;
+}
+
 static bool attach(zs_tl_peer_t *peer, const zs_tl_key_t *key, attachment_t *attachment,
                    zs_tl_error_t *error)
 {
@@ -38,7 +68,8 @@ static bool attach(zs_tl_peer_t *peer, const zs_tl_key_t *key, attachment_t *att
     ucp_rkey_h unpacked;
     void *base;
 
-    if (!zs_ucx_check(ucx, "ucp_ep_rkey_unpack",
+    if (!can_attach(peer, key->bytes, error) ||
+        !zs_ucx_check(ucx, "ucp_ep_rkey_unpack",
                       ucx->ucp_ep_rkey_unpack(peer->endpoint, key->packed, &unpacked), error)) {
         return false;
     }
@@ -53,11 +84,11 @@ static bool attach(zs_tl_peer_t *peer, const zs_tl_key_t *key, attachment_t *att
     return true;
 }
 
-static zs_tl_peer_t *find_or_add(zs_tl_t *tl, const uint64_t identity[2])
+static zs_tl_peer_t *find_or_add(zs_tl_t *tl, const zs_tl_identity_t *identity)
 {
     zs_tl_peer_t *peer = tl->peers;
 
-    while (peer && memcmp(peer->identity, identity, sizeof peer->identity) != 0) {
+    while (peer && memcmp(&peer->identity, identity, sizeof peer->identity) != 0) {
         peer = peer->next;
     }
     if (peer) {
@@ -65,7 +96,7 @@ static zs_tl_peer_t *find_or_add(zs_tl_t *tl, const uint64_t identity[2])
     }
     peer = calloc(1, sizeof *peer);
     if (peer) {
-        memcpy(peer->identity, identity, sizeof peer->identity);
+        peer->identity = *identity;
         peer->tl = tl;
         peer->next = tl->peers;
         tl->peers = peer;
@@ -78,6 +109,9 @@ static bool reach(zs_tl_peer_t *peer, const zs_tl_wire_address_t *address, zs_tl
 {
     const zs_ucx_t *ucx = &peer->tl->ucx;
 
+    if (!peer->endpoint && !can_attach(peer, address->directory.bytes, error)) {
+        return false;
+    }
     if (!peer->endpoint) {
         const ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS,
                                         .address = (const ucp_address_t *)address->worker};
@@ -99,7 +133,7 @@ zs_tl_peer_t *zs_tl_connect(zs_tl_t *tl, const zs_tl_address_t *address, zs_tl_e
     memcpy(&wire, address, sizeof wire);
     pthread_mutex_lock(&tl->lock);
     if (zs_tl_start(tl, error)) {
-        peer = find_or_add(tl, wire.identity);
+        peer = find_or_add(tl, &wire.identity);
         if (!peer) {
             zs_tl_fail(error, "out of memory");
         } else if (!reach(peer, &wire, error)) {

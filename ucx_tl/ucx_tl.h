@@ -31,9 +31,15 @@ zs_tl_t *zs_tl_create(zs_tl_error_t *error);
 /* Also ends every segment and peer. What peers have attached stays valid for them. */
 void zs_tl_destroy(zs_tl_t *tl);
 
+/* From now on other threads may be reading the environment, so it is never changed. */
+void zs_tl_leave_environment(zs_tl_t *tl);
+
 bool zs_tl_address(zs_tl_t *tl, zs_tl_address_t *address, zs_tl_error_t *error);
 /* The same address always gives the same peer. NULL if its memory cannot be mapped. */
 zs_tl_peer_t *zs_tl_connect(zs_tl_t *tl, const zs_tl_address_t *address, zs_tl_error_t *error);
+
+/* Whether its process is known to have ended. Takes a system call. */
+bool zs_tl_peer_is_gone(const zs_tl_peer_t *peer);
 
 /* If this process has no address, the segment is private memory. */
 bool zs_tl_segment_create(zs_tl_t *tl, size_t bytes, zs_tl_segment_t *segment,

@@ -1,6 +1,7 @@
 /* The process's UCP context and worker. */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -72,14 +73,20 @@ static bool create_worker(zs_tl_t *tl, zs_tl_error_t *error)
     return fits || zs_tl_fail(error, "a worker address of %zu bytes is too long", bytes);
 }
 
-/* A pid alone can repeat: in containers, or among spawned jobs. */
-static void choose_identity(uint64_t identity[2])
+static zs_tl_identity_t own_identity(void)
 {
     struct timespec now;
+    struct stat namespace;
 
     clock_gettime(CLOCK_REALTIME, &now);
-    identity[0] = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-    identity[1] = (uint64_t)getpid();
+    return (zs_tl_identity_t){(uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec,
+                              (uint64_t)getpid(),
+                              stat("/proc/self/ns/pid", &namespace) == 0 ? namespace.st_ino : 0};
+}
+
+void zs_tl_leave_environment(zs_tl_t *tl)
+{
+    tl->leaves_environment = true;
 }
 
 bool zs_tl_start(zs_tl_t *tl, zs_tl_error_t *error)
@@ -88,7 +95,7 @@ bool zs_tl_start(zs_tl_t *tl, zs_tl_error_t *error)
 
     if (!tl->tried_to_start) {
         tl->tried_to_start = true;
-        choose_identity(tl->address.identity);
+        tl->address.identity = own_identity();
         if (create_context(tl, why) && create_worker(tl, why)) {
             tl->directory = zs_tl_map(tl, ZS_TL_SEGMENTS * sizeof *tl->directory,
                                       &tl->directory_memory, &tl->address.directory, why);

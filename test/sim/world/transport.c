@@ -202,3 +202,10 @@ void zs_sim_tl_reset(void)
         segments[last_id].owner = NULL;
     }
 }
+
+/* A simulated rank dies only to the network. */
+bool zs_tl_peer_is_gone(const zs_tl_peer_t *peer)
+{
+    (void)peer;
+    return false;
+}

@@ -1,16 +1,11 @@
 #include "algorithms/doubling.h"
 
-static bool is_reduction(const zs_task_t *task)
-{
-    return task->collective == ZS_ALLREDUCE || task->collective == ZS_REDUCE_SCATTER;
-}
-
 size_t zs_doubling_bytes(const zs_task_t *task, const zs_hosts_t *hosts, size_t bytes, int first,
                          int end)
 {
     size_t total = 0;
 
-    if (is_reduction(task)) {
+    if (zs_task_reduces(task)) {
         return bytes;
     }
     for (int place = hosts->first[first]; place < hosts->first[end]; place++) {
@@ -26,7 +21,7 @@ void zs_doubling_collect(const zs_task_t *task, const zs_hosts_t *hosts, const v
 {
     int seats = zs_hosts_seats(hosts, hosts->own);
 
-    if (bytes > 0 && is_reduction(task) && seats > 1) {
+    if (bytes > 0 && zs_task_reduces(task) && seats > 1) {
         zs_reduce(&task->reduction, zs_buffer_of(to), 0, inputs, seats, bytes, false);
         return;
     }
@@ -43,7 +38,7 @@ void zs_doubling_collect(const zs_task_t *task, const zs_hosts_t *hosts, const v
 void zs_doubling_join(const zs_task_t *task, char *to, const char *low, size_t low_bytes,
                       const char *high, size_t high_bytes)
 {
-    if (low_bytes > 0 && is_reduction(task)) {
+    if (low_bytes > 0 && zs_task_reduces(task)) {
         zs_reduce(&task->reduction, zs_buffer_of(to), 0, (const void *[]){low, high}, 2, low_bytes,
                   false);
     } else {
@@ -63,8 +58,7 @@ void zs_doubling_shards(const zs_task_t *task, const zs_hosts_t *hosts, const ch
 
 void zs_doubling_deliver(const zs_task_t *task, const char *all, size_t bytes)
 {
-    size_t first =
-        task->collective == ZS_REDUCE_SCATTER ? zs_shard_start(&task->shards, task->rank) : 0;
+    size_t first = zs_task_output_start(task);
 
     if (task->collective != ZS_BCAST || task->rank != task->root) {
         zs_buffer_write(task->output, 0, all + first, zs_min(bytes, zs_task_output_bytes(task)),

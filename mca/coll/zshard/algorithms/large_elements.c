@@ -20,8 +20,7 @@ static void collect(zs_pipeline_t *pipeline, size_t round)
 {
     const zs_task_t *task = pipeline->task;
     size_t element = task->reduction.element_bytes;
-    size_t first =
-        task->collective == ZS_REDUCE_SCATTER ? zs_shard_start(&task->shards, task->rank) : 0;
+    size_t first = zs_task_output_start(task);
     size_t round_start = round * pipeline->piece;
     size_t end = zs_min(round_start + pipeline->piece, first + zs_task_output_bytes(task));
 

@@ -61,7 +61,7 @@ static bool elements_fit(const zs_pipeline_t *pipeline)
     const zs_task_t *task = pipeline->task;
     size_t per_chunk = pipeline->algorithm == &zs_allreduce_whole ? 1 : (size_t)task->ranks;
 
-    return (task->collective != ZS_ALLREDUCE && task->collective != ZS_REDUCE_SCATTER) ||
+    return !zs_task_reduces(task) ||
            task->reduction.element_bytes <= pipeline->chunk_bytes / per_chunk;
 }
 

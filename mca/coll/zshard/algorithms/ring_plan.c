@@ -17,11 +17,6 @@ enum {
     TILES_BYTES = 4 << 20
 };
 
-static bool is_reduction(const zs_task_t *task)
-{
-    return task->collective == ZS_ALLREDUCE || task->collective == ZS_REDUCE_SCATTER;
-}
-
 /* By what every pipe has room for, so that the order of a sum never depends on which pipes a call
  * got. */
 static bool suits_ring(const zs_reduction_t *reduction)
@@ -42,7 +37,7 @@ static void choose_geometry(zs_ring_t *ring)
 
     lanes = zs_max(1, zs_min(lanes, (size_t)ring->hosts->least_seats));
     ring->lanes = (int)lanes;
-    ring->unit = is_reduction(task) && !ring->gathers_inputs
+    ring->unit = zs_task_reduces(task) && !ring->gathers_inputs
                      ? zs_cut_unit(task->reduction.element_bytes)
                      : ZS_CACHE_LINE;
     ring->piece = lanes * zs_min(chunk / (lanes + 1) / ring->unit * ring->unit,
@@ -81,7 +76,7 @@ bool zs_ring_plan(zs_ring_t *ring)
     const zs_task_t *task = ring->pipeline->task;
     size_t ranks = (size_t)task->ranks;
 
-    ring->gathers_inputs = is_reduction(task) && !suits_ring(&task->reduction);
+    ring->gathers_inputs = zs_task_reduces(task) && !suits_ring(&task->reduction);
     choose_geometry(ring);
     ring->starts = malloc((ranks + 1) * 2 * sizeof(size_t) + ranks * sizeof(void *));
     if (!ring->starts) {
@@ -138,8 +133,7 @@ static void reduce_tiles(zs_ring_t *ring, size_t offset)
     const zs_task_t *task = ring->pipeline->task;
     const void **inputs = (const void **)(ring->shares + task->ranks + 1);
     size_t bytes = zs_clip(offset, ring->tile, task->bytes);
-    size_t first =
-        task->collective == ZS_REDUCE_SCATTER ? zs_shard_start(&task->shards, task->rank) : 0;
+    size_t first = zs_task_output_start(task);
     size_t begin = zs_max(offset, first);
     size_t end = zs_min(offset + bytes, first + zs_task_output_bytes(task));
 

@@ -30,6 +30,17 @@ typedef struct {
     const zs_memory_t *streaming; /* set if the output takes non-temporal stores */
 } zs_task_t;
 
+static inline bool zs_task_reduces(const zs_task_t *task)
+{
+    return task->collective == ZS_ALLREDUCE || task->collective == ZS_REDUCE_SCATTER;
+}
+
+/* Where this rank's output of a reduction starts in the tensor. */
+static inline size_t zs_task_output_start(const zs_task_t *task)
+{
+    return task->collective == ZS_REDUCE_SCATTER ? zs_shard_start(&task->shards, task->rank) : 0;
+}
+
 /* What a rank contributes. For a broadcast's root, that is true only of its own task. */
 static inline size_t zs_task_input_bytes(const zs_task_t *task, int rank)
 {

@@ -44,7 +44,7 @@ static bool yields_when_idle(void)
     int index = mca_base_var_find("ompi", "mpi", NULL, "yield_when_idle");
 
     return index >= 0 && mca_base_var_get_value(index, &value, NULL, NULL) == OPAL_SUCCESS &&
-           *value;
+           value && *value;
 }
 
 /* Here and not later, because Open MPI is about to collect what each process has published. */
@@ -96,6 +96,7 @@ static int start(bool progress_threads, bool mpi_threads)
 {
     (void)progress_threads;
     (void)mpi_threads;
+    zs_tl_leave_environment(transport);
     if (opal_progress_register(progress) != OPAL_SUCCESS) {
         (void)fprintf(stderr, "zshard: rank %d cannot start (out of memory).\n", zs_world_rank());
         zs_abort_job();

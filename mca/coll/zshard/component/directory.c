@@ -1,9 +1,7 @@
 /* Who the job's processes are, from what each told Open MPI's runtime when it started. */
 #include "component/component.h"
 
-#include <errno.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "opal/mca/pmix/pmix.h"
@@ -14,32 +12,12 @@
 
 typedef struct {
     int64_t pid;
-    uint64_t pid_namespace;
     char host[ZS_NAME_BYTES];
 } identity_t;
 
-/* 0 if not known. */
-static uint64_t own_pid_namespace(void)
-{
-    struct stat status;
-
-    return stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
-}
-
-/* For a process of this machine. Unlike kill(), this is not fooled by a zombie. */
-static bool has_ended(const identity_t *identity)
-{
-    char path[48];
-    char target;
-
-    (void)snprintf(path, sizeof path, "/proc/%ld/exe", (long)identity->pid);
-    return identity->pid_namespace != 0 && identity->pid_namespace == own_pid_namespace() &&
-           readlink(path, &target, 1) < 0 && errno == ENOENT;
-}
-
 static void own_identity(identity_t *identity)
 {
-    *identity = (identity_t){.pid = getpid(), .pid_namespace = own_pid_namespace()};
+    *identity = (identity_t){.pid = getpid()};
     gethostname(identity->host, sizeof identity->host - 1);
 }
 
@@ -117,8 +95,7 @@ void zs_directory_find(int world_rank, zs_process_t *process)
         own_identity(&identity);
     } else {
         look_up(world_rank, IDENTITY_KEY, &identity, sizeof identity);
-        /* UCX 1.13 crashes on the key of a segment that has gone with its owner. */
-        if (is_local(world_rank) && !has_ended(&identity)) {
+        if (is_local(world_rank)) {
             look_up(world_rank, PRESENCE_KEY, &process->presence, sizeof process->presence);
         }
     }

@@ -174,6 +174,10 @@ static zs_step_t set_out(zs_call_t *call, const zs_summary_t *verdict)
     } else {
         zs_ring_begin_next_leg(ring);
     }
+    atomic_store_explicit(&call->awaited,
+                          call->team->seat < ring->lanes ? journey->previous
+                                                         : zs_team_rank_at(call->team, 0),
+                          memory_order_relaxed);
     meeting->phase = ZS_MEETING_STREAMS;
     return go_round(call);
 }
@@ -237,6 +241,9 @@ static zs_step_t agree(zs_call_t *call)
 
     if (state == ZS_AGREEMENT_REACHED) {
         return obey(call, call->meeting->agreement.verdict);
+    }
+    if (state == ZS_AGREEMENT_PARKED) {
+        return ZS_STEP_HANDED_ON;
     }
     return state == ZS_AGREEMENT_MOVED ? ZS_STEP_MOVED : ZS_STEP_WAITING;
 }

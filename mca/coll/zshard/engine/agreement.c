@@ -13,6 +13,12 @@
  */
 enum { WINDOW = 32 };
 
+/*
+ * UCX's TCP calls a send done even if the socket took only part of it, and the rest then needs this
+ * process's progress. So beyond what any socket has room for, a summary is followed by a receipt.
+ */
+enum { UNCONFIRMED_BYTES = 33 << 10 };
+
 static zs_agreement_t *agreement_at(zs_list_t *link)
 {
     return ZS_CONTAINER(link, zs_agreement_t, window_link);
@@ -32,39 +38,78 @@ static void find_window_end(zs_team_t *team)
     }
 }
 
-static bool enter_window(zs_call_t *call)
+/* Needs the lock. */
+static void admit(zs_call_t *call)
 {
     zs_team_t *team = call->team;
     zs_agreement_t *agreement = &call->meeting->agreement;
+    zs_list_t *place = &team->window;
 
-    if (call->form == ZS_PERSISTENT || call->is_retried ||
-        agreement->summary->flags & ZS_SUMMARY_REFUSED) {
+    while (place->previous != &team->window && agreement_at(place->previous)->id > call->id) {
+        place = place->previous;
+    }
+    agreement->id = call->id;
+    agreement->is_admitted = agreement->is_in_window = true;
+    zs_list_append(place, &agreement->window_link);
+    find_window_end(team);
+}
+
+static bool is_exempt(const zs_call_t *call)
+{
+    bool is_refused = false;
+
+    for (int seat = 0; seat < call->team->seats; seat++) {
+        is_refused |= call->meeting->signatures[seat]->offer & ZS_OFFER_REFUSAL;
+    }
+    return is_refused || call->form == ZS_PERSISTENT || call->is_retried;
+}
+
+/* If not, the call is parked. A host's other ranks do the same, and so poll only a few mailboxes.
+ */
+static bool enter_window(zs_call_t *call)
+{
+    zs_team_t *team = call->team;
+
+    if (is_exempt(call)) {
+        call->meeting->agreement.is_admitted = true;
         return true;
     }
     zs_lock(&team->lock);
-    if (call->id < team->window_end) {
-        zs_list_t *place = &team->window;
-        while (place->previous != &team->window && agreement_at(place->previous)->id > call->id) {
+    bool enters = call->id < team->window_end;
+    if (enters) {
+        admit(call);
+    } else {
+        zs_list_t *place = &team->beyond_window;
+        while (place->previous != &team->beyond_window &&
+               ZS_CONTAINER(place->previous, zs_call_t, link)->id > call->id) {
             place = place->previous;
         }
-        agreement->id = call->id;
-        agreement->is_in_window = true;
-        zs_list_append(place, &agreement->window_link);
-        find_window_end(team);
+        atomic_store_explicit(&call->state, ZS_CALL_WAITING, memory_order_relaxed);
+        zs_list_append(place, &call->link);
     }
     zs_unlock(&team->lock);
-    return agreement->is_in_window;
+    return enters;
 }
 
 static void leave_window(zs_team_t *team, zs_agreement_t *agreement)
 {
-    if (agreement->is_in_window) {
-        agreement->is_in_window = false;
-        zs_lock(&team->lock);
-        zs_list_remove(&agreement->window_link);
-        find_window_end(team);
-        zs_unlock(&team->lock);
+    if (!agreement->is_in_window) {
+        return;
     }
+    agreement->is_in_window = false;
+    zs_lock(&team->lock);
+    zs_list_remove(&agreement->window_link);
+    find_window_end(team);
+    ZS_LIST_EACH (link, &team->beyond_window) {
+        zs_call_t *call = ZS_CONTAINER(link, zs_call_t, link);
+        if (call->id >= team->window_end) {
+            break;
+        }
+        zs_list_remove(link);
+        admit(call);
+        zs_call_wake(call);
+    }
+    zs_unlock(&team->lock);
 }
 
 /* Takes the letter in. False if the team is lost by it. */
@@ -98,34 +143,80 @@ static bool join(zs_call_t *call, int sender, zs_run_of_hosts_t run)
     return true;
 }
 
+static struct zs_tally *tally_of(const zs_team_t *team, int rank)
+{
+    return &team->engine->tallies[team->engine->runtime.world_rank(team->comm, rank)];
+}
+
+static void send_summary(zs_call_t *call, zs_link_t *link, int partner)
+{
+    zs_agreement_t *agreement = &call->meeting->agreement;
+    zs_summary_t *summary = agreement->summary;
+    struct zs_tally *tally = tally_of(call->team, partner);
+    uint64_t tag = zs_tag(call->team, call->id | call->attempt, ZS_TAG_SUMMARY, call->team->rank);
+
+    summary->bytes_read = tally->read;
+    summary->wants_receipt =
+        (tally->sent += zs_summary_bytes(summary)) - tally->confirmed > UNCONFIRMED_BYTES;
+    if (summary->wants_receipt) {
+        zs_net_receive(link, tag + 1, NULL, 0, &agreement->receipt_in);
+    }
+    zs_net_send(link, tag, summary, zs_summary_bytes(summary), &agreement->out);
+}
+
+/* Only the length is checked yet. Neither number that this reads is used as a length or a place. */
+static zs_transfer_state_t receive_summary(zs_call_t *call, zs_link_t *link, int partner)
+{
+    zs_team_t *team = call->team;
+    zs_agreement_t *agreement = &call->meeting->agreement;
+    uint64_t tag = zs_tag(team, call->id | call->attempt, ZS_TAG_SUMMARY, partner);
+    zs_transfer_state_t state =
+        zs_net_fetch(team->engine->net, link, tag, zs_summary_most_bytes(team), &agreement->letter);
+    const zs_summary_t *theirs = (const zs_summary_t *)agreement->letter.data;
+
+    if (state == ZS_TRANSFER_DONE && !agreement->has_received &&
+        agreement->letter.bytes >= sizeof *theirs) {
+        struct zs_tally *tally = tally_of(team, partner);
+        agreement->has_received = true;
+        tally->read += agreement->letter.bytes;
+        /* A race may leave an older number here, which costs only a receipt. */
+        tally->confirmed = theirs->bytes_read;
+        if (theirs->wants_receipt) {
+            zs_net_send(link, tag + 1, NULL, 0, &agreement->receipt_out);
+        }
+    }
+    return state;
+}
+
 /* Returns whether the step is over. */
 static bool exchange(zs_call_t *call, const zs_doubling_step_t *step)
 {
     zs_team_t *team = call->team;
     zs_agreement_t *agreement = &call->meeting->agreement;
-    uint64_t id = call->id | call->attempt;
     int partner = zs_hosts_rank(team->hosts, step->partner, 0);
     zs_link_t *link = zs_team_link(team, partner);
+    bool is_over = true;
 
     if (!link) {
         return false;
     }
     atomic_store_explicit(&call->awaited, partner, memory_order_relaxed);
     if (step->sends && !agreement->has_sent) {
-        zs_net_send(link, zs_tag(team, id, ZS_TAG_SUMMARY, team->rank), agreement->summary,
-                    zs_summary_bytes(agreement->summary), &agreement->out);
+        send_summary(call, link, partner);
     }
     agreement->has_sent = true;
     zs_transfer_state_t in =
-        step->receives
-            ? zs_net_fetch(team->engine->net, link, zs_tag(team, id, ZS_TAG_SUMMARY, partner),
-                           zs_summary_most_bytes(team), &agreement->letter)
-            : ZS_TRANSFER_DONE;
-    zs_transfer_state_t out = zs_net_test(&agreement->out);
-    if (in == ZS_TRANSFER_FAILED || out == ZS_TRANSFER_FAILED) {
-        zs_team_lose_link(team, partner, link);
+        step->receives ? receive_summary(call, link, partner) : ZS_TRANSFER_DONE;
+    const zs_transfer_state_t states[] = {in, zs_net_test(&agreement->out),
+                                          zs_net_test(&agreement->receipt_in),
+                                          zs_net_test(&agreement->receipt_out)};
+    for (size_t i = 0; i < sizeof states / sizeof *states; i++) {
+        is_over &= states[i] == ZS_TRANSFER_DONE;
+        if (states[i] == ZS_TRANSFER_FAILED) {
+            zs_team_lose_link(team, partner, link);
+        }
     }
-    return in == ZS_TRANSFER_DONE && out == ZS_TRANSFER_DONE &&
+    return is_over &&
            (!step->receives || join(call, partner, (zs_run_of_hosts_t){step->first, step->end}));
 }
 
@@ -174,15 +265,12 @@ static zs_agreement_state_t lead(zs_call_t *call)
         zs_team_lose(team, team->rank, "out of memory");
         return state;
     }
-    if (agreement->step == 0 && !agreement->has_sent && !agreement->is_in_window &&
-        !enter_window(call)) {
-        return state;
-    }
+
     for (; zs_doubling_step(hosts->count, hosts->own, agreement->step, &step); agreement->step++) {
         if (!exchange(call, &step)) {
             return state;
         }
-        agreement->has_sent = false;
+        agreement->has_sent = agreement->has_received = false;
         state = ZS_AGREEMENT_MOVED;
     }
     leave_window(team, agreement);
@@ -229,6 +317,9 @@ static zs_agreement_state_t follow(zs_call_t *call)
 
 zs_agreement_state_t zs_agreement_step(zs_call_t *call)
 {
+    if (!call->meeting->agreement.is_admitted && !enter_window(call)) {
+        return ZS_AGREEMENT_PARKED;
+    }
     return call->team->seat == 0 ? lead(call) : follow(call);
 }
 
@@ -245,6 +336,8 @@ void zs_agreement_cleanup(zs_call_t *call)
         zs_block_leave(agreement->mailbox, team->seat);
     }
     zs_net_abandon(&agreement->out);
+    zs_net_abandon(&agreement->receipt_in);
+    zs_net_abandon(&agreement->receipt_out);
     zs_net_abandon(&agreement->letter.transfer);
     if (agreement->out.state == ZS_TRANSFER_DONE) {
         free(agreement->summary);

@@ -22,10 +22,10 @@ typedef struct {
     zs_summary_t *summary; /* so far, of `run` */
     zs_run_of_hosts_t run;
     int step;
-    bool has_sent;
-    zs_transfer_t out;
+    bool has_sent, has_received;
+    zs_transfer_t out, receipt_in, receipt_out;
     zs_letter_t letter;
-    bool is_in_window;
+    bool is_admitted, is_in_window;
     uint64_t id;
     zs_list_t window_link;
 } zs_agreement_t;
@@ -33,6 +33,7 @@ typedef struct {
 typedef enum {
     ZS_AGREEMENT_WAITING,
     ZS_AGREEMENT_MOVED,
+    ZS_AGREEMENT_PARKED, /* the call is no longer the caller's, until it is woken */
     ZS_AGREEMENT_REACHED
 } zs_agreement_state_t;
 

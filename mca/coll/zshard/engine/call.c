@@ -72,7 +72,7 @@ static void enrol(zs_call_t *call)
     atomic_store_explicit(&call->state, ZS_CALL_WAITING, memory_order_relaxed);
     atomic_store_explicit(&call->awaited, ZS_NOBODY, memory_order_relaxed);
     call->whole = call->pipe = call->mailbox = NULL;
-    call->has_turn = call->is_retried = call->mismatch_is_told = false;
+    call->is_posting = call->has_turn = call->is_retried = call->mismatch_is_told = false;
     zs_list_init(&call->link);
     call->kept_input = NULL;
     call->meeting = NULL;
@@ -109,9 +109,11 @@ static void go(zs_call_t *call, zs_list_t *chores, zs_list_t *ended)
         return;
     }
     if (call->frees_input && !(can_publish(team) && zs_call_is_small(call))) {
+        call->is_posting = true;
         zs_unlock(&team->lock);
         zs_call_fill_bucket(call);
         zs_lock(&team->lock);
+        call->is_posting = false;
     }
     zs_call_enqueue(call);
     if (call->frees_input && call->place.entered) {

@@ -37,6 +37,7 @@ struct zs_call {
     char *kept_input;       /* another, if a refused header held the only one */
     bool frees_input;       /* the program may have changed it since it was copied */
     zs_block_t *pipe, *mailbox;
+    bool is_posting; /* its poster has let go of the lock to fill its bucket */
     bool has_turn;
     bool is_retried, mismatch_is_told;
     struct zs_meeting *meeting;

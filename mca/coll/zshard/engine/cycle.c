@@ -93,11 +93,13 @@ zs_call_t *zs_guard_next_refusal(zs_guard_t *guard, double now)
             PAUSE_PER_TRAVELLING * (double)zs_min(guard->travelling, MOST_TRAVELLING_COUNTED);
         const zs_call_t *front = front_of(guard, call);
         place->patience += place->patience + 1 < ZS_PATIENCE_LEVELS;
-        if (front) {
+        /* Other hosts need an answer even if it names nobody, to make room in their window. */
+        if (front || (call->team->hosts && !place->working)) {
             place->parked = false;
             place->is_travelling = call->team->hosts != NULL;
             guard->travelling += place->is_travelling;
-            place->refusal = (zs_refusal_t){zs_call_key(front), front->place.label};
+            place->refusal =
+                front ? (zs_refusal_t){zs_call_key(front), front->place.label} : (zs_refusal_t){0};
         } else {
             place->due = 0;
             zs_list_append(&guard->contested[place->patience], &place->contested_link);
@@ -210,7 +212,9 @@ void zs_guard_learn(zs_guard_t *guard, zs_call_t *call, const zs_refusal_t *refu
     uint64_t key = zs_call_key(call);
     bool news = true;
 
-    if (refusal->front != place->front) {
+    if (refusal->front == 0) {
+        news = false;
+    } else if (refusal->front != place->front) {
         place->front = refusal->front;
         place->passes = 0;
         place->label = (zs_label_t){zs_max(place->label.count, refusal->label.count) + 1, key};

@@ -21,7 +21,8 @@ typedef struct {
 
 /* What a rank says of a held call that other ranks are waiting for. */
 typedef struct {
-    uint64_t front; /* the key of the call that it is held behind, at the front of that line */
+    uint64_t
+        front; /* the key of the call that it is held behind, at the front of that line; or 0 */
     zs_label_t label;
 } zs_refusal_t;
 

@@ -29,6 +29,9 @@ static inline bool zs_list_is_empty(const zs_list_t *list)
     return list->next == list;
 }
 
+/* The analyzer cannot follow a loop that starts a table of lists. */
+/* NOLINTBEGIN(clang-analyzer-core.uninitialized.Assign,clang-analyzer-core.CallAndMessage) */
+
 /* Puts `link` before `place`; before the head is the end. */
 static inline void zs_list_append(zs_list_t *place, zs_list_t *link)
 {
@@ -42,6 +45,8 @@ static inline void zs_list_prepend(zs_list_t *list, zs_list_t *link)
 {
     zs_list_append(list->next, link);
 }
+
+/* NOLINTEND(clang-analyzer-core.uninitialized.Assign,clang-analyzer-core.CallAndMessage) */
 
 static inline void zs_list_remove(zs_list_t *link)
 {

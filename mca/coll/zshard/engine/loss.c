@@ -5,6 +5,7 @@
  */
 #include <stdio.h>
 
+#include "engine/meeting.h"
 #include "engine/message.h"
 #include "engine/network.h"
 
@@ -102,11 +103,16 @@ bool zs_team_fail_calls(zs_team_t *team)
     zs_lock(&team->lock);
     ZS_LIST_EACH (link, &team->pending) {
         zs_call_t *call = ZS_CONTAINER(link, zs_call_t, pending_link);
-        if (call->state != ZS_CALL_WAITING || call->is_held) {
+        if (call->state != ZS_CALL_WAITING || call->is_held || call->is_posting) {
             continue;
         }
         any = true;
         zs_list_remove(&call->link);
+        /* It had been waiting for the window. */
+        if (call->meeting) {
+            zs_meeting_release(team, call->meeting);
+            call->meeting = NULL;
+        }
         /* The guard still holds it, and it fails when that lets it go. */
         if (call->refuses) {
             zs_vote_take_back(call, &chores);

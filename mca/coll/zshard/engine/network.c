@@ -13,8 +13,11 @@ bool zs_engine_open_network(zs_engine_t *engine, zs_tl_error_t *error)
 {
     pthread_mutex_lock(&engine->notices_lock);
     if (!engine->net && !engine->tried_network) {
-        zs_net_t *net =
-            zs_net_open(engine->tl, engine->settings.world_size, &engine->why_no_network);
+        engine->why_no_network = (zs_tl_error_t){"out of memory"};
+        engine->tallies = calloc((size_t)engine->settings.world_size, sizeof *engine->tallies);
+        zs_net_t *net = engine->tallies ? zs_net_open(engine->tl, engine->settings.world_size,
+                                                      &engine->why_no_network)
+                                        : NULL;
         size_t bytes;
         engine->tried_network = true;
         if (net) {
@@ -35,6 +38,7 @@ void zs_network_close(zs_engine_t *engine)
         zs_net_close(engine->net);
     }
     free(engine->notice.data);
+    free(engine->tallies);
 }
 
 zs_link_t *zs_engine_link(zs_engine_t *engine, int world_rank)

@@ -28,6 +28,10 @@ struct zs_engine {
     zs_guard_t guard;
 
     zs_net_t *_Atomic net; /* NULL until it is needed */
+    /* Bytes of summaries, by process: sent to it, known to be read by it, and read from it. */
+    struct zs_tally {
+        _Atomic uint64_t sent, confirmed, read;
+    } * tallies;
     _Atomic uint64_t contacts;
     atomic_bool is_posting; /* notices */
     _Atomic double next_notices;

@@ -33,6 +33,8 @@ typedef struct {
     uint64_t pipe_bytes; /* the least, and 0 if some rank has none */
     zs_refusal_t refusal;
     zs_digest_t inputs, output;
+    /* These two are about the link, and the sender sets them: see agreement.c. */
+    uint64_t bytes_read, wants_receipt;
 } zs_summary_t;
 
 /* Hosts [first, end). */

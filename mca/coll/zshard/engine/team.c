@@ -35,6 +35,7 @@ zs_team_t *zs_team_create(zs_engine_t *engine, void *comm, int rank, int ranks)
     zs_list_init(&team->runnable);
     zs_list_init(&team->turns.queue);
     zs_list_init(&team->window);
+    zs_list_init(&team->beyond_window);
     zs_table_init(&team->gathers);
     zs_table_init(&team->meetings);
 

@@ -77,7 +77,8 @@ struct zs_team {
         zs_letter_t letter;
     } turns;
 
-    zs_list_t window; /* agreements under way, by id: see agreement.c */
+    zs_list_t window;        /* agreements under way, by id: see agreement.c */
+    zs_list_t beyond_window; /* calls, by id too */
     uint64_t window_end;
     struct {
         atomic_bool is_claimed,

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #include "engine/meeting.h"
+#include "engine/network.h"
 
 static const double LOOK_PERIOD = 0.05;
 static const double GRACE = 0.25;
@@ -235,6 +236,16 @@ static void look(zs_team_t *team, double now, double patience, bool ends_job)
     }
 }
 
+/* No link leads to most ranks, so it is their own host that notices when one dies. */
+static void look_for_the_dead(zs_team_t *team)
+{
+    for (int seat = 0; seat < team->seats; seat++) {
+        if (seat != team->seat && zs_tl_peer_is_gone(team->members[seat].peer)) {
+            zs_team_lose(team, zs_team_rank_at(team, seat), "its process has ended");
+        }
+    }
+}
+
 void zs_watchdog_look(zs_team_t *team, double now)
 {
     const zs_settings_t *settings = &team->engine->settings;
@@ -254,6 +265,9 @@ void zs_watchdog_look(zs_team_t *team, double now)
         team->has_had_grace = true;
         team->next_look = now + GRACE;
         return;
+    }
+    if (now - team->moved_at > GRACE && zs_team_is_ready(team) && team->hosts) {
+        look_for_the_dead(team);
     }
     if (settings->timeout > 0) {
         look(team, now, settings->timeout, true);
