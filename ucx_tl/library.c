@@ -28,6 +28,22 @@ bool zs_ucx_check(const zs_ucx_t *ucx, const char *call, ucs_status_t status, zs
     return status == UCS_OK || zs_tl_fail(error, "%s: %s", call, ucx->ucs_status_string(status));
 }
 
+/* Each of our contexts lacks some transports, and UCX would warn that their settings are unused. */
+bool zs_ucx_create_worker(const zs_ucx_t *ucx, ucp_context_h context, ucp_worker_h *worker,
+                          zs_tl_error_t *error)
+{
+    static const char setting[] = "WARN_UNUSED_ENV_VARS";
+    const ucp_worker_params_t params = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
+                                        .thread_mode = UCS_THREAD_MODE_SERIALIZED};
+    char warns[8] = "y";
+
+    ucx->ucs_global_opts_get_value(setting, warns, sizeof warns);
+    ucx->ucs_global_opts_set_value(setting, "n");
+    ucs_status_t status = ucx->ucp_worker_create(context, &params, worker);
+    ucx->ucs_global_opts_set_value(setting, warns);
+    return zs_ucx_check(ucx, "ucp_worker_create", status, error);
+}
+
 /* One process must not hold two UCXs, so a copy that is already there comes first. */
 static void *open_library(void)
 {

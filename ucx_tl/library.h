@@ -51,6 +51,10 @@ bool zs_ucx_load(zs_ucx_t *ucx, zs_tl_error_t *error);
 /* Whether `status` is success; if not, `error` names the call and UCX's reason. */
 bool zs_ucx_check(const zs_ucx_t *ucx, const char *call, ucs_status_t status, zs_tl_error_t *error);
 
+/* For calls from one thread at a time. */
+bool zs_ucx_create_worker(const zs_ucx_t *ucx, ucp_context_h context, ucp_worker_h *worker,
+                          zs_tl_error_t *error);
+
 /* Sets the error's text, and returns false. */
 bool zs_tl_fail(zs_tl_error_t *error, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

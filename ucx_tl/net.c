@@ -10,8 +10,6 @@ static bool start(zs_net_t *net, zs_tl_error_t *error)
     const zs_ucx_t *ucx = net->ucx;
     const ucp_params_t features = {.field_mask = UCP_PARAM_FIELD_FEATURES,
                                    .features = UCP_FEATURE_TAG};
-    const ucp_worker_params_t threads = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
-                                         .thread_mode = UCS_THREAD_MODE_SERIALIZED};
     ucp_config_t *config;
 
     if (!zs_ucx_check(ucx, "ucp_config_read", ucx->ucp_config_read(NULL, NULL, &config), error)) {
@@ -24,8 +22,7 @@ static bool start(zs_net_t *net, zs_tl_error_t *error)
         ucx->ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &features, config, &net->context);
     ucx->ucp_config_release(config);
     return zs_ucx_check(ucx, "ucp_init", status, error) &&
-           zs_ucx_check(ucx, "ucp_worker_create",
-                        ucx->ucp_worker_create(net->context, &threads, &net->worker), error) &&
+           zs_ucx_create_worker(ucx, net->context, &net->worker, error) &&
            zs_ucx_check(
                ucx, "ucp_worker_get_address",
                ucx->ucp_worker_get_address(net->worker, &net->address, &net->address_bytes), error);

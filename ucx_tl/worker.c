@@ -49,18 +49,10 @@ static bool create_context(zs_tl_t *tl, zs_tl_error_t *error)
 static bool create_worker(zs_tl_t *tl, zs_tl_error_t *error)
 {
     const zs_ucx_t *ucx = &tl->ucx;
-    const ucp_worker_params_t params = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
-                                        .thread_mode = UCS_THREAD_MODE_SERIALIZED};
     ucp_address_t *address;
     size_t bytes;
 
-    /* With no network in this context, UCX would call all of a user's settings for one unused. */
-    char warns[8] = "y";
-    ucx->ucs_global_opts_get_value("WARN_UNUSED_ENV_VARS", warns, sizeof warns);
-    ucx->ucs_global_opts_set_value("WARN_UNUSED_ENV_VARS", "n");
-    ucs_status_t status = ucx->ucp_worker_create(tl->context, &params, &tl->worker);
-    ucx->ucs_global_opts_set_value("WARN_UNUSED_ENV_VARS", warns);
-    if (!zs_ucx_check(ucx, "ucp_worker_create", status, error) ||
+    if (!zs_ucx_create_worker(ucx, tl->context, &tl->worker, error) ||
         !zs_ucx_check(ucx, "ucp_worker_get_address",
                       ucx->ucp_worker_get_address(tl->worker, &address, &bytes), error)) {
         return false;

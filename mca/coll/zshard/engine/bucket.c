@@ -9,7 +9,7 @@ void zs_call_fill_bucket(zs_call_t *call)
     size_t bytes = zs_task_input_bytes(&call->task, team->rank);
     zs_tl_error_t why;
 
-    if (call->fault != ZS_OK || bytes == 0) {
+    if (call->fault != ZS_OK || bytes == 0 || team->state == ZS_TEAM_UNREACHABLE) {
         return;
     }
     call->whole = zs_arena_take(&engine->buckets, bytes, team->neighbours, &why);
