@@ -62,7 +62,8 @@ static void run(int index, zs_sim_body_fn *body)
 /* After each call a rank leaves MPI until all are done, so none may need its progress. */
 static void cross_boundaries(zs_sim_actor_t *self)
 {
-    static const size_t sizes[] = {0, 88, 4 << 10, ZS_DOUBLING_BYTES, 420 << 10};
+    static const size_t sizes[] = {0,        88, 4 << 10, ZS_DOUBLING_BYTES, ZS_DOUBLING_PAIR_BYTES,
+                                   420 << 10};
     uint64_t random = zs_sim_seed();
 
     for (int collective = 0; collective < ZS_BARRIER; collective++) {
@@ -171,7 +172,8 @@ static void broadcast_short(zs_sim_actor_t *self, size_t words, size_t change, i
 
 static void broadcast_in_unequal_sizes(zs_sim_actor_t *self)
 {
-    static const size_t sizes[][2] = {{6, 3}, {6, 30000}, {8192, 1}, {8193, 1}, {40000, 39990}};
+    static const size_t sizes[][2] = {{6, 3},     {6, 30000}, {8192, 1},     {8193, 1},
+                                      {16384, 1}, {16385, 1}, {40000, 39990}};
 
     for (int i = 0; i < 2 * COUNT(sizes); i++) {
         broadcast_short(self, sizes[i / 2][0], sizes[i / 2][1], i % self->ranks);

@@ -342,6 +342,7 @@ Suite *zs_test_suite(void)
 {
     Suite *suite = suite_create("guard_waits");
     TCase *tests = tcase_create("guard_waits");
+    TCase *across = zs_sim_across_hosts(suite);
 
     tcase_add_loop_test(tests, calls_that_do_not_conflict_never_wait_on_each_other, 0, CASES);
     tcase_add_loop_test(tests, a_held_call_does_not_hold_up_its_team, 0, CASES);
@@ -351,6 +352,12 @@ Suite *zs_test_suite(void)
     tcase_add_loop_test(tests, the_output_may_be_reused_after_the_first_of_three_gathers, 0,
                         4 * CASES);
     tcase_add_loop_test(tests, a_repeat_sees_a_write_that_ends_while_its_input_is_copied, 0, CASES);
+    tcase_add_loop_test(across, calls_that_do_not_conflict_never_wait_on_each_other, 0, CASES);
+    tcase_add_loop_test(across, a_held_call_does_not_hold_up_its_team, 0, CASES);
+    tcase_add_loop_test(across, a_stream_of_new_calls_starves_no_call, 0, CASES);
+    tcase_add_loop_test(across, a_mismatch_a_barrier_or_an_empty_call_may_meet_a_refusal, 0, CASES);
+    tcase_add_loop_test(across, the_output_may_be_reused_after_the_first_of_three_gathers, 0,
+                        4 * CASES);
     suite_add_tcase(suite, tests);
     return suite;
 }

@@ -4,7 +4,6 @@
  */
 #include <stdio.h>
 
-#include "algorithms/doubling.h"
 #include "engine/summary.h"
 #include "test/sim/world/trial.h"
 

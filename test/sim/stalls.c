@@ -22,24 +22,29 @@ static void warn_and_end(int rank, zs_settings_t *settings)
     settings->timeout = TIMEOUT;
 }
 
+/* Before first contact, ranks in different containers have no way to agree on one report. */
 static void run(int seed, void (*tune)(int, zs_settings_t *), zs_sim_body_fn *body)
 {
-    zs_sim_run(
-        &(zs_sim_config_t){
-            .ranks = RANKS, .seed = seed, .tune = tune, .may_say = "zshard: stall in "},
-        body);
+    zs_sim_run(&(zs_sim_config_t){.ranks = RANKS,
+                                  .seed = seed,
+                                  .placement.shuns_containers = true,
+                                  .tune = tune,
+                                  .is_prompt = true,
+                                  .may_say = "zshard: stall in "},
+               body);
 }
 
-/* All ranks call this. */
+/* All ranks call this. A roll call of several hosts takes a few moments within half a second. */
 static void let_pass(int seconds, int polls)
 {
     const zs_sim_actor_t *self = zs_sim_self();
+    int moments = zs_sim_has_hosts() ? 8 : 1;
 
-    for (int second = 0; second < seconds; second++) {
+    for (int moment = 0; moment < seconds * moments; moment++) {
         zs_sim_meet();
-        zs_sim_pass_time(self->rank == 0);
+        zs_sim_pass_time(self->rank == 0 ? 1.0 / moments : 0);
         zs_sim_meet();
-        for (int poll = 0; poll < polls; poll++) {
+        for (int poll = moment % moments; poll < polls; poll += moments) {
             zs_sim_progress();
         }
         zs_sim_note_completion();
@@ -88,8 +93,11 @@ static void arrive_late_twice(zs_sim_actor_t *self)
     }
     require_said(1, "MPI_SUM), call 2 on \"comm 1\": rank ");
     require_said(2, " s for rank 0.\n");
-    require_said(2, "rank 0 (2 of the job) is pid 1002 on host \"simulated\". Its last calls:\n");
-    require_said(2, "barrier, call 1 on \"comm 0\": done ");
+    require_said(2, "rank 0 (2 of the job) is pid 1002 on host \"simulated\".");
+    if (!zs_sim_has_hosts()) {
+        require_said(2, "\". Its last calls:\n");
+        require_said(2, "barrier, call 1 on \"comm 0\": done ");
+    }
     require_said(2, "Still waiting.");
     zs_sim_comm_close(comm);
 }
@@ -107,7 +115,9 @@ static void miss_first_contact(zs_sim_actor_t *self)
     stall_for(2 * WARN_AFTER);
     require_said(1, "");
     require_said(1, " s for rank 2.\n");
-    require_said(1, "It has made no call that zshard serves.");
+    if (!zs_sim_has_hosts()) {
+        require_said(1, "It has made no call that zshard serves.");
+    }
     catch_up(self->world, trial);
 }
 
@@ -135,7 +145,8 @@ static void leave_in_mid_pipeline(zs_sim_actor_t *self)
     let_pass(3, 1);
     stall_for(2 * WARN_AFTER);
     require_said(1, "");
-    require_said(1, "for rank 2 to come back into MPI and advance it.\n");
+    require_said(1, zs_sim_has_hosts() ? " s for rank 2"
+                                       : "for rank 2 to come back into MPI and advance it.\n");
     zs_sim_finish(trial);
 }
 
@@ -179,7 +190,8 @@ static void wait_before_posting(zs_sim_actor_t *self)
     zs_sim_request_t *a = self->rank == 0 ? zs_sim_step_post(self->world, &step, heap) : NULL;
     zs_sim_request_t *b = zs_sim_step_post(comm, &step, heap);
     let_pass(WARN_AFTER - 2, POLLS);
-    let_pass(4, (self->rank == 0) == (zs_sim_seed() % 2) ? POLLS : 0);
+    /* Only a rank inside MPI can tell another host what its guard holds. */
+    let_pass(4, zs_sim_has_hosts() || (self->rank == 0) == (zs_sim_seed() % 2) ? POLLS : 0);
     let_pass(WARN_AFTER, POLLS);
     require_said(1, "");
     require_said(1, "Those calls share bytes.");
@@ -194,6 +206,62 @@ static void wait_before_posting(zs_sim_actor_t *self)
 START_TEST(a_stall_on_the_guard_names_the_other_call)
 {
     run(_i, warn, wait_before_posting);
+}
+END_TEST
+
+static void stall_on_a_cut_link(zs_sim_actor_t *self)
+{
+    zs_sim_call(self->world, &barrier);
+    zs_sim_meet();
+    zs_sim_cut(0, 1, true);
+    zs_sim_trial_t *trial = zs_sim_post(self->world, &sum);
+
+    let_pass(WARN_AFTER - 2, POLLS);
+    require_said(0, "");
+    let_pass(2 * WARN_AFTER, POLLS);
+    require_said(2, "");
+    /* Neither side can know that the other has reported. */
+    int reports[2] = {0};
+    for (int rank = 0; rank < RANKS; rank++) {
+        reports[zs_sim_machine_of(rank)] += zs_sim_process(rank)->messages != NULL;
+    }
+    ZS_SIM_REQUIRE(reports[0] == 1 && reports[1] == 1, "%d and %d reports", reports[0], reports[1]);
+    zs_sim_meet();
+    zs_sim_cut(0, 1, false);
+    zs_sim_finish(trial);
+}
+
+static void sleep_on_another_host(zs_sim_actor_t *self)
+{
+    zs_sim_call(self->world, &barrier);
+    zs_sim_trial_t *trial = post_unless_late(self->world);
+
+    stall_for(3 * WARN_AFTER);
+    require_said(1, "");
+    require_said(1, " s for rank 2");
+    catch_up(self->world, trial);
+}
+
+static void run_on(const char *machines, int seed, zs_sim_body_fn *body)
+{
+    zs_sim_run(&(zs_sim_config_t){.ranks = RANKS,
+                                  .placement.machines = machines,
+                                  .seed = seed,
+                                  .tune = warn,
+                                  .is_prompt = true,
+                                  .may_say = "zshard: stall in "},
+               body);
+}
+
+START_TEST(a_cut_link_gets_one_report_on_each_side_and_may_heal)
+{
+    run_on((const char *[]){"aab", "aba", "abb"}[_i % 3], _i, stall_on_a_cut_link);
+}
+END_TEST
+
+START_TEST(a_sleeping_rank_gets_one_report_from_all_hosts)
+{
+    run_on((const char *[]){"aab", "aba", "abb", "abc"}[_i % 4], _i, sleep_on_another_host);
 }
 END_TEST
 
@@ -216,7 +284,8 @@ static void outstay_the_timeout(zs_sim_actor_t *self)
     stall_for(TIMEOUT - 2);
     require_said(1, "");
     ZS_SIM_REQUIRE(job_endings() == 0, "the job was ended early");
-    stall_for(WARN_AFTER);
+    /* If the job is still there after a few seconds, another host ends it too. */
+    stall_for(zs_sim_has_hosts() ? 5 : WARN_AFTER);
     require_said(2, " s for rank 2.\n");
     require_said(1, "Ending the job");
     ZS_SIM_REQUIRE(job_endings() == 1, "the job was ended %d times", job_endings());
@@ -233,6 +302,7 @@ Suite *zs_test_suite(void)
 {
     Suite *suite = suite_create("stalls");
     TCase *tests = tcase_create("stalls");
+    TCase *across = zs_sim_across_hosts(suite);
 
     tcase_add_loop_test(tests, each_stall_gets_one_report_for_all_ranks_and_teams, 0, SEEDS);
     tcase_add_loop_test(tests, a_stall_at_first_contact_is_reported, 0, SEEDS);
@@ -240,6 +310,13 @@ Suite *zs_test_suite(void)
     tcase_add_loop_test(tests, a_slow_call_that_moves_is_no_stall, 0, SEEDS);
     tcase_add_loop_test(tests, a_stall_on_the_guard_names_the_other_call, 0, SEEDS);
     tcase_add_loop_test(tests, a_timeout_ends_the_job_once_with_the_same_report, 0, SEEDS);
+    tcase_add_loop_test(across, each_stall_gets_one_report_for_all_ranks_and_teams, 0, SEEDS);
+    tcase_add_loop_test(across, a_stall_at_first_contact_is_reported, 0, SEEDS);
+    tcase_add_loop_test(across, a_rank_that_stops_in_mid_pipeline_is_named, 0, SEEDS);
+    tcase_add_loop_test(across, a_stall_on_the_guard_names_the_other_call, 0, SEEDS);
+    tcase_add_loop_test(across, a_timeout_ends_the_job_once_with_the_same_report, 0, SEEDS);
+    tcase_add_loop_test(across, a_cut_link_gets_one_report_on_each_side_and_may_heal, 0, SEEDS);
+    tcase_add_loop_test(across, a_sleeping_rank_gets_one_report_from_all_hosts, 0, 2 * SEEDS);
     suite_add_tcase(suite, tests);
     return suite;
 }

@@ -77,7 +77,10 @@ void zs_sim_machines_begin(void)
 
     place(config->placement);
     for (uint64_t i = 0; spreads && config->ranks > 1 && !zs_sim_has_hosts(); i++) {
-        place(drawn[zs_sim_mix(zs_sim_seed() ^ 0x91ace, i) % (sizeof drawn / sizeof *drawn)]);
+        size_t index = zs_sim_mix(zs_sim_seed() ^ 0x91ace, i) % (sizeof drawn / sizeof *drawn);
+        if (!drawn[index].containers || !config->placement.shuns_containers) {
+            place(drawn[index]);
+        }
     }
     cables = zs_sim_allocate((size_t)machines * (size_t)machines * sizeof *cables);
 }

@@ -384,10 +384,11 @@ static zs_transfer_state_t check(zs_net_t *net, zs_transfer_t *transfer)
     if (transfer->state != ZS_TRANSFER_PENDING) {
         return transfer->state;
     }
-    const receive_t *receive = transfer->receives ? transfer->request : NULL;
-    bool is_done = receive ? receive->is_done : ((message_t *)transfer->request)->is_received;
+    const receive_t *receive = transfer->request;
+    const message_t *sent = transfer->request;
+    bool is_done = transfer->receives ? receive->is_done : sent->is_received;
 
-    if (is_done && receive) {
+    if (is_done && transfer->receives) {
         net->traffic.steps = zs_max(net->traffic.steps, receive->steps);
         if (receive->bytes != transfer->bytes) {
             zs_link_fail(transfer->link, "simulated truncation");

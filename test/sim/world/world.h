@@ -33,6 +33,7 @@ typedef struct {
     int ranks_each;       /* or else runs of so many ranks share a machine */
     /* On a machine, only ranks of one letter can map each other. '-' has no address at all. */
     const char *containers;
+    bool shuns_containers; /* if the placement is drawn */
 } zs_sim_placement_t;
 
 typedef struct {
