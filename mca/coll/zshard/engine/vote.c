@@ -110,7 +110,8 @@ void zs_vote_withdraw(zs_call_t *call)
     const zs_guest_t *own = &call->meeting->guests[call->team->seat];
     size_t bytes = zs_task_input_bytes(&call->task, call->task.rank);
 
-    if (call->pipe) {
+    /* A call in its turn keeps its pipe, which may be the team's reserve. */
+    if (call->pipe && !call->has_turn) {
         zs_block_give_back(call->pipe);
         call->pipe = NULL;
     }
