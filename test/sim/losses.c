@@ -32,7 +32,11 @@ static void run(int seed, size_t (*tamper)(char *, size_t), zs_sim_body_fn *body
 
 static zs_sim_spec_t next_spec(uint64_t *random)
 {
-    return zs_sim_random_spec(random, zs_sim_self()->ranks, 200 << 10);
+    zs_sim_spec_t spec = zs_sim_random_spec(random, zs_sim_self()->ranks, 200 << 10);
+
+    /* An empty call is dropped, and so never fails. */
+    spec.count = zs_max(spec.count, 1);
+    return spec;
 }
 
 /* A failed call's buffers may still be in the network's hands, so its trial is kept. */
@@ -216,7 +220,7 @@ Suite *zs_test_suite(void)
     tcase_add_loop_test(deaths, a_killed_rank_is_an_error_that_names_it_on_all_others, 0, 60);
     tcase_add_loop_test(wire, a_malformed_summary_is_an_error_on_all_ranks, 0,
                         LAYOUTS * MALFORMATIONS);
-    tcase_add_loop_test(wire, no_change_to_a_summary_leads_to_a_bad_access, 0, 150);
+    tcase_add_loop_test(wire, no_change_to_a_summary_leads_to_a_bad_access, 0, 400);
     suite_add_tcase(suite, deaths);
     suite_add_tcase(suite, wire);
     return suite;
