@@ -53,7 +53,7 @@ CASE(killed, with_links, PROMISE)
     lose_last_rank(MIB, MIB);
 }
 
-/* Unless it is its host's first rank, nobody has a link to it before the stall's roll call. */
+/* Unless it is its host's first rank, nobody has a link to it when it dies. */
 CASE(killed, without_links, PROMISE)
 {
     lose_last_rank(3, 3);
