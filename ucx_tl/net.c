@@ -149,19 +149,12 @@ bool zs_net_progress(zs_net_t *net)
     return moved;
 }
 
-void zs_link_fail_locked(zs_link_t *link, const char *reason)
+void zs_link_fail(zs_link_t *link, const char *reason)
 {
     if (!link->has_failed) {
         zs_tl_fail(&link->failure, "%s", reason);
         link->has_failed = true;
     }
-}
-
-void zs_link_fail(zs_link_t *link, const char *reason)
-{
-    pthread_mutex_lock(&link->net->lock);
-    zs_link_fail_locked(link, reason);
-    pthread_mutex_unlock(&link->net->lock);
 }
 
 const char *zs_link_failure(const zs_link_t *link)
@@ -175,7 +168,7 @@ static void on_error(void *argument, ucp_ep_h endpoint, ucs_status_t status)
     zs_link_t *link = argument;
 
     (void)endpoint;
-    zs_link_fail_locked(link, link->net->ucx->ucs_status_string(status));
+    zs_link_fail(link, link->net->ucx->ucs_status_string(status));
 }
 
 static void create_endpoint(zs_link_t *link, const void *address)
@@ -195,7 +188,7 @@ static void create_endpoint(zs_link_t *link, const void *address)
                      ucx->ucp_ep_create(link->net->worker, &params, &endpoint), &error)) {
         link->endpoint = endpoint;
     } else {
-        zs_link_fail_locked(link, error.text);
+        zs_link_fail(link, error.text);
     }
 }
 

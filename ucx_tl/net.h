@@ -71,7 +71,5 @@ zs_transfer_state_t zs_net_fetch(zs_net_t *net, zs_link_t *link, uint64_t tag, s
                                  zs_letter_t *letter);
 /* Gives up on a transfer, which then counts as failed unless it was done. */
 void zs_net_abandon(zs_transfer_t *transfer);
-/* For a caller that has found nonsense in a message. */
-void zs_link_fail(zs_link_t *link, const char *reason);
 
 #endif

@@ -33,7 +33,7 @@ struct zs_net {
 };
 
 /* These need the lock. */
-void zs_link_fail_locked(zs_link_t *link, const char *reason);
+void zs_link_fail(zs_link_t *link, const char *reason);
 void zs_net_drop_parcels(zs_net_t *net, bool only_done);
 
 #endif

@@ -18,7 +18,7 @@ static void conclude(const zs_net_t *net, zs_transfer_t *transfer, ucs_status_t 
     transfer->request = NULL;
     transfer->state = status == UCS_OK ? ZS_TRANSFER_DONE : ZS_TRANSFER_FAILED;
     if (status != UCS_OK && transfer->link) {
-        zs_link_fail_locked(transfer->link, net->ucx->ucs_status_string(status));
+        zs_link_fail(transfer->link, net->ucx->ucs_status_string(status));
     }
 }
 
@@ -105,7 +105,7 @@ void zs_net_post(zs_link_t *link, uint64_t tag, const void *data, size_t bytes)
         parcel->next = net->parcels;
         net->parcels = parcel;
     } else {
-        zs_link_fail_locked(link, "out of memory");
+        zs_link_fail(link, "out of memory");
     }
     pthread_mutex_unlock(&net->lock);
 }
@@ -158,8 +158,7 @@ static void open_letter(zs_net_t *net, zs_link_t *link, ucp_tag_message_h messag
     letter->bytes = letter->data ? bytes : 0;
     letter->transfer = (zs_transfer_t){.receives = true, .bytes = bytes, .link = link};
     if (!letter->data && link) {
-        zs_link_fail_locked(link,
-                            bytes <= most_bytes ? "out of memory" : "it sent too long a message");
+        zs_link_fail(link, bytes <= most_bytes ? "out of memory" : "it sent too long a message");
     }
     follow(net, &letter->transfer,
            net->ucx->ucp_tag_msg_recv_nbx(net->worker, letter->data, letter->bytes, message,

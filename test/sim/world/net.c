@@ -185,7 +185,7 @@ const char *zs_link_failure(const zs_link_t *link)
     return link->failure;
 }
 
-void zs_link_fail(zs_link_t *link, const char *reason)
+static void fail_link(zs_link_t *link, const char *reason)
 {
     char *copy = strdup(reason);
     char *none = NULL;
@@ -353,7 +353,7 @@ bool zs_net_progress(zs_net_t *net)
     }
     for (zs_link_t *link = net->links; link; link = link->next) {
         if (is_dead(link->process) && !link->failure && draw(SHORT_DELAY) == 0) {
-            zs_link_fail(link, "simulated reset by the peer");
+            fail_link(link, "simulated reset by the peer");
         }
     }
     pthread_mutex_unlock(&net->lock);
@@ -391,7 +391,7 @@ static zs_transfer_state_t check(zs_net_t *net, zs_transfer_t *transfer)
     if (is_done && transfer->receives) {
         net->traffic.steps = zs_max(net->traffic.steps, receive->steps);
         if (receive->bytes != transfer->bytes) {
-            zs_link_fail(transfer->link, "simulated truncation");
+            fail_link(transfer->link, "simulated truncation");
             is_done = false;
         }
     }
@@ -421,7 +421,7 @@ zs_transfer_state_t zs_net_fetch(zs_net_t *net, zs_link_t *link, uint64_t tag, s
     if (message && message->bytes > most_bytes) {
         consume(net, message);
         if (link) {
-            zs_link_fail(link, "it sent too long a message");
+            fail_link(link, "it sent too long a message");
         }
         state = ZS_TRANSFER_FAILED;
     } else if (message) {
