@@ -24,7 +24,8 @@ typedef struct {
 typedef struct zs_claim {
     /*
      * The caller sets these before it adds the claim. A task reads its input, and writes its whole
- * output, but for the own shard of a gather in place. The task outlives the claim, and its buffers do not change.
+     * output, but for the own shard of a gather in place. The task outlives the claim, and its
+     * buffers do not change.
      */
     const zs_task_t *task;
     uint64_t position; /* in the process's order; unique */

@@ -49,8 +49,8 @@ static inline bool zs_footprint_is_one_buffer(zs_footprint_t footprint)
     const zs_task_t *task = footprint.task;
 
     return !footprint.output || task->collective != ZS_ALLGATHER ||
-           (!task->in_place && !task->displacements && !task->shards.starts && !task->output.layout &&
-            task->spacing == (ptrdiff_t)task->shards.largest);
+           (!task->in_place && !task->displacements && !task->shards.starts &&
+            !task->output.layout && task->spacing == (ptrdiff_t)task->shards.largest);
 }
 
 /* From the lowest byte to the highest of a footprint that has any. It looks at no runs. */
