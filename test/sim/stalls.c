@@ -242,6 +242,19 @@ static void sleep_on_another_host(zs_sim_actor_t *self)
     catch_up(self->world, trial);
 }
 
+/* The late rank reads the first roll call's question only when it is about to stall itself. */
+static void stall_after_being_late(zs_sim_actor_t *self)
+{
+    sleep_on_another_host(self);
+    zs_sim_meet();
+    zs_sim_trial_t *trial = self->rank == LATE ? zs_sim_post(self->world, &sum) : NULL;
+
+    let_pass(3 * WARN_AFTER, self->rank == LATE ? POLLS : 0);
+    require_said(2, "");
+    require_said(1, " s for ranks 0-1.");
+    catch_up(self->world, trial);
+}
+
 static void run_on(const char *machines, int seed, zs_sim_body_fn *body)
 {
     zs_sim_run(&(zs_sim_config_t){.ranks = RANKS,
@@ -262,6 +275,12 @@ END_TEST
 START_TEST(a_sleeping_rank_gets_one_report_from_all_hosts)
 {
     run_on((const char *[]){"aab", "aba", "abb", "abc"}[_i % 4], _i, sleep_on_another_host);
+}
+END_TEST
+
+START_TEST(a_roll_call_for_an_ended_stall_does_not_silence_the_next)
+{
+    run_on((const char *[]){"aab", "aba", "abb", "abc"}[_i % 4], _i, stall_after_being_late);
 }
 END_TEST
 
@@ -317,6 +336,8 @@ Suite *zs_test_suite(void)
     tcase_add_loop_test(across, a_timeout_ends_the_job_once_with_the_same_report, 0, SEEDS);
     tcase_add_loop_test(across, a_cut_link_gets_one_report_on_each_side_and_may_heal, 0, SEEDS);
     tcase_add_loop_test(across, a_sleeping_rank_gets_one_report_from_all_hosts, 0, 2 * SEEDS);
+    tcase_add_loop_test(across, a_roll_call_for_an_ended_stall_does_not_silence_the_next, 0,
+                        2 * SEEDS);
     suite_add_tcase(suite, tests);
     return suite;
 }

@@ -42,6 +42,11 @@ struct zs_engine {
     zs_letter_t notice;
     struct zs_roll_call *roll_call;
     uint64_t questions;
+    struct {
+        bool is_unfinished; /* in this process */
+        uint32_t team;
+        uint64_t number;
+    } asked_about; /* the call of the last question for a warning */
 
     zs_journal_t *journal;
     zs_presence_t presence;

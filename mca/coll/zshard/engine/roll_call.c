@@ -33,12 +33,16 @@ typedef struct zs_roll_call {
     presence_t presence[];
 } roll_call_t;
 
-/* A record that has left the journal is older than any there, so a later call stands for it. */
-static void find_call(const zs_journal_t *journal, const zs_notice_t *question, answer_t *answer)
+/*
+ * Returns whether the call is there, and unfinished. A record that has left the journal is older
+ * than any there, so a later call stands for it.
+ */
+static bool find_call(const zs_journal_t *journal, const zs_notice_t *question, answer_t *answer)
 {
     uint64_t count = journal->count;
     uint64_t same_kind =
         question->number & ZS_PERSISTENT_BIT ? UINT64_MAX << 32 : ZS_PERSISTENT_BIT;
+    bool is_unfinished = false;
     zs_record_t record;
 
     for (uint64_t number = count - zs_min(count, ZS_JOURNAL_RECORDS) + 1; number <= count;
@@ -47,10 +51,13 @@ static void find_call(const zs_journal_t *journal, const zs_notice_t *question, 
             ((record.id ^ question->number) & same_kind) == 0) {
             /* An earlier communicator may have had the same label, so the newest record counts. */
             answer->has_posted = record.id >= question->number;
-            answer->is_held |=
-                record.id == question->number && record.end == 0 && record.held_behind != 0;
+            if (record.id == question->number && record.end == 0) {
+                is_unfinished = true;
+                answer->is_held |= record.held_behind != 0;
+            }
         }
     }
+    return is_unfinished;
 }
 
 static bool answer_for(zs_engine_t *engine, const zs_process_t *process,
@@ -212,6 +219,11 @@ static void hear_question(zs_engine_t *engine, const zs_notice_t *question, doub
     zs_engine_notify(engine, question->sender, &reply.notice,
                      sizeof reply.notice + (size_t)count * sizeof(answer_t));
     engine->asked_at[ends_job] = now;
+    if (!ends_job) {
+        engine->asked_about.is_unfinished = true;
+        engine->asked_about.team = (uint32_t)question->team;
+        engine->asked_about.number = question->number;
+    }
     if (engine->roll_call && engine->roll_call->ends_job == ends_job &&
         question->sender < engine->settings.world_rank) {
         zs_watchdog_stand_down(engine, ends_job);
@@ -277,10 +289,32 @@ static void look_for_losses(zs_engine_t *engine, const roll_call_t *roll)
     }
 }
 
+static bool asked_call_has_ended(const zs_engine_t *engine)
+{
+    zs_notice_t question = {.team = engine->asked_about.team, .number = engine->asked_about.number};
+    answer_t answer = {0};
+
+    return !find_call(engine->journal, &question, &answer) && answer.has_posted;
+}
+
+/*
+ * A late rank reads a question long after it was sent, perhaps during its next call. So once the
+ * call asked about has ended here, the asker's report covers only calls that were well on their way
+ * to a stall.
+ */
+static void forget_question(zs_engine_t *engine)
+{
+    if (engine->asked_about.is_unfinished && asked_call_has_ended(engine)) {
+        engine->asked_about.is_unfinished = false;
+        engine->asked_at[false] = engine->asked_at[false] - engine->settings.warn_after / 2;
+    }
+}
+
 void zs_roll_call_progress(zs_engine_t *engine, double now)
 {
     roll_call_t *roll = engine->roll_call;
 
+    forget_question(engine);
     if (!roll || now < roll->deadline) {
         return;
     }
