@@ -205,16 +205,13 @@ static void challenge(zs_guard_t *guard, zs_call_t *call, uint64_t key)
     }
 }
 
-void zs_guard_learn(zs_guard_t *guard, zs_call_t *call, const zs_refusal_t *refusal,
-                    zs_list_t *chores)
+/* Returns whether the refusal told anything new. */
+static bool follow(zs_guard_t *guard, zs_call_t *call, const zs_refusal_t *refusal)
 {
     zs_place_t *place = &call->place;
     uint64_t key = zs_call_key(call);
-    bool news = true;
 
-    if (refusal->front == 0) {
-        news = false;
-    } else if (refusal->front != place->front) {
+    if (refusal->front != place->front) {
         place->front = refusal->front;
         place->passes = 0;
         place->label = (zs_label_t){zs_max(place->label.count, refusal->label.count) + 1, key};
@@ -223,8 +220,17 @@ void zs_guard_learn(zs_guard_t *guard, zs_call_t *call, const zs_refusal_t *refu
     } else if (place->label.owner == key && !is_higher(place->label, refusal->label)) {
         challenge(guard, call, refusal->front);
     } else {
-        news = false;
+        return false;
     }
+    return true;
+}
+
+void zs_guard_learn(zs_guard_t *guard, zs_call_t *call, const zs_refusal_t *refusal,
+                    zs_list_t *chores)
+{
+    zs_place_t *place = &call->place;
+    bool news = refusal->front != 0 && follow(guard, call, refusal);
+
     if (place->challenged && !place->blocker && !place->working) {
         place->challenged = false;
         give_way(guard, call, chores);
