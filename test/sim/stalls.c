@@ -209,6 +209,39 @@ START_TEST(a_stall_on_the_guard_names_the_other_call)
 }
 END_TEST
 
+/* As above, but the others sleep through rank 0's refusal of b, whose team is the first to stall.
+ */
+static void sleep_through_a_refusal(zs_sim_actor_t *self)
+{
+    zs_sim_step_t step = {
+        .collective = ZS_ALLREDUCE, .form = ZS_NONBLOCKING, .count = 8, .in_place = true};
+    zs_sim_comm_t *comm = zs_sim_comm_open(1, NULL, RANKS);
+    uint32_t *heap = zs_sim_heap_create(self->rank, step.count);
+
+    zs_sim_call(comm, &barrier);
+    zs_sim_call(self->world, &barrier);
+    zs_sim_trial_t *earlier = self->rank == 0 ? zs_sim_post(self->world, &sum) : NULL;
+    zs_sim_request_t *a = self->rank == 0 ? zs_sim_step_post(self->world, &step, heap) : NULL;
+    zs_sim_request_t *b = self->rank == 0 ? zs_sim_step_post(comm, &step, heap) : NULL;
+    let_pass(5, POLLS);
+    catch_up(self->world, earlier);
+    let_pass(2 * WARN_AFTER, self->rank == 0 ? POLLS : 0);
+    require_said(1, "");
+    require_said(1, "On rank 0 the guard holds behind it ");
+    a = a ? a : zs_sim_step_post(self->world, &step, heap);
+    b = b ? b : zs_sim_step_post(comm, &step, heap);
+    zs_sim_step_finish(a, ZS_OK);
+    zs_sim_step_finish(b, ZS_OK);
+    zs_sim_comm_close(comm);
+    free(heap);
+}
+
+START_TEST(a_refused_call_is_still_the_guards)
+{
+    run(_i, warn, sleep_through_a_refusal);
+}
+END_TEST
+
 static void stall_on_a_cut_link(zs_sim_actor_t *self)
 {
     zs_sim_call(self->world, &barrier);
@@ -333,6 +366,7 @@ Suite *zs_test_suite(void)
     tcase_add_loop_test(across, a_stall_at_first_contact_is_reported, 0, SEEDS);
     tcase_add_loop_test(across, a_rank_that_stops_in_mid_pipeline_is_named, 0, SEEDS);
     tcase_add_loop_test(across, a_stall_on_the_guard_names_the_other_call, 0, SEEDS);
+    tcase_add_loop_test(across, a_refused_call_is_still_the_guards, 0, 2 * SEEDS);
     tcase_add_loop_test(across, a_timeout_ends_the_job_once_with_the_same_report, 0, SEEDS);
     tcase_add_loop_test(across, a_cut_link_gets_one_report_on_each_side_and_may_heal, 0, SEEDS);
     tcase_add_loop_test(across, a_sleeping_rank_gets_one_report_from_all_hosts, 0, 2 * SEEDS);

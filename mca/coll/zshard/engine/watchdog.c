@@ -116,6 +116,17 @@ static void note_details(zs_team_t *team, zs_call_t *call, zs_stall_t *stall)
     zs_unlock(&guard->lock);
 }
 
+/* A refusal is out until all ranks have voted, which a rank outside MPI may put off for ever. */
+static bool waits_for_guard(const zs_call_t *call)
+{
+    zs_guard_t *guard = &call->team->engine->guard;
+
+    zs_lock(&guard->lock);
+    bool waits = call->is_held || (call->refuses && call->place.blocker);
+    zs_unlock(&guard->lock);
+    return waits;
+}
+
 /* The oldest call that has been stalled for `patience`. A held one's stall is another call's. */
 static zs_call_t *find_stall(zs_team_t *team, double now, double patience, zs_stall_t *stall)
 {
@@ -129,7 +140,7 @@ static zs_call_t *find_stall(zs_team_t *team, double now, double patience, zs_st
             free(stall->world_ranks);
             stall->world_ranks = calloc((size_t)team->ranks, sizeof *stall->world_ranks);
         }
-        if (stall->awaited && stall->world_ranks && !call->is_held &&
+        if (stall->awaited && stall->world_ranks && !waits_for_guard(call) &&
             find_awaited(team, call, now, stall) && stall->seconds >= patience) {
             note_details(team, call, stall);
             return call;
