@@ -281,6 +281,10 @@ void zs_watchdog_look(zs_team_t *team, double now)
         look_for_the_dead(team);
     }
     if (settings->timeout > 0) {
+        /* In good time: if the first rank ends the job, its journal can no longer be mapped. */
+        if (now - team->moved_at > GRACE) {
+            notice_board(team->engine);
+        }
         look(team, now, settings->timeout, true);
     }
     if (settings->warn_after > 0 &&
