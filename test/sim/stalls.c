@@ -175,20 +175,22 @@ START_TEST(a_slow_call_that_moves_is_no_stall)
 }
 END_TEST
 
+static const zs_sim_step_t sum_in_place = {
+    .collective = ZS_ALLREDUCE, .form = ZS_NONBLOCKING, .count = 8, .in_place = true};
+
 /* Rank 0 posts a and then b, and the others wait for b before they post a. */
 static void wait_before_posting(zs_sim_actor_t *self)
 {
-    zs_sim_step_t step = {
-        .collective = ZS_ALLREDUCE, .form = ZS_NONBLOCKING, .count = 8, .in_place = true};
     zs_sim_comm_t *comm = zs_sim_comm_open(1, NULL, RANKS);
-    uint32_t *heap = zs_sim_heap_create(self->rank, step.count);
+    uint32_t *heap = zs_sim_heap_create(self->rank, sum_in_place.count);
 
     zs_sim_call(comm, &barrier);
     zs_sim_call(self->world, &barrier);
     /* Either side may be the first to notice. */
     stall_for(1);
-    zs_sim_request_t *a = self->rank == 0 ? zs_sim_step_post(self->world, &step, heap) : NULL;
-    zs_sim_request_t *b = zs_sim_step_post(comm, &step, heap);
+    zs_sim_request_t *a =
+        self->rank == 0 ? zs_sim_step_post(self->world, &sum_in_place, heap) : NULL;
+    zs_sim_request_t *b = zs_sim_step_post(comm, &sum_in_place, heap);
     let_pass(WARN_AFTER - 2, POLLS);
     /* Only a rank inside MPI can tell another host what its guard holds. */
     let_pass(4, zs_sim_has_hosts() || (self->rank == 0) == (zs_sim_seed() % 2) ? POLLS : 0);
@@ -197,7 +199,7 @@ static void wait_before_posting(zs_sim_actor_t *self)
     require_said(1, "Those calls share bytes.");
     require_said(1, "call 2 on \"comm 0\"");
     require_said(1, "call 2 on \"comm 1\"");
-    zs_sim_step_finish(a ? a : zs_sim_step_post(self->world, &step, heap), ZS_OK);
+    zs_sim_step_finish(a ? a : zs_sim_step_post(self->world, &sum_in_place, heap), ZS_OK);
     zs_sim_step_finish(b, ZS_OK);
     zs_sim_comm_close(comm);
     free(heap);
@@ -209,27 +211,25 @@ START_TEST(a_stall_on_the_guard_names_the_other_call)
 }
 END_TEST
 
-/* As above, but the others sleep through rank 0's refusal of b, whose team is the first to stall.
- */
+/* The others sleep through rank 0's refusal of b, whose team is the first to stall. */
 static void sleep_through_a_refusal(zs_sim_actor_t *self)
 {
-    zs_sim_step_t step = {
-        .collective = ZS_ALLREDUCE, .form = ZS_NONBLOCKING, .count = 8, .in_place = true};
     zs_sim_comm_t *comm = zs_sim_comm_open(1, NULL, RANKS);
-    uint32_t *heap = zs_sim_heap_create(self->rank, step.count);
+    uint32_t *heap = zs_sim_heap_create(self->rank, sum_in_place.count);
 
     zs_sim_call(comm, &barrier);
     zs_sim_call(self->world, &barrier);
     zs_sim_trial_t *earlier = self->rank == 0 ? zs_sim_post(self->world, &sum) : NULL;
-    zs_sim_request_t *a = self->rank == 0 ? zs_sim_step_post(self->world, &step, heap) : NULL;
-    zs_sim_request_t *b = self->rank == 0 ? zs_sim_step_post(comm, &step, heap) : NULL;
+    zs_sim_request_t *a =
+        self->rank == 0 ? zs_sim_step_post(self->world, &sum_in_place, heap) : NULL;
+    zs_sim_request_t *b = self->rank == 0 ? zs_sim_step_post(comm, &sum_in_place, heap) : NULL;
     let_pass(5, POLLS);
     catch_up(self->world, earlier);
     let_pass(2 * WARN_AFTER, self->rank == 0 ? POLLS : 0);
     require_said(1, "");
     require_said(1, "On rank 0 the guard holds behind it ");
-    a = a ? a : zs_sim_step_post(self->world, &step, heap);
-    b = b ? b : zs_sim_step_post(comm, &step, heap);
+    a = a ? a : zs_sim_step_post(self->world, &sum_in_place, heap);
+    b = b ? b : zs_sim_step_post(comm, &sum_in_place, heap);
     zs_sim_step_finish(a, ZS_OK);
     zs_sim_step_finish(b, ZS_OK);
     zs_sim_comm_close(comm);
