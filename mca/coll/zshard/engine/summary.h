@@ -52,13 +52,6 @@ static inline size_t zs_summary_bytes(const zs_summary_t *summary)
     return sizeof *summary + summary->data_bytes;
 }
 
-/* The tensor's true size. */
-static inline size_t zs_summary_tensor(const zs_summary_t *summary)
-{
-    return summary->signature.collective == ZS_BCAST ? summary->root_bytes
-                                                     : summary->signature.bytes;
-}
-
 /* All three that return one do so from malloc, and NULL without memory. */
 /* This host's, from the call's meeting, whose inputs are open. */
 zs_summary_t *zs_summary_of_host(zs_call_t *call);
