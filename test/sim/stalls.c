@@ -1,6 +1,7 @@
 /* A hang explains itself, once. Rank 0 moves the clock, while the late rank is outside MPI. */
 #include <stdlib.h>
 
+#include "engine/team.h"
 #include "test/sim/world/program.h"
 #include "test/sim/world/step.h"
 
@@ -288,6 +289,41 @@ static void stall_after_being_late(zs_sim_actor_t *self)
     catch_up(self->world, trial);
 }
 
+/* The question is about a communicator that is gone, and the next has its label. */
+static void stall_on_a_successor(zs_sim_actor_t *self)
+{
+    for (int stalls = 1; stalls <= 2; stalls++) {
+        zs_sim_comm_t *comm = zs_sim_comm_open(stalls, NULL, RANKS);
+        bool is_on_time = (self->rank == LATE) == (stalls == 2);
+        comm->team->label = 1;
+        zs_sim_call(comm, &barrier);
+        zs_sim_meet();
+        zs_sim_trial_t *trial = is_on_time ? zs_sim_post(comm, &sum) : NULL;
+        let_pass(3 * WARN_AFTER, is_on_time ? POLLS : 0);
+        require_said(stalls, "");
+        catch_up(comm, trial);
+        zs_sim_comm_close(comm);
+    }
+}
+
+/* Ranks 0 and 2 ask at once, about different calls. The first of those then ends. */
+static void outlast_another_stall(zs_sim_actor_t *self)
+{
+    zs_sim_comm_t *comm = zs_sim_comm_open(1, NULL, RANKS);
+
+    zs_sim_call(comm, &barrier);
+    zs_sim_call(self->world, &barrier);
+    zs_sim_meet();
+    zs_sim_trial_t *brief = self->rank == 0 ? zs_sim_post(self->world, &sum) : NULL;
+    zs_sim_trial_t *lasting = self->rank == LATE ? zs_sim_post(comm, &sum) : NULL;
+    let_pass(WARN_AFTER + 5, POLLS);
+    catch_up(self->world, brief);
+    let_pass(2 * WARN_AFTER, POLLS);
+    require_said(1, "on \"comm 1\": rank 2 has waited ");
+    catch_up(comm, lasting);
+    zs_sim_comm_close(comm);
+}
+
 static void run_on(const char *machines, int seed, zs_sim_body_fn *body)
 {
     zs_sim_run(&(zs_sim_config_t){.ranks = RANKS,
@@ -314,6 +350,18 @@ END_TEST
 START_TEST(a_roll_call_for_an_ended_stall_does_not_silence_the_next)
 {
     run_on((const char *[]){"aab", "aba", "abb", "abc"}[_i % 4], _i, stall_after_being_late);
+}
+END_TEST
+
+START_TEST(nor_does_it_on_a_communicator_with_the_same_label)
+{
+    run_on((const char *[]){"aab", "aba", "abb", "abc"}[_i % 4], _i, stall_on_a_successor);
+}
+END_TEST
+
+START_TEST(a_stall_that_was_left_to_another_host_is_reported_if_it_lasts)
+{
+    run_on((const char *[]){"aab", "abb", "abc"}[_i % 3], _i, outlast_another_stall);
 }
 END_TEST
 
@@ -372,6 +420,9 @@ Suite *zs_test_suite(void)
     tcase_add_loop_test(across, a_sleeping_rank_gets_one_report_from_all_hosts, 0, 2 * SEEDS);
     tcase_add_loop_test(across, a_roll_call_for_an_ended_stall_does_not_silence_the_next, 0,
                         2 * SEEDS);
+    tcase_add_loop_test(across, nor_does_it_on_a_communicator_with_the_same_label, 0, 2 * SEEDS);
+    tcase_add_loop_test(across, a_stall_that_was_left_to_another_host_is_reported_if_it_lasts, 0,
+                        SEEDS);
     suite_add_tcase(suite, tests);
     return suite;
 }

@@ -77,7 +77,7 @@ static void enrol(zs_call_t *call)
     call->kept_input = NULL;
     call->meeting = NULL;
     call->repeat = NULL;
-    call->is_finished = call->is_held = call->refuses = false;
+    call->is_finished = call->is_held = call->refuses = call->was_reported = false;
     call->since = call->team->engine->runtime.clock(false);
     zs_list_append(&call->team->pending, &call->pending_link);
     call->team->unfinished++;
@@ -394,6 +394,9 @@ void zs_calls_complete(zs_list_t *ended)
         }
         if (call->kept_input) {
             free(call->kept_input);
+        }
+        if (call->was_reported) {
+            zs_roll_call_release(call->team);
         }
         zs_journal_end(call);
         tell_program(call);

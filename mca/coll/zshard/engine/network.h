@@ -24,7 +24,8 @@ typedef enum {
     ZS_NOTICE_LOSS,
     ZS_NOTICE_QUESTION,
     ZS_NOTICE_LAST_QUESTION,
-    ZS_NOTICE_ANSWER
+    ZS_NOTICE_ANSWER,
+    ZS_NOTICE_RELEASE /* the call that the sender asked about has ended */
 } zs_notice_kind_t;
 
 /* Bytes that depend on the kind follow it. */

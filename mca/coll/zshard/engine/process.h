@@ -36,17 +36,16 @@ struct zs_engine {
     atomic_bool is_posting; /* notices */
     _Atomic double next_notices;
     _Atomic double asked_at[2]; /* in another rank's roll call: for a warning, and for a timeout */
+    _Atomic double asker_covers_until;
+    _Atomic uint64_t closed_reports;
     pthread_mutex_t notices_lock; /* outside all others; over opening the network, and these: */
     bool tried_network;
     zs_tl_error_t why_no_network;
     zs_letter_t notice;
     struct zs_roll_call *roll_call;
     uint64_t questions;
-    struct {
-        bool is_unfinished; /* in this process */
-        uint32_t team;
-        uint64_t number;
-    } asked_about; /* the call of the last question for a warning */
+    int asker;               /* of the last question for a warning */
+    uint64_t yielded_report; /* the hash of a warning that this rank left to a lower one, or 0 */
 
     zs_journal_t *journal;
     zs_presence_t presence;

@@ -2,8 +2,9 @@
  * Across hosts, a stalled rank cannot see who is missing, so it asks every rank. Each that is
  * inside MPI answers from the journals, for itself and for a few other ranks of its machine. Of two
  * ranks that ask at once the lower goes on, and a rank that has been asked leaves the report to the
- * asker.
+ * asker, until it hears that the asker's call has ended.
  */
+#include <math.h>
 #include <stdlib.h>
 
 #include "engine/describe.h"
@@ -33,16 +34,12 @@ typedef struct zs_roll_call {
     presence_t presence[];
 } roll_call_t;
 
-/*
- * Returns whether the call is there, and unfinished. A record that has left the journal is older
- * than any there, so a later call stands for it.
- */
-static bool find_call(const zs_journal_t *journal, const zs_notice_t *question, answer_t *answer)
+/* A record that has left the journal is older than any there, so a later call stands for it. */
+static void find_call(const zs_journal_t *journal, const zs_notice_t *question, answer_t *answer)
 {
     uint64_t count = journal->count;
     uint64_t same_kind =
         question->number & ZS_PERSISTENT_BIT ? UINT64_MAX << 32 : ZS_PERSISTENT_BIT;
-    bool is_unfinished = false;
     zs_record_t record;
 
     for (uint64_t number = count - zs_min(count, ZS_JOURNAL_RECORDS) + 1; number <= count;
@@ -51,13 +48,10 @@ static bool find_call(const zs_journal_t *journal, const zs_notice_t *question, 
             ((record.id ^ question->number) & same_kind) == 0) {
             /* An earlier communicator may have had the same label, so the newest record counts. */
             answer->has_posted = record.id >= question->number;
-            if (record.id == question->number && record.end == 0) {
-                is_unfinished = true;
-                answer->is_held |= record.held_behind != 0;
-            }
+            answer->is_held |=
+                record.id == question->number && record.end == 0 && record.held_behind != 0;
         }
     }
-    return is_unfinished;
 }
 
 static bool answer_for(zs_engine_t *engine, const zs_process_t *process,
@@ -182,6 +176,25 @@ void zs_roll_call_cancel(zs_engine_t *engine)
     }
 }
 
+static void release(zs_engine_t *engine, int world_rank)
+{
+    const zs_notice_t notice = {.kind = ZS_NOTICE_RELEASE, .sender = engine->settings.world_rank};
+
+    /* Without a link it was never asked. */
+    if (world_rank != notice.sender && zs_net_link(engine->net, world_rank)) {
+        zs_engine_notify(engine, world_rank, &notice, sizeof notice);
+    }
+}
+
+void zs_roll_call_release(const zs_team_t *team)
+{
+    zs_engine_t *engine = team->engine;
+
+    for (int rank = 0; engine->net && rank < team->ranks; rank++) {
+        release(engine, engine->runtime.world_rank(team->comm, rank));
+    }
+}
+
 void zs_roll_call_begin(zs_engine_t *engine, zs_stall_t *stall, bool ends_job)
 {
     roll_call_t *roll = calloc(1, sizeof *roll + (size_t)stall->ranks * sizeof(presence_t));
@@ -196,6 +209,11 @@ void zs_roll_call_begin(zs_engine_t *engine, zs_stall_t *stall, bool ends_job)
         stall->awaited = NULL;
         stall->world_ranks = NULL;
         ask(engine, roll, question);
+        /* Another thread may have ended the call, and sent its release ahead of the question. */
+        for (int rank = 0; stall->closed_reports != engine->closed_reports && rank < stall->ranks;
+             rank++) {
+            release(engine, roll->stall.world_ranks[rank]);
+        }
         roll->deadline = engine->runtime.clock(false) + ANSWER_TIME;
         pthread_mutex_unlock(&engine->notices_lock);
     } else {
@@ -220,14 +238,27 @@ static void hear_question(zs_engine_t *engine, const zs_notice_t *question, doub
                      sizeof reply.notice + (size_t)count * sizeof(answer_t));
     engine->asked_at[ends_job] = now;
     if (!ends_job) {
-        engine->asked_about.is_unfinished = true;
-        engine->asked_about.team = (uint32_t)question->team;
-        engine->asked_about.number = question->number;
+        engine->asker = question->sender;
+        engine->asker_covers_until = INFINITY;
     }
     if (engine->roll_call && engine->roll_call->ends_job == ends_job &&
         question->sender < engine->settings.world_rank) {
+        engine->yielded_report =
+            ends_job ? engine->yielded_report : engine->notice_board->open_report;
         zs_watchdog_stand_down(engine, ends_job);
         zs_roll_call_cancel(engine);
+    }
+}
+
+/* As on one host, calls that stalled behind the asker's get as long again to recover. */
+static void hear_release(zs_engine_t *engine, int sender, double now)
+{
+    if (sender == engine->asker) {
+        engine->asker_covers_until = now + engine->settings.warn_after;
+    }
+    if (engine->yielded_report && sender < engine->settings.world_rank) {
+        zs_watchdog_close_on_host(engine, engine->yielded_report);
+        engine->yielded_report = 0;
     }
 }
 
@@ -236,6 +267,8 @@ void zs_roll_call_hear(zs_engine_t *engine, const zs_notice_t *notice, size_t by
     if ((notice->kind == ZS_NOTICE_QUESTION || notice->kind == ZS_NOTICE_LAST_QUESTION) &&
         bytes == question_bytes(engine)) {
         hear_question(engine, notice, now);
+    } else if (notice->kind == ZS_NOTICE_RELEASE) {
+        hear_release(engine, notice->sender, now);
     } else if (notice->kind == ZS_NOTICE_ANSWER && engine->roll_call &&
                notice->serial == engine->questions) {
         for (size_t i = 0; i < (bytes - sizeof *notice) / sizeof(answer_t); i++) {
@@ -289,32 +322,10 @@ static void look_for_losses(zs_engine_t *engine, const roll_call_t *roll)
     }
 }
 
-static bool asked_call_has_ended(const zs_engine_t *engine)
-{
-    zs_notice_t question = {.team = engine->asked_about.team, .number = engine->asked_about.number};
-    answer_t answer = {0};
-
-    return !find_call(engine->journal, &question, &answer) && answer.has_posted;
-}
-
-/*
- * A late rank reads a question long after it was sent, perhaps during its next call. So once the
- * call asked about has ended here, the asker's report covers only calls that were well on their way
- * to a stall.
- */
-static void forget_question(zs_engine_t *engine)
-{
-    if (engine->asked_about.is_unfinished && asked_call_has_ended(engine)) {
-        engine->asked_about.is_unfinished = false;
-        engine->asked_at[false] = engine->asked_at[false] - engine->settings.warn_after / 2;
-    }
-}
-
 void zs_roll_call_progress(zs_engine_t *engine, double now)
 {
     roll_call_t *roll = engine->roll_call;
 
-    forget_question(engine);
     if (!roll || now < roll->deadline) {
         return;
     }

@@ -167,15 +167,21 @@ static uint64_t hash_of(const zs_call_t *call)
     return zs_team_is_ready(call->team) ? zs_call_key(call) : UINT64_MAX;
 }
 
+void zs_watchdog_close_on_host(zs_engine_t *engine, uint64_t hash)
+{
+    zs_journal_t *notices = engine->notice_board;
+
+    if (notices->open_report == hash) {
+        notices->report_closed_at = engine->runtime.clock(false);
+        atomic_compare_exchange_strong(&notices->open_report, &hash, 0);
+    }
+}
+
 void zs_watchdog_close_report(zs_team_t *team)
 {
-    zs_journal_t *notices = team->engine->notice_board;
-
     team->reported = NULL;
-    if (notices->open_report == team->reported_hash) {
-        notices->report_closed_at = team->engine->runtime.clock(false);
-        atomic_compare_exchange_strong(&notices->open_report, &team->reported_hash, 0);
-    }
+    team->engine->closed_reports++;
+    zs_watchdog_close_on_host(team->engine, team->reported_hash);
 }
 
 /*
@@ -203,7 +209,8 @@ static bool is_anothers(const zs_engine_t *engine, const zs_call_t *call, double
 {
     double asked_at = engine->asked_at[ends_job];
 
-    return asked_at > 0 && (ends_job ? now - asked_at < TIME_TO_END_JOB : call->since <= asked_at);
+    return asked_at > 0 && (ends_job ? now - asked_at < TIME_TO_END_JOB
+                                     : call->since <= asked_at && now < engine->asker_covers_until);
 }
 
 /* A warning stays open: it has been made, or was not due. */
@@ -220,6 +227,7 @@ static void look(zs_team_t *team, double now, double patience, bool ends_job)
     zs_stall_t stall;
     bool tells = false;
 
+    stall.closed_reports = engine->closed_reports;
     stall.awaited = NULL;
     stall.world_ranks = NULL;
     zs_lock(&team->lock);
@@ -230,6 +238,7 @@ static void look(zs_team_t *team, double now, double patience, bool ends_job)
                          : may_warn(notices, call, now, patience);
     }
     if (tells && !ends_job) {
+        call->was_reported = true;
         team->reported = call;
         team->reported_hash = hash_of(call);
     }

@@ -18,6 +18,7 @@ typedef struct {
     /* Across hosts, a roll call has yet to tell who is awaited. */
     bool needs_roll_call, team_is_moving, any_silent;
     uint64_t team_key;
+    uint64_t closed_reports; /* the engine's count, from before the stall was found */
     int detail_count;
     struct {
         int rank;
@@ -32,12 +33,16 @@ typedef struct {
 void zs_watchdog_look(zs_team_t *team, double now);
 /* The reported call has ended, so another stall may be reported. Needs the team's lock. */
 void zs_watchdog_close_report(zs_team_t *team);
+/* Closes the host's open report, if it has this hash. */
+void zs_watchdog_close_on_host(zs_engine_t *engine, uint64_t hash);
 
 /* The report that this process had claimed is not its to make after all. */
 void zs_watchdog_stand_down(zs_engine_t *engine, bool ends_job);
 
 /* roll_call.c: makes the report later, and takes the stall's arrays. Needs no lock to be held. */
 void zs_roll_call_begin(zs_engine_t *engine, zs_stall_t *stall, bool ends_job);
+/* Tells the team's ranks that a reported call has ended. Needs no lock to be held. */
+void zs_roll_call_release(const zs_team_t *team);
 
 /* stall_report.c */
 /* Picks the first of the awaited ranks. */
