@@ -1,0 +1,105 @@
+/* memory/cuda/ is device memory, through CUDA's driver. These are the reductions' loops. */
+#ifndef ZS_MEMORY_CUDA_REDUCE_CUH
+#define ZS_MEMORY_CUDA_REDUCE_CUH
+
+#include "memory/cuda/launch.h"
+#include "memory/cuda/operations.cuh"
+
+namespace zs_kernels
+{
+
+/*
+ * Reduces the `Bytes` at offset `at`, and at up to `Depth` - 1 further steps before `end`, with the
+ * loads of `Batch` inputs in flight together. Stores come last, since `out` may be an input.
+ */
+template <typename Kind, unsigned Bytes, bool Aligned, unsigned Depth, int Batch>
+ZS_DEVICE void fold(const zs_reduce_launch_t &launch, uint64_t at, uint64_t step, uint64_t end)
+{
+    const auto fetch = [&](int input, unsigned i) {
+        if (input >= launch.inputs || at + i * step >= end) {
+            return vector_t{};
+        }
+        const uint64_t address = launch.in[input] + at + i * step;
+        return Aligned ? load<Bytes>(address) : load_anywhere<Bytes>(address);
+    };
+
+    vector_t result[Depth];
+    ZS_UNROLL
+    for (unsigned i = 0; i < Depth; i++) {
+        result[i] = fetch(0, i);
+    }
+    ZS_KEEP_ROLLED
+    for (int first = 1; first < launch.inputs; first += Batch) {
+        vector_t held[Batch * Depth];
+        ZS_UNROLL
+        for (unsigned i = 0; i < Batch * Depth; i++) {
+            held[i] = fetch(first + (int)(i / Depth), i % Depth);
+        }
+        ZS_UNROLL
+        for (unsigned i = 0; i < Batch * Depth; i++) {
+            if (first + (int)(i / Depth) < launch.inputs) {
+                result[i % Depth] = combine<Kind, Bytes>(launch.op, result[i % Depth], held[i]);
+            }
+        }
+    }
+    ZS_UNROLL
+    for (unsigned i = 0; i < Depth && at + i * step < end; i++) {
+        if constexpr (Aligned) {
+            store<Bytes>(launch.out + at + i * step, result[i]);
+        } else {
+            store_anywhere<Bytes>(launch.out + at + i * step, result[i]);
+        }
+    }
+}
+
+template <typename Kind, bool Aligned, unsigned Depth, int Batch>
+ZS_DEVICE void fold_body(const zs_reduce_launch_t &launch, body_t body)
+{
+    const uint64_t step = all_threads() * VECTOR_BYTES;
+    ZS_KEEP_ROLLED
+    for (uint64_t at = body.begin + this_thread() * VECTOR_BYTES; at < body.end;
+         at += Depth * step) {
+        fold<Kind, VECTOR_BYTES, Aligned, Depth, Batch>(launch, at, step, body.end);
+    }
+}
+
+/* Boyer and Moore's vote on the buffers' offsets within a vector: a majority wins. */
+struct vote_t {
+    uint64_t offset;
+    bool unanimous;
+};
+
+ZS_DEVICE vote_t vote_on_offset(const zs_reduce_launch_t &launch)
+{
+    uint64_t offset = launch.out % VECTOR_BYTES;
+    int lead = 1;
+    ZS_KEEP_ROLLED
+    for (int input = 0; input < launch.inputs; input++) {
+        if (lead == 0) {
+            offset = launch.in[input] % VECTOR_BYTES;
+        }
+        lead += launch.in[input] % VECTOR_BYTES == offset ? 1 : -1;
+    }
+    return {offset, lead > launch.inputs};
+}
+
+template <typename Kind> ZS_DEVICE void reduce(const zs_reduce_launch_t &launch)
+{
+    const uint64_t bytes = launch.count * Kind::BYTES;
+    const vote_t vote = vote_on_offset(launch);
+    const body_t body = find_body(vote.offset, bytes, Kind::BYTES);
+
+    if (vote.unanimous && vote.offset % Kind::BYTES == 0) {
+        fold_body<Kind, true, 2, 4>(launch, body);
+    } else {
+        fold_body<Kind, false, 1, 3>(launch, body);
+    }
+    ZS_KEEP_ROLLED
+    for (uint64_t i = this_thread(); edge_byte(body, i * Kind::BYTES) < bytes; i += all_threads()) {
+        fold<Kind, Kind::BYTES, false, 1, 3>(launch, edge_byte(body, i * Kind::BYTES), 0, bytes);
+    }
+}
+
+} // namespace zs_kernels
+
+#endif
