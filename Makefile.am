@@ -15,6 +15,7 @@ DEFS = -D_GNU_SOURCE \
 AM_CPPFLAGS = -I$(top_srcdir) -I$(top_srcdir)/mca/coll/zshard
 # A fused multiply-add rounds differently, and results must not depend on the instruction set.
 AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -ffp-contract=off $(WERROR_CFLAGS)
+AM_CXXFLAGS = -std=gnu++17 -pthread -Wall -Wextra -ffp-contract=off $(WERROR_CFLAGS)
 
 lib_LTLIBRARIES =
 bin_PROGRAMS =
@@ -70,9 +71,11 @@ TEST_EXTENSIONS = .test
 TEST_LOG_COMPILER = bash
 AM_TESTS_ENVIRONMENT = \
 	export ZSHARD_SRCDIR='$(abs_top_srcdir)' ZSHARD_BUILDDIR='$(abs_top_builddir)' \
-	ZSHARD_PLUGIN_DIR='$(abs_top_builddir)/plugin' MPIRUN='$(MPIRUN)' OMPI_INFO='$(OMPI_INFO)';
+	ZSHARD_PLUGIN_DIR='$(abs_top_builddir)/plugin' MPIRUN='$(MPIRUN)' OMPI_INFO='$(OMPI_INFO)' \
+	ZSHARD_NVCC='$(NVCC)';
 
 include mca/coll/zshard/memory/Makefile.inc
+include mca/coll/zshard/memory/cuda/Makefile.inc
 include mca/coll/zshard/topology/Makefile.inc
 include mca/coll/zshard/algorithms/Makefile.inc
 include mca/coll/zshard/engine/Makefile.inc
@@ -86,6 +89,8 @@ include test/unit/Makefile.inc
 include test/sim/Makefile.inc
 include test/spin/Makefile.inc
 include test/mpi/Makefile.inc
+include test/cuda/driver/Makefile.inc
+include test/cuda/Makefile.inc
 include test/tools/Makefile.inc
 else
 dist-hook:

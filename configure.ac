@@ -15,6 +15,8 @@ AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
+# Only tests are in C++: they run the CUDA kernels on the host.
+AC_PROG_CXX
 AM_PROG_AR
 LT_INIT([disable-static])
 PKG_PROG_PKG_CONFIG
@@ -40,8 +42,24 @@ AC_CHECK_HEADER([xxhash.h], [], [ZS_MISSING([xxhash.h], [libxxhash-dev])])
 AS_IF([test "x$enable_tests" = xyes],
     [PKG_CHECK_MODULES([CHECK], [check], [],
         [ZS_MISSING([Check], [check], [To build without the tests, pass --disable-tests.])])])
+ZS_CHECK_CUDA
+
+AC_LANG_PUSH([C++])
+AC_MSG_CHECKING([whether $CXX builds C++17])
+zs_save_CXXFLAGS=$CXXFLAGS
+CXXFLAGS="-std=gnu++17 $CXXFLAGS"
+AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <optional>]])], [zs_have_cxx=yes], [zs_have_cxx=no])
+CXXFLAGS=$zs_save_CXXFLAGS
+AC_MSG_RESULT([$zs_have_cxx])
+AC_LANG_POP([C++])
+AM_CONDITIONAL([HAVE_CXX], [test $zs_have_cxx = yes])
+AS_IF([test "$enable_tests,$zs_have_cuda,$zs_have_cxx" = yes,yes,no],
+    [ZS_MISSING([a C++17 compiler for the CUDA tests], [g++],
+        [To build without them, pass --disable-tests or --without-cuda.])])
 
 # Open MPI's headers carry its own config.h, so none is generated, and Makefile.am passes the few
 # macros that the sources need.
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
+
+AC_MSG_NOTICE([CUDA support: $zs_cuda_summary])

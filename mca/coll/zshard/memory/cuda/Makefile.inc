@@ -1,0 +1,48 @@
+noinst_LTLIBRARIES += libzs_cuda.la
+mca_coll_zshard_la_LIBADD += libzs_cuda.la
+
+libzs_cuda_la_SOURCES = mca/coll/zshard/memory/cuda/launch.h
+libzs_cuda_la_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CFLAGS)
+libzs_cuda_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
+
+cuda_kernel_sources = \
+	mca/coll/zshard/memory/cuda/kernels.cu \
+	mca/coll/zshard/memory/cuda/move.cuh \
+	mca/coll/zshard/memory/cuda/operations.cuh \
+	mca/coll/zshard/memory/cuda/reduce.cuh \
+	mca/coll/zshard/memory/cuda/words.cuh
+EXTRA_DIST += $(cuda_kernel_sources)
+
+if HAVE_CUDA
+# The driver itself is loaded at run time.
+libzs_cuda_la_LIBADD = -ldl
+nodist_libzs_cuda_la_SOURCES = kernels/fatbin.c
+
+# As on the host, results must not depend on fused multiply-adds or on flushing to zero.
+nvcc_command = $(NVCC) $(NVCC_WERROR) -fmad=false -ftz=false $(NVCCFLAGS)
+
+kernels/kernels.ptx: $(cuda_kernel_sources) mca/coll/zshard/memory/cuda/launch.h \
+		mca/coll/zshard/memory/element.h kernels/options
+	$(AM_V_GEN)$(nvcc_command) -std=c++17 $(AM_CPPFLAGS) -arch=$(CUDA_PTX_ARCH) -ptx -o $@ \
+		$(top_srcdir)/mca/coll/zshard/memory/cuda/kernels.cu
+
+# The report of each kernel's registers is kept for the tests.
+kernels/kernels.fatbin: kernels/kernels.ptx
+	$(AM_V_GEN)$(nvcc_command) -arch=$(CUDA_PTX_ARCH) -code=$(CUDA_CODE) -Xfatbin -compress-all \
+		--resource-usage -fatbin -o $@ kernels/kernels.ptx >kernels/resources 2>&1 || \
+		{ cat kernels/resources >&2; exit 1; }
+
+kernels/fatbin.c: kernels/kernels.fatbin
+	$(AM_V_GEN){ echo '__attribute__((aligned(16), visibility("hidden")))' && \
+		echo 'const unsigned char zs_cuda_fatbin[] = {' && \
+		od -An -v -tu1 kernels/kernels.fatbin | sed 's/ *\([0-9][0-9]*\)/\1,/g' && \
+		echo '};'; } >$@.new && mv $@.new $@
+
+# Changes only when configure chose differently, so that the slow steps are not repeated otherwise.
+kernels/options: Makefile
+	@$(MKDIR_P) kernels && echo '$(nvcc_command) $(CUDA_CODE)' >$@.new && \
+		if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+
+CLEANFILES += kernels/fatbin.c kernels/kernels.fatbin kernels/kernels.ptx kernels/options \
+	kernels/resources
+endif
