@@ -3,7 +3,7 @@
  * real one. This is how a test steers and watches it. All of it is per process and thread-safe, and
  * works before cuInit. Functions are named as cuGetProcAddress names them: "cuMemAlloc", no "_v2".
  *
- * Read from the environment when the library is loaded:
+ * Read from the environment by cuInit:
  *
  *   ZS_STAND_IN_SEED=n        the order in which queued work runs, and how often a query says no
  *   ZS_STAND_IN_ONE_QUEUE=1   all streams of a device share one queue, in the order of submission
@@ -16,7 +16,7 @@
  *
  * A violation is a misuse that a real driver may let pass, such as a stale handle, or that poisons
  * a context. Violations are printed as they happen and leaks at exit, after ZS_STAND_IN_PREFIX.
- * Either turns the exit status into ZS_STAND_IN_EXIT_STATUS.
+ * Either turns an exit status of 0 into ZS_STAND_IN_EXIT_STATUS.
  */
 #ifndef ZS_TEST_CUDA_DRIVER_STAND_IN_H
 #define ZS_TEST_CUDA_DRIVER_STAND_IN_H
@@ -57,7 +57,8 @@ typedef struct {
     /*
      * Makes the nth call from now of `function` do nothing and return `result`, once. The next call
      * is number 1, and 0 disarms. NULL counts the calls of every function but cuGetErrorName and
-     * cuGetErrorString. An object whose release was made to fail is not reported as a leak.
+     * cuGetErrorString. A call that frees, closes or pops does so all the same, since its caller
+     * has no other way to.
      */
     void (*fail)(const char *function, uint64_t nth, CUresult result);
     /* The function that the last fail() has hit, or NULL if it has hit none. */
@@ -65,7 +66,7 @@ typedef struct {
 
     /* Sets the size of a device's memory: allocations beyond it fail. 0 restores the default. */
     void (*limit_memory)(int device, size_t bytes);
-    /* No device reaches another's memory from now on, and none opens another's IPC handles. */
+    /* No device may enable access to another, or open its IPC handles. What is open stays so. */
     void (*deny_peers)(bool denied);
     /* Getting and opening IPC handles fails with CUDA_ERROR_NOT_SUPPORTED. */
     void (*deny_ipc)(bool denied);
