@@ -15,8 +15,10 @@ static bool start(zs_net_t *net, zs_tl_error_t *error)
     if (!zs_ucx_check(ucx, "ucp_config_read", ucx->ucp_config_read(NULL, NULL, &config), error)) {
         return false;
     }
-    /* It carries only host memory, between ranks that could not map each other. */
-    ucx->ucp_config_modify(config, "ACC_DEVICES", "");
+    if (!net->wants_devices) {
+        ucx->ucp_config_modify(config, "ACC_DEVICES", "");
+    }
+    /* It is between ranks that could not map each other. */
     ucx->ucp_config_modify(config, "SHM_DEVICES", "");
     ucs_status_t status =
         ucx->ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &features, config, &net->context);
@@ -56,7 +58,20 @@ static bool start_with_defaults(zs_net_t *net, zs_tl_error_t *error)
     return started;
 }
 
-zs_net_t *zs_net_open(zs_tl_t *tl, int processes, zs_tl_error_t *error)
+static bool has_cuda(const zs_net_t *net)
+{
+    ucp_context_attr_t attributes = {.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};
+
+    return net->ucx->ucp_context_query(net->context, &attributes) == UCS_OK &&
+           attributes.memory_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA);
+}
+
+bool zs_net_takes_devices(const zs_net_t *net)
+{
+    return net->takes_devices;
+}
+
+zs_net_t *zs_net_open(zs_tl_t *tl, int processes, bool wants_devices, zs_tl_error_t *error)
 {
     zs_net_t *net = calloc(1, sizeof *net + (size_t)processes * sizeof(void *));
 
@@ -66,11 +81,13 @@ zs_net_t *zs_net_open(zs_tl_t *tl, int processes, zs_tl_error_t *error)
     }
     net->ucx = &tl->ucx;
     net->processes = processes;
+    net->wants_devices = wants_devices;
     pthread_mutex_init(&net->lock, NULL);
     if (!(tl->leaves_environment ? start(net, error) : start_with_defaults(net, error))) {
         zs_net_close(net);
         return NULL;
     }
+    net->takes_devices = wants_devices && has_cuda(net);
     return net;
 }
 

@@ -30,7 +30,9 @@ typedef struct {
 } zs_letter_t;
 
 /* This is what opens listening sockets. Processes are numbered from 0. */
-zs_net_t *zs_net_open(zs_tl_t *tl, int processes, zs_tl_error_t *error);
+zs_net_t *zs_net_open(zs_tl_t *tl, int processes, bool wants_devices, zs_tl_error_t *error);
+/* Whether data may lie in CUDA memory. */
+bool zs_net_takes_devices(const zs_net_t *net);
 /* No peer needs anything more of this process. */
 void zs_net_close(zs_net_t *net);
 const void *zs_net_address(const zs_net_t *net, size_t *bytes);
@@ -48,14 +50,26 @@ zs_link_t *zs_net_connect(zs_net_t *net, int process, const void *address);
 const char *zs_link_failure(const zs_link_t *link);
 
 /* Done means that `data` may be reused, not that it has arrived. */
-void zs_net_send(zs_link_t *link, uint64_t tag, const void *data, size_t bytes,
-                 zs_transfer_t *transfer);
+void zs_net_send_from(zs_link_t *link, uint64_t tag, const void *data, size_t bytes, bool on_device,
+                      zs_transfer_t *transfer);
 /* Sends a copy, and tells nobody how that went. */
 void zs_net_post(zs_link_t *link, uint64_t tag, const void *data, size_t bytes);
 /* A message of any other length than `bytes` fails the link. */
-void zs_net_receive(zs_link_t *link, uint64_t tag, void *data, size_t bytes,
-                    zs_transfer_t *transfer);
+void zs_net_receive_into(zs_link_t *link, uint64_t tag, void *data, size_t bytes, bool on_device,
+                         zs_transfer_t *transfer);
 zs_transfer_state_t zs_net_check(zs_transfer_t *transfer);
+
+static inline void zs_net_send(zs_link_t *link, uint64_t tag, const void *data, size_t bytes,
+                               zs_transfer_t *transfer)
+{
+    zs_net_send_from(link, tag, data, bytes, false, transfer);
+}
+
+static inline void zs_net_receive(zs_link_t *link, uint64_t tag, void *data, size_t bytes,
+                                  zs_transfer_t *transfer)
+{
+    zs_net_receive_into(link, tag, data, bytes, false, transfer);
+}
 
 /* A failed transfer's link says why. UCX may still use its buffer, so that is never freed. */
 static inline zs_transfer_state_t zs_net_test(zs_transfer_t *transfer)

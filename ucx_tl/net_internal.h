@@ -28,6 +28,7 @@ struct zs_net {
     ucp_address_t *address;
     size_t address_bytes;
     zs_parcel_t *parcels; /* posted, and not yet done */
+    bool wants_devices, takes_devices;
     int processes;
     zs_link_t *_Atomic links[];
 };

@@ -9,9 +9,16 @@
 
 #define WHOLE_TAG (~(ucp_tag_t)0)
 
-static const ucp_request_param_t plain = {0};
-/* So that a receive always has a request to tell its length. */
-static const ucp_request_param_t never_at_once = {.op_attr_mask = UCP_OP_ATTR_FLAG_NO_IMM_CMPL};
+/* By `on_device`. Told the kind of memory, UCX neither asks CUDA nor trusts its own cache. */
+static const ucp_request_param_t sending[] = {
+    {.op_attr_mask = UCP_OP_ATTR_FIELD_MEMORY_TYPE, .memory_type = UCS_MEMORY_TYPE_HOST},
+    {.op_attr_mask = UCP_OP_ATTR_FIELD_MEMORY_TYPE, .memory_type = UCS_MEMORY_TYPE_CUDA}};
+/* Never at once, so that a receive always has a request to tell its length. */
+static const ucp_request_param_t receiving[] = {
+    {.op_attr_mask = UCP_OP_ATTR_FIELD_MEMORY_TYPE | UCP_OP_ATTR_FLAG_NO_IMM_CMPL,
+     .memory_type = UCS_MEMORY_TYPE_HOST},
+    {.op_attr_mask = UCP_OP_ATTR_FIELD_MEMORY_TYPE | UCP_OP_ATTR_FLAG_NO_IMM_CMPL,
+     .memory_type = UCS_MEMORY_TYPE_CUDA}};
 
 static void conclude(const zs_net_t *net, zs_transfer_t *transfer, ucs_status_t status)
 {
@@ -76,20 +83,21 @@ zs_transfer_state_t zs_net_check(zs_transfer_t *transfer)
 }
 
 static void start_send(zs_link_t *link, uint64_t tag, const void *data, size_t bytes,
-                       zs_transfer_t *transfer)
+                       bool on_device, zs_transfer_t *transfer)
 {
     *transfer = (zs_transfer_t){.state = ZS_TRANSFER_FAILED, .bytes = bytes, .link = link};
     if (!link->has_failed) {
         follow(link->net, transfer,
-               link->net->ucx->ucp_tag_send_nbx(link->endpoint, data, bytes, tag, &plain));
+               link->net->ucx->ucp_tag_send_nbx(link->endpoint, data, bytes, tag,
+                                                &sending[on_device]));
     }
 }
 
-void zs_net_send(zs_link_t *link, uint64_t tag, const void *data, size_t bytes,
-                 zs_transfer_t *transfer)
+void zs_net_send_from(zs_link_t *link, uint64_t tag, const void *data, size_t bytes, bool on_device,
+                      zs_transfer_t *transfer)
 {
     pthread_mutex_lock(&link->net->lock);
-    start_send(link, tag, data, bytes, transfer);
+    start_send(link, tag, data, bytes, on_device, transfer);
     pthread_mutex_unlock(&link->net->lock);
 }
 
@@ -101,7 +109,7 @@ void zs_net_post(zs_link_t *link, uint64_t tag, const void *data, size_t bytes)
     pthread_mutex_lock(&net->lock);
     if (parcel) {
         memcpy(parcel->data, data, bytes);
-        start_send(link, tag, parcel->data, bytes, &parcel->transfer);
+        start_send(link, tag, parcel->data, bytes, false, &parcel->transfer);
         parcel->next = net->parcels;
         net->parcels = parcel;
     } else {
@@ -138,15 +146,16 @@ bool zs_net_is_posting(zs_net_t *net)
     return is_posting;
 }
 
-void zs_net_receive(zs_link_t *link, uint64_t tag, void *data, size_t bytes,
-                    zs_transfer_t *transfer)
+void zs_net_receive_into(zs_link_t *link, uint64_t tag, void *data, size_t bytes, bool on_device,
+                         zs_transfer_t *transfer)
 {
     zs_net_t *net = link->net;
 
     *transfer = (zs_transfer_t){.receives = true, .bytes = bytes, .link = link};
     pthread_mutex_lock(&net->lock);
     follow(net, transfer,
-           net->ucx->ucp_tag_recv_nbx(net->worker, data, bytes, tag, WHOLE_TAG, &never_at_once));
+           net->ucx->ucp_tag_recv_nbx(net->worker, data, bytes, tag, WHOLE_TAG,
+                                      &receiving[on_device]));
     pthread_mutex_unlock(&net->lock);
 }
 
@@ -162,7 +171,7 @@ static void open_letter(zs_net_t *net, zs_link_t *link, ucp_tag_message_h messag
     }
     follow(net, &letter->transfer,
            net->ucx->ucp_tag_msg_recv_nbx(net->worker, letter->data, letter->bytes, message,
-                                          &never_at_once));
+                                          &receiving[false]));
     if (!letter->data && letter->transfer.state == ZS_TRANSFER_PENDING) {
         abandon(net, &letter->transfer);
     }

@@ -35,7 +35,7 @@ static void receive(zs_test_call_t *call, uintptr_t origin, zs_layout_t *layout)
                              .rank = 1,
                              .ranks = ZS_TEST_RANKS,
                              .bytes = layout ? layout->size : WORD,
-                             .output = {origin, layout}};
+                             .output = {origin, layout, NULL}};
 }
 
 static void shape_call(zs_test_call_t *call, shape_t shape, size_t index)
@@ -150,8 +150,8 @@ START_TEST(regular_types_are_compared_by_arithmetic)
 
     for (uintptr_t shift = WORD - 1; shift <= WORD; shift++) {
         /* Every piece starts at a multiple of 16, plus the shift for the second type. */
-        zs_buffer_t first = {BASE, vector(PIECES, 16 * (ptrdiff_t)FIRST, 0)};
-        zs_buffer_t second = {BASE + 16 + shift, vector(PIECES, 16 * (ptrdiff_t)SECOND, 0)};
+        zs_buffer_t first = {BASE, vector(PIECES, 16 * (ptrdiff_t)FIRST, 0), NULL};
+        zs_buffer_t second = {BASE + 16 + shift, vector(PIECES, 16 * (ptrdiff_t)SECOND, 0), NULL};
         uint64_t steps = compare(first, second, shift < WORD);
         ck_assert_uint_le(steps, 100);
     }
@@ -168,7 +168,7 @@ static zs_buffer_t irregular(uintptr_t origin, size_t runs)
         ZS_REQUIRE(zs_layout_append(layout, offset, i == runs / 2 ? WORD : 1 + i % (WORD - 1)),
                    "no memory");
     }
-    return (zs_buffer_t){origin, layout};
+    return (zs_buffer_t){origin, layout, NULL};
 }
 
 START_TEST(irregular_types_cost_one_sort_and_only_if_their_hulls_overlap)

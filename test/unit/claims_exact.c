@@ -77,7 +77,7 @@ static zs_buffer_t random_buffer(size_t size)
     ptrdiff_t origin = HALF / 2 + between(0, spread);
 
     if (one_in(4)) {
-        return (zs_buffer_t){(uintptr_t)origin, NULL};
+        return (zs_buffer_t){(uintptr_t)origin, NULL, NULL};
     }
     zs_layout_t *layout = zs_layout_create(random_stride());
     bool bottom = one_in(6), regular = one_in(2);
@@ -91,7 +91,7 @@ static zs_buffer_t random_buffer(size_t size)
         ZS_REQUIRE(zs_layout_append(layout, offset, zs_min((size_t)length, size - layout->size)),
                    "no memory");
     }
-    return (zs_buffer_t){bottom ? 0 : (uintptr_t)origin, layout};
+    return (zs_buffer_t){bottom ? 0 : (uintptr_t)origin, layout, NULL};
 }
 
 static void random_shards(zs_test_call_t *call, size_t size, ptrdiff_t extent)

@@ -122,8 +122,15 @@ void zs_sim_traffic_reset(void)
     zs_sim_forget_bytes();
 }
 
-zs_net_t *zs_net_open(zs_tl_t *tl, int processes, zs_tl_error_t *error)
+bool zs_net_takes_devices(const zs_net_t *net)
 {
+    (void)net;
+    return false;
+}
+
+zs_net_t *zs_net_open(zs_tl_t *tl, int processes, bool wants_devices, zs_tl_error_t *error)
+{
+    ZS_SIM_REQUIRE(!wants_devices, "there are no simulated devices");
     ZS_SIM_REQUIRE(processes == zs_sim_config()->ranks, "a network of %d processes", processes);
     if (zs_sim_tl_faults(tl)->network) {
         snprintf(error->text, sizeof error->text, "simulated failure to open the network");
@@ -231,9 +238,10 @@ static message_t *launch(const zs_link_t *link, uint64_t tag, const void *data, 
 }
 
 /* A third of the worlds send all eagerly, a third nothing, and the others toss a coin. */
-void zs_net_send(zs_link_t *link, uint64_t tag, const void *data, size_t bytes,
-                 zs_transfer_t *transfer)
+void zs_net_send_from(zs_link_t *link, uint64_t tag, const void *data, size_t bytes, bool on_device,
+                      zs_transfer_t *transfer)
 {
+    ZS_SIM_REQUIRE(!on_device, "this network takes no device memory");
     uint64_t habit = zs_sim_mix(zs_sim_seed(), 0xea6e) % 3;
 
     *transfer = (zs_transfer_t){.state = ZS_TRANSFER_FAILED, .bytes = bytes, .link = link};
@@ -272,9 +280,10 @@ static receive_t *post_receive(zs_net_t *net, zs_link_t *link, uint64_t tag, voi
     return receive;
 }
 
-void zs_net_receive(zs_link_t *link, uint64_t tag, void *data, size_t bytes,
-                    zs_transfer_t *transfer)
+void zs_net_receive_into(zs_link_t *link, uint64_t tag, void *data, size_t bytes, bool on_device,
+                         zs_transfer_t *transfer)
 {
+    ZS_SIM_REQUIRE(!on_device, "this network takes no device memory");
     pthread_mutex_lock(&link->net->lock);
     post_receive(link->net, link, tag, data, bytes, transfer);
     pthread_mutex_unlock(&link->net->lock);

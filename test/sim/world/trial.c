@@ -56,7 +56,7 @@ static void area_destroy(const area_t *area)
 
 static zs_buffer_t area_buffer(const area_t *area)
 {
-    return (zs_buffer_t){(uintptr_t)(area->memory + area->lead), area->layout};
+    return (zs_buffer_t){(uintptr_t)(area->memory + area->lead), area->layout, NULL};
 }
 
 /* Shares no code with the layouts under test. */

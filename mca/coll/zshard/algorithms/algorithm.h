@@ -26,6 +26,8 @@ typedef struct {
     int stage_count;
     /* If set, a stage also waits for this. */
     bool (*is_ready)(zs_pipeline_t *pipeline, int stage, size_t round);
+    /* If set, follows each stage once its work is done. On a device that is some time later. */
+    void (*conclude)(zs_pipeline_t *pipeline, int stage, size_t round);
 } zs_algorithm_t;
 
 extern const zs_algorithm_t zs_allgather;

@@ -38,4 +38,5 @@ static void receive(zs_pipeline_t *pipeline, size_t round)
     gather(pipeline->task, zs_pipeline_pieces(pipeline, round, offset, 0), offset, pipeline->piece);
 }
 
-const zs_algorithm_t zs_allgather = {direct, plan, {zs_pipeline_send_input, receive}, 2, NULL};
+const zs_algorithm_t zs_allgather = {
+    .direct = direct, .plan = plan, .stages = {zs_pipeline_send_input, receive}, .stage_count = 2};

@@ -50,8 +50,9 @@ static void send(zs_pipeline_t *pipeline, size_t round)
     size_t after = slice_start(span, task->rank + 1);
     size_t before = pipeline->own_input ? slice_start(span, task->rank) : after;
 
-    zs_buffer_read(task->input, span.offset, chunk, before, NULL);
-    zs_buffer_read(task->input, span.offset + after, chunk + after, span.bytes - after, NULL);
+    zs_pipeline_read(pipeline, pipeline->input, span.offset, chunk, before);
+    zs_pipeline_read(pipeline, pipeline->input, span.offset + after, chunk + after,
+                     span.bytes - after);
 }
 
 static void reduce(zs_pipeline_t *pipeline, size_t round)
@@ -80,4 +81,5 @@ static void gather(zs_pipeline_t *pipeline, size_t round)
     } while (rank != task->rank);
 }
 
-const zs_algorithm_t zs_allreduce_sharded = {NULL, plan, {send, reduce, gather}, 3, NULL};
+const zs_algorithm_t zs_allreduce_sharded = {
+    .plan = plan, .stages = {send, reduce, gather}, .stage_count = 3};

@@ -23,4 +23,5 @@ static void reduce(zs_pipeline_t *pipeline, size_t round)
               zs_clip(offset, pipeline->piece, task->bytes), task->streaming);
 }
 
-const zs_algorithm_t zs_allreduce_whole = {direct, plan, {zs_pipeline_send_input, reduce}, 2, NULL};
+const zs_algorithm_t zs_allreduce_whole = {
+    .direct = direct, .plan = plan, .stages = {zs_pipeline_send_input, reduce}, .stage_count = 2};

@@ -29,4 +29,5 @@ static void receive(zs_pipeline_t *pipeline, size_t round)
          zs_clip(offset, pipeline->piece, pipeline->bytes));
 }
 
-const zs_algorithm_t zs_bcast = {direct, plan, {zs_pipeline_send_input, receive}, 2, NULL};
+const zs_algorithm_t zs_bcast = {
+    .direct = direct, .plan = plan, .stages = {zs_pipeline_send_input, receive}, .stage_count = 2};

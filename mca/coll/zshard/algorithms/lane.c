@@ -34,12 +34,13 @@ void zs_lane_send(zs_lane_t *lane, const void *data, size_t bytes, zs_transfer_t
                        &lane->receipts_in[lane->sent / ZS_LANE_RECEIPT_EVERY % ZS_LANE_RECEIPTS]);
     }
     lane->sent++;
-    zs_net_send(lane->next, lane->data_to_next, data, bytes, transfer);
+    zs_net_send_from(lane->next, lane->data_to_next, data, bytes, lane->on_device, transfer);
 }
 
 void zs_lane_receive(zs_lane_t *lane, void *data, size_t bytes, zs_transfer_t *transfer)
 {
-    zs_net_receive(lane->previous, lane->data_from_previous, data, bytes, transfer);
+    zs_net_receive_into(lane->previous, lane->data_from_previous, data, bytes, lane->on_device,
+                        transfer);
 }
 
 static void send_receipt(zs_lane_t *lane)

@@ -17,6 +17,7 @@ typedef struct {
     zs_link_t *next, *previous;
     uint64_t data_to_next, data_from_previous; /* tags; one more is that of the receipts */
 
+    bool on_device; /* the data */
     size_t sent, received;
     size_t receipts; /* that have come */
     bool has_sent_last_receipt;

@@ -41,4 +41,5 @@ static void collect(zs_pipeline_t *pipeline, size_t round)
     }
 }
 
-const zs_algorithm_t zs_large_elements = {NULL, plan, {zs_pipeline_send_input, collect}, 2, NULL};
+const zs_algorithm_t zs_large_elements = {
+    .plan = plan, .stages = {zs_pipeline_send_input, collect}, .stage_count = 2};

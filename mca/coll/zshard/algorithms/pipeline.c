@@ -8,8 +8,7 @@
 enum {
     LEAST_BYTES_PER_RANK = 256,
     /* A short call is cut finer than a chunk so that its stages overlap, but not too fine. */
-    WANTED_ROUNDS = 8,
-    LEAST_ROUND_BYTES = 16 << 10
+    WANTED_ROUNDS = 8
 };
 
 size_t zs_pipe_chunk_bytes(size_t wanted, int ranks)
@@ -28,13 +27,14 @@ void zs_pipe_reset(zs_pipe_t *pipe, size_t chunk_bytes)
         atomic_store_explicit(&pipe->finished[stage].rounds, 0, memory_order_relaxed);
     }
     atomic_store_explicit(&pipe->has_digest, false, memory_order_relaxed);
+    atomic_store_explicit(&pipe->device_step, 0, memory_order_relaxed);
     pipe->chunk_bytes = chunk_bytes;
 }
 
 void zs_pipeline_cut(zs_pipeline_t *pipeline, size_t length, int per_chunk, size_t unit)
 {
     size_t most = pipeline->chunk_bytes / (size_t)per_chunk / unit * unit;
-    size_t wanted = zs_max(length / WANTED_ROUNDS, LEAST_ROUND_BYTES / (size_t)per_chunk + 1);
+    size_t wanted = zs_max(length / WANTED_ROUNDS, pipeline->least_round / (size_t)per_chunk + 1);
 
     pipeline->piece = zs_min(most, zs_max(unit, wanted / unit * unit));
     pipeline->rounds = zs_divide_up(length, pipeline->piece);
@@ -45,8 +45,9 @@ void zs_pipeline_send_input(zs_pipeline_t *pipeline, size_t round)
     const zs_task_t *task = pipeline->task;
     size_t offset = round * pipeline->piece;
 
-    zs_buffer_read(task->input, offset, zs_pipeline_chunk(pipeline, task->rank, round),
-                   zs_clip(offset, pipeline->piece, zs_task_input_bytes(task, task->rank)), NULL);
+    zs_pipeline_read(pipeline, pipeline->input, offset,
+                     zs_pipeline_chunk(pipeline, task->rank, round),
+                     zs_clip(offset, pipeline->piece, zs_task_input_bytes(task, task->rank)));
 }
 
 static void announce(zs_pipeline_t *pipeline, int stage, size_t rounds)
@@ -67,22 +68,31 @@ static bool elements_fit(const zs_pipeline_t *pipeline)
 
 void zs_pipeline_prepare(zs_pipeline_t *pipeline, size_t chunk_bytes, size_t depth)
 {
+    memset(pipeline->begun, 0, sizeof pipeline->begun);
     memset(pipeline->mine, 0, sizeof pipeline->mine);
     memset(pipeline->everyone, 0, sizeof pipeline->everyone);
     pipeline->broken = false;
+    pipeline->laggard = -1;
     pipeline->rounds = 0;
     pipeline->chunk_bytes = chunk_bytes;
     pipeline->depth = depth;
 }
 
-bool zs_pipeline_start(zs_pipeline_t *pipeline)
+size_t zs_pipeline_host_chunk_bytes(const zs_pipeline_t *pipeline)
 {
-    const zs_task_t *task = pipeline->task;
     size_t chunk_bytes = SIZE_MAX;
 
-    for (int rank = 0; rank < task->ranks; rank++) {
-        chunk_bytes = zs_min(chunk_bytes, pipeline->pipes[rank]->chunk_bytes);
+    for (int seat = 0; seat < pipeline->seats; seat++) {
+        const zs_pipe_t *pipe = pipeline->pipes[seat];
+        chunk_bytes = zs_min(chunk_bytes, pipe ? pipe->chunk_bytes : 0);
     }
+    return chunk_bytes;
+}
+
+bool zs_pipeline_start(zs_pipeline_t *pipeline, size_t chunk_bytes)
+{
+    const zs_task_t *task = pipeline->task;
+
     zs_pipeline_prepare(pipeline, chunk_bytes, ZS_PIPE_DEPTH);
     if (!elements_fit(pipeline)) {
         pipeline->algorithm = &zs_large_elements;
@@ -91,6 +101,7 @@ bool zs_pipeline_start(zs_pipeline_t *pipeline)
         return false;
     }
     if (pipeline->wholes[task->rank] || zs_task_input_bytes(task, task->rank) == 0) {
+        pipeline->begun[0] = pipeline->rounds;
         announce(pipeline, 0, pipeline->rounds);
     }
     return true;
@@ -125,9 +136,9 @@ static bool all_have_finished(zs_pipeline_t *pipeline, int stage, size_t rounds)
 
 static bool may_run(zs_pipeline_t *pipeline, int stage, int last)
 {
-    size_t round = pipeline->mine[stage];
+    size_t round = pipeline->begun[stage];
 
-    if (round == pipeline->rounds ||
+    if (round == pipeline->rounds || round - pipeline->mine[stage] == pipeline->depth ||
         (stage > 0 && !all_have_finished(pipeline, stage - 1, round + 1))) {
         return false;
     }
@@ -139,6 +150,42 @@ static bool may_run(zs_pipeline_t *pipeline, int stage, int last)
     return !pipeline->algorithm->is_ready || pipeline->algorithm->is_ready(pipeline, stage, round);
 }
 
+static void finish_round(zs_pipeline_t *pipeline, int stage)
+{
+    if (pipeline->algorithm->conclude) {
+        pipeline->algorithm->conclude(pipeline, stage, pipeline->mine[stage]);
+    }
+    announce(pipeline, stage, pipeline->mine[stage] + 1);
+}
+
+static void begin_round(zs_pipeline_t *pipeline, int stage)
+{
+    size_t round = pipeline->begun[stage]++;
+
+    pipeline->queued_on = pipeline->device;
+    pipeline->algorithm->stages[stage](pipeline, round);
+    zs_queue_t *queue = pipeline->queued_on;
+    if (!queue && round == pipeline->mine[stage]) {
+        finish_round(pipeline, stage);
+        return;
+    }
+    pipeline->unfinished[stage][round % ZS_MOST_DEPTH].queue = queue;
+    pipeline->unfinished[stage][round % ZS_MOST_DEPTH].mark =
+        queue ? queue->memory->mark(queue) : 0;
+}
+
+static bool may_finish(const zs_pipeline_t *pipeline, int stage)
+{
+    size_t round = pipeline->mine[stage];
+
+    if (round == pipeline->begun[stage]) {
+        return false;
+    }
+    zs_queue_t *queue = pipeline->unfinished[stage][round % ZS_MOST_DEPTH].queue;
+    return !queue || queue->memory->has_passed(
+                         queue, pipeline->unfinished[stage][round % ZS_MOST_DEPTH].mark);
+}
+
 zs_pipeline_state_t zs_pipeline_step(zs_pipeline_t *pipeline)
 {
     int last = pipeline->algorithm->stage_count - 1;
@@ -148,12 +195,15 @@ zs_pipeline_state_t zs_pipeline_step(zs_pipeline_t *pipeline)
         moved = false;
         for (int stage = 0; stage <= last; stage++) {
             if (may_run(pipeline, stage, last)) {
-                pipeline->algorithm->stages[stage](pipeline, pipeline->mine[stage]);
-                announce(pipeline, stage, pipeline->mine[stage] + 1);
+                begin_round(pipeline, stage);
                 moved = true;
-                state = ZS_PIPELINE_MOVED;
+            }
+            if (may_finish(pipeline, stage)) {
+                finish_round(pipeline, stage);
+                moved = true;
             }
         }
+        state = moved ? ZS_PIPELINE_MOVED : state;
     }
     if (pipeline->broken) {
         zs_pipeline_give_up(pipeline);

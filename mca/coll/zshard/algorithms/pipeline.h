@@ -2,6 +2,9 @@
  * algorithms/ moves a collective's data. In a pipeline each rank writes chunks to its own pipe, a
  * ring in shared memory, and reads the other ranks' pipes. A round passes through the algorithm's
  * stages; a stage may start a round once every rank has finished that round's previous stage.
+ *
+ * If the call stays on the devices, so do the chunks, and only the pipe's counts are on the host.
+ * A stage that leaves work in a device's queue is finished when that work is.
  */
 #ifndef ZS_ALGORITHMS_PIPELINE_H
 #define ZS_ALGORITHMS_PIPELINE_H
@@ -14,6 +17,7 @@
 enum {
     ZS_LINE_PAIR = 2 * ZS_CACHE_LINE,
     ZS_PIPE_DEPTH = 4,
+    ZS_MOST_DEPTH = 8,
     /* The least of any pipe. With the board, it keeps a team of up to 48 ranks under 128 KiB. */
     ZS_RESERVE_CHUNK = 12 << 10
 };
@@ -27,6 +31,9 @@ typedef struct {
     /* The input's digest, if a rank that repeats a gather needs it. */
     atomic_bool has_digest;
     zs_digest_t digest;
+    /* The engine's, while the ranks find out whether they can stay on their devices. */
+    atomic_int device_step;
+    uint64_t device_offer[5];
     _Alignas(ZS_LINE_PAIR) char chunks[];
 } zs_pipe_t;
 
@@ -42,8 +49,12 @@ struct zs_pipeline {
     int seat, seats; /* among the host's ranks. On one host, a seat is a rank. */
     const zs_task_t *task;
     const zs_algorithm_t *algorithm;
-    size_t bytes; /* the tensor's true size */
+    size_t bytes;       /* the tensor's true size */
+    zs_buffer_t input;  /* the task's, or a private copy of it */
+    zs_queue_t *device; /* set if chunks and wholes lie on devices */
+    size_t least_round; /* in bytes, where a chunk has room for them */
     zs_pipe_t **pipes;
+    char **chunks;
     const char **wholes;   /* inputs that lie whole in shared memory, and so bypass the pipe */
     const char *own_input; /* where this rank reads its own; NULL if only in its pipe */
     const void **pieces;   /* scratch */
@@ -54,10 +65,16 @@ struct zs_pipeline {
     size_t chunk_bytes; /* that every pipe has room for, `depth` times */
     size_t piece;       /* what one round moves: the algorithm says of what */
     size_t rounds;
+    size_t begun[ZS_MAX_STAGES];    /* rounds begun here */
     size_t mine[ZS_MAX_STAGES];     /* rounds finished here */
     size_t everyone[ZS_MAX_STAGES]; /* rounds known to be finished on all other ranks */
     int laggard;                    /* the rank that a step last found behind */
     bool broken;
+    zs_queue_t *queued_on; /* where the running stage has left work */
+    struct {
+        zs_queue_t *queue;
+        uint64_t mark;
+    } unfinished[ZS_MAX_STAGES][ZS_MOST_DEPTH];
 };
 
 /* The least chunk with which every algorithm works, rounded up from `wanted`. */
@@ -65,8 +82,10 @@ size_t zs_pipe_chunk_bytes(size_t wanted, int ranks);
 size_t zs_pipe_bytes(size_t chunk_bytes);
 void zs_pipe_reset(zs_pipe_t *pipe, size_t chunk_bytes);
 
+/* The least that any seat's pipe has. */
+size_t zs_pipeline_host_chunk_bytes(const zs_pipeline_t *pipeline);
 /* False without memory; the caller then gives up. */
-bool zs_pipeline_start(zs_pipeline_t *pipeline);
+bool zs_pipeline_start(zs_pipeline_t *pipeline, size_t chunk_bytes);
 /* Does all that can be done without waiting. */
 zs_pipeline_state_t zs_pipeline_step(zs_pipeline_t *pipeline);
 /* Makes the pipeline end as broken on every rank that still needs this one. */
@@ -82,9 +101,28 @@ void zs_pipeline_cut(zs_pipeline_t *pipeline, size_t length, int per_chunk, size
 /* The first stage of algorithms in which all ranks read all of an input, a piece a round. */
 zs_stage_fn zs_pipeline_send_input;
 
+/* Puts bytes in this rank's chunk, by the end of the stage. A stage reads only one buffer. */
+static inline void zs_pipeline_read(zs_pipeline_t *pipeline, zs_buffer_t from, size_t offset,
+                                    char *to, size_t bytes)
+{
+    if (from.queue) {
+        from.queue->memory->start_read(from, offset, to, bytes);
+        pipeline->queued_on = from.queue;
+    } else {
+        zs_buffer_read(from, offset, to, bytes, NULL);
+    }
+}
+
+/* From a chunk or a whole input to a chunk. */
+static inline void zs_pipeline_copy(const zs_pipeline_t *pipeline, char *to, const void *from,
+                                    size_t bytes)
+{
+    zs_buffer_write((zs_buffer_t){(uintptr_t)to, NULL, pipeline->device}, 0, from, bytes, NULL);
+}
+
 static inline char *zs_pipeline_chunk(const zs_pipeline_t *pipeline, int rank, size_t round)
 {
-    return pipeline->pipes[rank]->chunks + (round & (pipeline->depth - 1)) * pipeline->chunk_bytes;
+    return pipeline->chunks[rank] + (round & (pipeline->depth - 1)) * pipeline->chunk_bytes;
 }
 
 /* The bytes at `offset` of a rank's input, which that rank puts at `position` of its chunk. */

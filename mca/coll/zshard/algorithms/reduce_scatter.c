@@ -36,10 +36,10 @@ static void send(zs_pipeline_t *pipeline, size_t round)
 
     for (int rank = 0; rank < task->ranks; rank++) {
         if (rank != task->rank || !pipeline->own_input) {
-            zs_buffer_read(task->input, zs_shard_start(&task->shards, rank) + offset,
-                           chunk + (size_t)rank * pipeline->piece,
-                           zs_clip(offset, pipeline->piece, zs_shard_bytes(&task->shards, rank)),
-                           NULL);
+            zs_pipeline_read(pipeline, pipeline->input,
+                             zs_shard_start(&task->shards, rank) + offset,
+                             chunk + (size_t)rank * pipeline->piece,
+                             zs_clip(offset, pipeline->piece, zs_shard_bytes(&task->shards, rank)));
         }
     }
 }
@@ -57,4 +57,5 @@ static void reduce(zs_pipeline_t *pipeline, size_t round)
               task->streaming);
 }
 
-const zs_algorithm_t zs_reduce_scatter = {direct, plan, {send, reduce}, 2, NULL};
+const zs_algorithm_t zs_reduce_scatter = {
+    .direct = direct, .plan = plan, .stages = {send, reduce}, .stage_count = 2};

@@ -1,11 +1,11 @@
-/* Reductions that no single pass of a kernel can do: user operations, and outputs with holes. */
+/* Reductions that no single pass of a host's kernel can do: user operations, holes, and devices. */
 #include "algorithms/reduction.h"
 
 #include <stdlib.h>
 
 #include "algorithms/shards.h"
 
-enum { USER_TILE_BYTES = 32 << 10, KERNEL_TILE_BYTES = 4 << 10 };
+enum { USER_TILE_BYTES = 32 << 10 };
 
 bool zs_user_op_prepare(zs_user_op_t *op, size_t count)
 {
@@ -48,30 +48,40 @@ static void apply_user_op(const zs_user_op_t *op, zs_buffer_t out, size_t offset
     }
     /* `offset` is a whole number of elements, so it can move the origin. */
     out.origin += out.layout ? offset / out.layout->size * (uintptr_t)out.layout->extent : offset;
-    zs_buffer_copy(out, (zs_buffer_t){op->right, op->layout}, bytes, NULL);
+    zs_buffer_copy(out, (zs_buffer_t){op->right, op->layout, NULL}, bytes, NULL);
 }
 
-static void apply_kernel(const zs_reduction_t *reduction, zs_buffer_t out, size_t offset,
-                         const void *const *in, int inputs, size_t bytes)
+/* Returns how many of the bytes it did. */
+static size_t apply_kernel(const zs_reduction_t *reduction, zs_buffer_t out, size_t offset,
+                           const void *const *in, int inputs, size_t bytes)
 {
-    char packed[KERNEL_TILE_BYTES];
+    zs_stage_t stage;
+    void *packed = zs_stage_for(out, &stage, &bytes);
+    size_t count = bytes / reduction->element_bytes;
 
-    reduction->kernel(packed, in, inputs, bytes / reduction->element_bytes, false);
-    zs_buffer_write(out, offset, packed, bytes, NULL);
+    if (packed) {
+        reduction->kernel(packed, in, inputs, count, false);
+        zs_buffer_write(out, offset, packed, count * reduction->element_bytes, NULL);
+    }
+    return count * reduction->element_bytes;
 }
 
-void zs_reduce_in_tiles(const zs_reduction_t *reduction, zs_buffer_t out, size_t offset,
-                        const void **in, int inputs, size_t bytes)
+void zs_reduce_indirectly(const zs_reduction_t *reduction, zs_buffer_t out, size_t offset,
+                          const void **in, int inputs, size_t bytes)
 {
-    size_t element = reduction->element_bytes;
-    size_t tile = element * (reduction->user ? reduction->user->tile : KERNEL_TILE_BYTES / element);
+    zs_queue_t *queue = reduction->queue;
 
-    for (size_t done = 0; done < bytes; done += tile) {
-        size_t now = zs_min(tile, bytes - done);
+    if (queue) {
+        queue->memory->reduce(queue, reduction->type, reduction->op, zs_buffer_at(out, offset), in,
+                              inputs, bytes / reduction->element_bytes);
+        return;
+    }
+    for (size_t done = 0, now; done < bytes; done += now) {
         if (reduction->user) {
+            now = zs_min(reduction->element_bytes * reduction->user->tile, bytes - done);
             apply_user_op(reduction->user, out, offset + done, in, inputs, now);
         } else {
-            apply_kernel(reduction, out, offset + done, in, inputs, now);
+            now = apply_kernel(reduction, out, offset + done, in, inputs, bytes - done);
         }
         for (int i = 0; i < inputs; i++) {
             in[i] = (const char *)in[i] + now;

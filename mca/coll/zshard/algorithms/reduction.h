@@ -21,25 +21,26 @@ typedef struct {
     size_t element_bytes; /* packed */
     zs_type_t type;
     zs_op_t op;
-    bool is_ordered; /* not commutative */
+    bool is_ordered;   /* not commutative */
+    zs_queue_t *queue; /* set while inputs and output all lie on its device */
 } zs_reduction_t;
 
 /* For reductions of at most `count` elements. False without memory. */
 bool zs_user_op_prepare(zs_user_op_t *op, size_t count);
 void zs_user_op_cleanup(zs_user_op_t *op);
 
-void zs_reduce_in_tiles(const zs_reduction_t *reduction, zs_buffer_t out, size_t offset,
-                        const void **in, int inputs, size_t bytes);
+void zs_reduce_indirectly(const zs_reduction_t *reduction, zs_buffer_t out, size_t offset,
+                          const void **in, int inputs, size_t bytes);
 
 /* Reduces packed inputs into `out`, which may be one of them. Spoils the array `in`. */
 static inline void zs_reduce(const zs_reduction_t *reduction, zs_buffer_t out, size_t offset,
                              const void **in, int inputs, size_t bytes, bool stream)
 {
-    if (reduction->kernel && !out.layout) {
+    if (reduction->kernel && zs_buffer_is_plain(out) && !reduction->queue) {
         reduction->kernel(zs_buffer_at(out, offset), in, inputs, bytes / reduction->element_bytes,
                           stream);
     } else {
-        zs_reduce_in_tiles(reduction, out, offset, in, inputs, bytes);
+        zs_reduce_indirectly(reduction, out, offset, in, inputs, bytes);
     }
 }
 

@@ -97,9 +97,9 @@ static void put_in(zs_pipeline_t *pipeline, size_t index)
     }
     for (overlap_t overlap = {.seat = -1}; next_overlap(ring, round, 0, round->bytes, &overlap);) {
         if (leg->reduces || overlap.rank == pipeline->task->rank) {
-            zs_buffer_read(leg->input, offset_in_input(leg, &overlap),
-                           zs_pipeline_chunk(pipeline, seat, index) + overlap.in_piece,
-                           overlap.bytes, NULL);
+            zs_pipeline_read(pipeline, leg->input, offset_in_input(leg, &overlap),
+                             zs_pipeline_chunk(pipeline, seat, index) + overlap.in_piece,
+                             overlap.bytes);
         }
     }
 }
@@ -117,7 +117,7 @@ static void reduce_into(zs_ring_t *ring, size_t index, const overlap_t *overlap,
         pipeline->pieces[inputs++] = input_of(ring, seat, index, overlap);
     }
     if (inputs == 1) {
-        memcpy(to, pipeline->pieces[0], overlap->bytes);
+        zs_pipeline_copy(pipeline, to, pipeline->pieces[0], overlap->bytes);
     } else {
         zs_reduce(&pipeline->task->reduction, zs_buffer_of(to), 0, pipeline->pieces, inputs,
                   overlap->bytes, false);
@@ -137,13 +137,22 @@ static void carry(zs_pipeline_t *pipeline, size_t index)
         if (ring->leg.reduces) {
             reduce_into(ring, index, &overlap, to);
         } else if (!round->receives) {
-            memcpy(to, input_of(ring, overlap.seat, index, &overlap), overlap.bytes);
+            zs_pipeline_copy(pipeline, to, input_of(ring, overlap.seat, index, &overlap),
+                             overlap.bytes);
         }
     }
-    if (round->sends) {
-        zs_lane_send(&ring->lane, slice, bytes, &round->out);
+}
+
+static void pass_on(zs_pipeline_t *pipeline, int stage, size_t index)
+{
+    zs_ring_t *ring = pipeline->context;
+    zs_round_t *round = &ring->rounds[index % ZS_RING_DEPTH];
+
+    if (stage == 1 && round->sends) {
+        zs_lane_send(&ring->lane, slice_of(ring, pipeline->seat, index),
+                     slice_bytes(round, pipeline->seat), &round->out);
     }
-    if (round->receives) {
+    if (stage == 1 && round->receives) {
         zs_lane_take(&ring->lane);
     }
 }
@@ -190,12 +199,15 @@ static bool is_ready(zs_pipeline_t *pipeline, int stage, size_t index)
     if (stage == 0) {
         return zs_lane_test(&ring->lane, &round->out);
     }
-    return stage != 1 || (zs_lane_test(&ring->lane, &round->in) &&
+    /* The lane is ready for one round at a time. */
+    return stage != 1 || (index == pipeline->mine[1] && zs_lane_test(&ring->lane, &round->in) &&
                           zs_lane_is_ready(&ring->lane, round->sends, round->receives));
 }
 
-static const zs_algorithm_t leg_algorithm = {
-    .stages = {put_in, carry, take_out}, .stage_count = 3, .is_ready = is_ready};
+static const zs_algorithm_t leg_algorithm = {.stages = {put_in, carry, take_out},
+                                             .stage_count = 3,
+                                             .is_ready = is_ready,
+                                             .conclude = pass_on};
 
 void zs_ring_begin_leg(zs_ring_t *ring)
 {

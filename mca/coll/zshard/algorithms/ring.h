@@ -20,6 +20,7 @@
  */
 enum { ZS_RING_DEPTH = 8 };
 
+_Static_assert((int)ZS_RING_DEPTH <= ZS_MOST_DEPTH, "or the pipeline loses track");
 _Static_assert(ZS_RING_BATCH < ZS_RING_DEPTH / 2, "or the ring can deadlock");
 _Static_assert(ZS_RING_BATCH <= ZS_LANE_WINDOW - ZS_LANE_RECEIPT_EVERY,
                "or receipts come too late");

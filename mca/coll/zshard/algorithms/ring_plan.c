@@ -44,6 +44,7 @@ static void choose_geometry(zs_ring_t *ring)
                                  zs_round_up(wanted / lanes, ring->unit));
     zs_pipeline_prepare(pipeline, chunk, ZS_RING_DEPTH);
     pipeline->context = ring;
+    ring->lane.on_device = pipeline->device != NULL;
 }
 
 static size_t share_of(size_t total, size_t among, size_t index)
@@ -102,7 +103,7 @@ static zs_leg_t *new_leg(zs_ring_t *ring, zs_shards_t shards)
 
     ring->leg = (zs_leg_t){.shards = shards,
                            .sole = -1,
-                           .input = task->input,
+                           .input = ring->pipeline->input,
                            .uses_wholes = true,
                            .output = task->output,
                            .output_end = SIZE_MAX,

@@ -69,7 +69,8 @@ static inline size_t zs_task_output_bytes(const zs_task_t *task)
 static inline bool zs_task_input_is_at_hand(const zs_task_t *task)
 {
     /* An in-place reduce-scatter writes its output over its input, shifted. */
-    return !task->input.layout && !(task->in_place && task->collective == ZS_REDUCE_SCATTER);
+    return !task->input.layout && (!task->input.queue || task->input.queue->stays) &&
+           !(task->in_place && task->collective == ZS_REDUCE_SCATTER);
 }
 
 /* Where a gather puts a rank's shard. */
@@ -77,7 +78,19 @@ static inline zs_buffer_t zs_task_gathered(const zs_task_t *task, int rank)
 {
     ptrdiff_t displacement = task->displacements ? task->displacements[rank] : rank * task->spacing;
 
-    return (zs_buffer_t){task->output.origin + (uintptr_t)displacement, task->output.layout};
+    return (zs_buffer_t){task->output.origin + (uintptr_t)displacement, task->output.layout,
+                         task->output.queue};
+}
+
+/* The first shard that has bytes, or else the last. */
+static inline zs_buffer_t zs_task_first_gathered(const zs_task_t *task)
+{
+    int rank = 0;
+
+    while (zs_shard_bytes(&task->shards, rank) == 0 && rank + 1 < task->ranks) {
+        rank++;
+    }
+    return zs_task_gathered(task, rank);
 }
 
 #endif

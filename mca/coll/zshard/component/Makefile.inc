@@ -11,6 +11,8 @@ mca_coll_zshard_la_SOURCES += \
 	mca/coll/zshard/component/empty_calls.c \
 	mca/coll/zshard/component/empty_calls.h \
 	mca/coll/zshard/component/exchange.c \
+	mca/coll/zshard/component/flag.c \
+	mca/coll/zshard/component/flag.h \
 	mca/coll/zshard/component/module.c \
 	mca/coll/zshard/component/parameters.c \
 	mca/coll/zshard/component/request.c \

@@ -1,5 +1,5 @@
 /* The module's entry points: seven collectives, each in three forms. */
-#include "component/request.h"
+#include "component/flag.h"
 
 #define UNPACK(...) __VA_ARGS__
 
@@ -58,11 +58,7 @@ THREE_FORMS(bcast,
 THREE_FORMS(barrier, (ompi_communicator_t *comm), (comm))
 /* clang-format on */
 
-/*
- * MPI_Comm_idup agrees on an id with a MAX or MIN of one int on the parent, posted from progress,
- * and so in another order on each rank. That shape stays outside our sequence. It is also a
- * trainer's overflow flag, so its input is taken at the post, like any other.
- */
+/* One shape stays outside our sequence: see flag.h. */
 static int iallreduce_or_hand_down(const void *send, void *receive, int count,
                                    ompi_datatype_t *type, ompi_op_t *op, ompi_communicator_t *comm,
                                    ompi_request_t **handle, mca_coll_base_module_t *base)
@@ -73,11 +69,7 @@ static int iallreduce_or_hand_down(const void *send, void *receive, int count,
         !module->iallreduce_module) {
         return iallreduce(send, receive, count, type, op, comm, handle, base);
     }
-    if (send != MPI_IN_PLACE) {
-        memmove(receive, send, sizeof(int));
-    }
-    return module->lower_iallreduce(MPI_IN_PLACE, receive, count, type, op, comm, handle,
-                                    module->iallreduce_module);
+    return zs_flag_post(send, receive, op, comm, handle, module);
 }
 
 /*

@@ -6,7 +6,7 @@
 #include "opal/runtime/opal_progress.h"
 
 #include "component/datatype.h"
-#include "component/request.h"
+#include "component/flag.h"
 
 zs_parameters_t zs_parameters;
 zs_engine_t *zs_process_engine;
@@ -22,7 +22,7 @@ static int register_variables(void)
 
 static int progress(void)
 {
-    return zs_engine_progress(zs_process_engine);
+    return zs_flags_progress() + zs_engine_progress(zs_process_engine);
 }
 
 /* Each host writes its own, so where there are several their files need different names. */
@@ -59,8 +59,10 @@ static void start_engine(void)
     settings->local_ranks = zs_local_ranks();
     settings->runtime_yields = yields_when_idle();
     settings->empty_calls = zs_empty_calls_open();
+    settings->device_memory = zs_parameters.cuda ? zs_device_memory() : NULL;
     name_trace(&zs_parameters);
     zs_requests_open(settings->threads);
+    zs_flags_open(settings->threads);
     transport = zs_tl_create(&error);
     if (transport) {
         zs_process_engine = zs_engine_create(settings, &zs_ompi_runtime, transport);
@@ -118,6 +120,7 @@ static int close_component(void)
     zs_engine_destroy(zs_process_engine);
     zs_process_engine = NULL;
     zs_tl_destroy(transport);
+    zs_flags_close();
     zs_requests_close();
     zs_datatypes_close();
     return OMPI_SUCCESS;

@@ -9,7 +9,7 @@
 
 typedef struct {
     int priority;
-    bool report;
+    bool report, cuda;
     char trace[PATH_MAX]; /* empty for none */
     zs_settings_t settings;
 } zs_parameters_t;

@@ -18,7 +18,7 @@ static int read_counter(const mca_base_pvar_t *variable, void *value, void *obje
 static bool add(int counter, const char *name, const char *help)
 {
     int class =
-        counter == ZS_COUNT_BUCKET_MEMORY ? MCA_BASE_PVAR_CLASS_LEVEL : MCA_BASE_PVAR_CLASS_COUNTER;
+        counter >= ZS_COUNT_BUCKET_MEMORY ? MCA_BASE_PVAR_CLASS_LEVEL : MCA_BASE_PVAR_CLASS_COUNTER;
 
     return mca_base_component_pvar_register(
                &mca_coll_zshard_component.collm_version, name, help, OPAL_INFO_LVL_4, class,
@@ -44,7 +44,11 @@ int zs_counters_register(void)
         add(ZS_COUNT_SHORT_BCASTS, "short_bcasts", "Broadcasts shorter than a receiver expected") &&
         add(ZS_COUNT_BUCKETS, "buckets", "Send buffers copied to a bucket") &&
         add(ZS_COUNT_BUCKET_OVERFLOWS, "bucket_overflows", "Posts that got no bucket") &&
-        add(ZS_COUNT_BUCKET_MEMORY, "bucket_memory", "Bytes now mapped for buckets");
+        add(ZS_COUNT_BUCKET_MEMORY, "bucket_memory", "Bytes now mapped for buckets") &&
+        add(ZS_COUNT_DEVICE_CALLS, "device_calls", "Calls whose data stayed on the devices") &&
+        add(ZS_COUNT_STAGED_CALLS, "staged_calls",
+            "Calls on device memory whose data passed the host") &&
+        add(ZS_COUNT_DEVICE_MEMORY, "device_memory", "Bytes now allocated on devices");
 
     for (int collective = 0; added && collective < ZS_COLLECTIVE_COUNT; collective++) {
         added = add_for(collective, ZS_COUNT_CALLS, "calls", "Calls served, in all forms") &&

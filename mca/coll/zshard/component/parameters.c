@@ -102,13 +102,18 @@ static bool read_priority(const char *text, zs_parameters_t *into)
     return valid;
 }
 
-static bool read_report(const char *text, zs_parameters_t *into)
+static bool read_switch(const char *text, bool *is_on)
 {
     int index = read_choice(text, (const char *const[]){"0", "1", "false", "true", "no", "yes",
                                                         "off", "on", "disabled", "enabled", NULL});
 
-    into->report = index % 2 == 1;
+    *is_on = index % 2 == 1;
     return index >= 0;
+}
+
+static bool read_report(const char *text, zs_parameters_t *into)
+{
+    return read_switch(text, &into->report);
 }
 
 static bool read_short_bcast(const char *text, zs_parameters_t *into)
@@ -182,6 +187,26 @@ static bool read_staging_size(const char *text, zs_parameters_t *into)
     return read_bytes(text, 0, 1 << 30, &into->settings.staging_size);
 }
 
+static bool read_cuda(const char *text, zs_parameters_t *into)
+{
+    return read_switch(text, &into->cuda);
+}
+
+static bool read_cuda_ipc(const char *text, zs_parameters_t *into)
+{
+    return read_switch(text, &into->settings.cuda_ipc);
+}
+
+static bool read_cuda_ucx(const char *text, zs_parameters_t *into)
+{
+    return read_switch(text, &into->settings.cuda_ucx);
+}
+
+static bool read_cuda_chunk(const char *text, zs_parameters_t *into)
+{
+    return read_bytes(text, 4 << 10, 1 << 30, &into->settings.cuda_chunk);
+}
+
 static parameter_t parameters[] = {
     {"priority", "95", read_priority, "a whole number from 0 to 100", OPAL_INFO_LVL_3,
      "Priority among the coll components, from 0 to 100, the same on all ranks. zshard runs only "
@@ -232,6 +257,19 @@ static parameter_t parameters[] = {
     {"staging_size", "8M", read_staging_size, "a number of bytes from 0 to 1G", OPAL_INFO_LVL_3,
      "Bytes of shared memory that a process sets aside for pipelines. Without it, calls go more "
      "slowly through their communicator's reserve",
+     NULL},
+    {"cuda", "1", read_cuda, "0 or 1", OPAL_INFO_LVL_3,
+     "If 0, CUDA's driver is not loaded, and every buffer is taken for host memory", NULL},
+    {"cuda_ipc", "1", read_cuda_ipc, "0 or 1", OPAL_INFO_LVL_3,
+     "If 0, ranks do not map each other's device memory, and data passes through pinned host "
+     "memory",
+     NULL},
+    {"cuda_ucx", "1", read_cuda_ucx, "0 or 1", OPAL_INFO_LVL_3,
+     "If 0, device memory is never handed to UCX, and crosses hosts through pinned host memory",
+     NULL},
+    {"cuda_chunk", "4M", read_cuda_chunk, "a number of bytes from 4K to 1G", OPAL_INFO_LVL_3,
+     "Most bytes that a pipeline between a host's devices moves in one step. A call takes four "
+     "such chunks of device memory",
      NULL},
 };
 

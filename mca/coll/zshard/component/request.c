@@ -27,13 +27,16 @@ static ompi_request_t *handle_of(const zs_call_t *call)
     return &ZS_CONTAINER(call, zs_request_t, arguments.call)->super.super;
 }
 
-static void post(zs_request_t *request)
+static void activate(ompi_request_t *handle)
 {
-    ompi_request_t *handle = &request->super.super;
-
     handle->req_type = OMPI_REQUEST_COLL;
     handle->req_complete = REQUEST_PENDING;
     handle->req_state = OMPI_REQUEST_ACTIVE;
+}
+
+static void post(zs_request_t *request)
+{
+    activate(&request->super.super);
     zs_call_post(&request->arguments.call);
 }
 
@@ -111,8 +114,8 @@ zs_request_t *zs_request_take(void)
     return request ? request : OBJ_NEW(zs_request_t);
 }
 
-ompi_request_t *zs_request_issue(zs_request_t *request, zs_form_t form, ompi_communicator_t *comm,
-                                 const zs_module_t *module)
+static ompi_request_t *prepare(zs_request_t *request, zs_form_t form, ompi_communicator_t *comm,
+                               const zs_module_t *module)
 {
     ompi_request_t *handle = &request->super.super;
     zs_call_t *call = &request->arguments.call;
@@ -130,9 +133,26 @@ ompi_request_t *zs_request_issue(zs_request_t *request, zs_form_t form, ompi_com
     call->team = module->team;
     call->form = form;
     zs_call_init(call);
+    return handle;
+}
+
+ompi_request_t *zs_request_issue(zs_request_t *request, zs_form_t form, ompi_communicator_t *comm,
+                                 const zs_module_t *module)
+{
+    ompi_request_t *handle = prepare(request, form, comm, module);
+
     if (form == ZS_NONBLOCKING) {
         post(request);
     }
+    return handle;
+}
+
+ompi_request_t *zs_request_activate(zs_request_t *request, ompi_communicator_t *comm,
+                                    const zs_module_t *module)
+{
+    ompi_request_t *handle = prepare(request, ZS_NONBLOCKING, comm, module);
+
+    activate(handle);
     return handle;
 }
 

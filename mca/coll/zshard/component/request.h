@@ -9,6 +9,11 @@
 typedef struct {
     ompi_coll_base_nbc_request_t super; /* of this type, because the bindings write into it */
     zs_arguments_t arguments;
+    struct {
+        int values[2];
+        ompi_request_t *lower;
+        zs_list_t link;
+    } flag; /* see flag.h */
 } zs_request_t;
 
 void zs_requests_open(bool threads);
@@ -19,6 +24,10 @@ zs_request_t *zs_request_take(void);
 /* Its arguments are described. A nonblocking one is posted, and a persistent one made ready. */
 ompi_request_t *zs_request_issue(zs_request_t *request, zs_form_t form, ompi_communicator_t *comm,
                                  const zs_module_t *module);
+
+/* The same for one that is active at once, and that the caller runs and completes itself. */
+ompi_request_t *zs_request_activate(zs_request_t *request, ompi_communicator_t *comm,
+                                    const zs_module_t *module);
 
 /* For the engine. */
 void zs_request_complete(zs_call_t *call);

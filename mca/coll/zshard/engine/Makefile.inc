@@ -8,10 +8,13 @@ libzs_core_la_SOURCES += \
 	mca/coll/zshard/engine/bucket.c \
 	mca/coll/zshard/engine/call.c \
 	mca/coll/zshard/engine/call.h \
+	mca/coll/zshard/engine/closing.c \
 	mca/coll/zshard/engine/contact.c \
 	mca/coll/zshard/engine/cycle.c \
 	mca/coll/zshard/engine/describe.c \
 	mca/coll/zshard/engine/describe.h \
+	mca/coll/zshard/engine/devices.c \
+	mca/coll/zshard/engine/devices.h \
 	mca/coll/zshard/engine/engine.c \
 	mca/coll/zshard/engine/engine.h \
 	mca/coll/zshard/engine/execute.c \
@@ -29,6 +32,8 @@ libzs_core_la_SOURCES += \
 	mca/coll/zshard/engine/message.h \
 	mca/coll/zshard/engine/network.c \
 	mca/coll/zshard/engine/network.h \
+	mca/coll/zshard/engine/on_device.c \
+	mca/coll/zshard/engine/on_device.h \
 	mca/coll/zshard/engine/process.h \
 	mca/coll/zshard/engine/publish.c \
 	mca/coll/zshard/engine/repeat.c \
@@ -40,6 +45,7 @@ libzs_core_la_SOURCES += \
 	mca/coll/zshard/engine/signature.h \
 	mca/coll/zshard/engine/small.h \
 	mca/coll/zshard/engine/stall_report.c \
+	mca/coll/zshard/engine/stay.c \
 	mca/coll/zshard/engine/summary.c \
 	mca/coll/zshard/engine/summary.h \
 	mca/coll/zshard/engine/table.c \

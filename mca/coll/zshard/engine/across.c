@@ -9,6 +9,7 @@
 #include "algorithms/ring.h"
 #include "engine/meeting.h"
 #include "engine/network.h"
+#include "engine/on_device.h"
 #include "engine/repeat.h"
 
 typedef struct zs_journey {
@@ -39,6 +40,7 @@ static zs_step_t abandon(zs_call_t *call)
 {
     zs_agreement_cleanup(call);
     end_journey(call->meeting);
+    zs_stay_end(call);
     if (call->refuses) {
         zs_refusal_t refusal = call->place.refusal;
         zs_vote_retry(call, &refusal);
@@ -138,7 +140,33 @@ static zs_step_t go_round(zs_call_t *call)
     return moved ? ZS_STEP_MOVED : ZS_STEP_WAITING;
 }
 
-static zs_step_t set_out(zs_call_t *call, const zs_summary_t *verdict)
+/* Each host decides for itself whether its chunks are on its devices: the wire cannot tell. */
+static zs_step_t set_out(zs_call_t *call)
+{
+    journey_t *journey = call->meeting->journey;
+    zs_ring_t *ring = &journey->ring;
+
+    if (call->uses_device && !zs_stay_settle(call, ring->pipe_bytes)) {
+        return ZS_STEP_WAITING;
+    }
+    if (!zs_ring_plan(ring) || (call->team->seat < ring->lanes && !link_lane(call, journey))) {
+        return out_of_memory(call);
+    }
+    if (journey->gathers_digests) {
+        journey->own_digest = zs_repeat_input_digest(call);
+        zs_ring_begin_gathering(ring, &journey->own_digest, journey->digests, sizeof(zs_digest_t));
+    } else {
+        zs_ring_begin_next_leg(ring);
+    }
+    atomic_store_explicit(&call->awaited,
+                          call->team->seat < ring->lanes ? journey->previous
+                                                         : zs_team_rank_at(call->team, 0),
+                          memory_order_relaxed);
+    call->meeting->phase = ZS_MEETING_STREAMS;
+    return go_round(call);
+}
+
+static zs_step_t prepare_journey(zs_call_t *call, const zs_summary_t *verdict)
 {
     zs_meeting_t *meeting = call->meeting;
     size_t digests = verdict->flags & ZS_SUMMARY_REPEATS && call->task.collective == ZS_ALLGATHER
@@ -150,36 +178,20 @@ static zs_step_t set_out(zs_call_t *call, const zs_summary_t *verdict)
     if (!journey) {
         return out_of_memory(call);
     }
-    zs_ring_t *ring = &journey->ring;
-    ring->pipeline = &meeting->pipeline;
-    ring->hosts = call->team->hosts;
-    /* The verdict is from the wire, and this rank's pipe is the bound that counts. */
-    ring->pipe_bytes = verdict->pipe_bytes;
-    for (int seat = 0; seat < call->team->seats; seat++) {
-        const zs_pipe_t *pipe = meeting->pipeline.pipes[seat];
-        ring->pipe_bytes = zs_min(ring->pipe_bytes, pipe ? pipe->chunk_bytes * ZS_PIPE_DEPTH : 0);
-    }
-    if (ring->pipe_bytes != verdict->pipe_bytes) {
+    journey->ring.pipeline = &meeting->pipeline;
+    journey->ring.hosts = call->team->hosts;
+    journey->ring.pipe_bytes = verdict->pipe_bytes;
+    /* The verdict is from the wire, and this host's pipes are the bound that counts. */
+    if (verdict->pipe_bytes > zs_pipeline_host_chunk_bytes(&meeting->pipeline) * ZS_PIPE_DEPTH) {
         zs_team_lose(call->team, call->team->rank, "it got a malformed verdict");
         return ZS_STEP_WAITING;
     }
     zs_agreement_cleanup(call);
-    if (!zs_ring_plan(ring) || (call->team->seat < ring->lanes && !link_lane(call, journey))) {
-        return out_of_memory(call);
-    }
     journey->gathers_digests = digests > 0;
-    if (journey->gathers_digests) {
-        journey->own_digest = zs_repeat_input_digest(call);
-        zs_ring_begin_gathering(ring, &journey->own_digest, journey->digests, sizeof(zs_digest_t));
-    } else {
-        zs_ring_begin_next_leg(ring);
-    }
-    atomic_store_explicit(&call->awaited,
-                          call->team->seat < ring->lanes ? journey->previous
-                                                         : zs_team_rank_at(call->team, 0),
-                          memory_order_relaxed);
-    meeting->phase = ZS_MEETING_STREAMS;
-    return go_round(call);
+    /* Digests lie on the host, and take the same chunks. */
+    meeting->may_stay &= !journey->gathers_digests;
+    meeting->phase = ZS_MEETING_AWAITS_DEVICES;
+    return set_out(call);
 }
 
 /* Rank 0 tells, and all try once more, so that no rank's error ends the job before it has. */
@@ -193,7 +205,8 @@ static zs_step_t fail(zs_call_t *call, const zs_summary_t *verdict)
     }
     zs_agreement_cleanup(call);
     if (is_told) {
-        return zs_meeting_end(call);
+        return call->is_closing ? zs_closing_end(call, call->meeting->status)
+                                : zs_meeting_end(call);
     }
     call->mismatch_is_told = true;
     zs_vote_again(call);
@@ -215,6 +228,11 @@ static zs_step_t obey(zs_call_t *call, const zs_summary_t *verdict)
     if (verdict->status != ZS_OK) {
         return fail(call, verdict);
     }
+    if (call->is_closing) {
+        zs_agreement_cleanup(call);
+        return zs_closing_end(call, ZS_OK);
+    }
+    call->meeting->closes = verdict->flags & ZS_SUMMARY_DEVICE;
     pipeline->bytes = task->collective == ZS_BCAST ? verdict->root_bytes : task->bytes;
     bool is_small = zs_doubling_applies(task, call->team->hosts, pipeline->bytes);
     if (call->repeat && verdict->flags & ZS_SUMMARY_SAME_OUTPUT &&
@@ -232,7 +250,7 @@ static zs_step_t obey(zs_call_t *call, const zs_summary_t *verdict)
         verdict->largest_bytes > task->bytes) {
         zs_count(call->team->engine, ZS_COUNT_SHORT_BCASTS, 1);
     }
-    return is_small ? deliver(call) : set_out(call, verdict);
+    return is_small ? deliver(call) : prepare_journey(call, verdict);
 }
 
 static zs_step_t agree(zs_call_t *call)
@@ -278,6 +296,8 @@ zs_step_t zs_across_step(zs_call_t *call)
         return begin(call);
     case ZS_MEETING_AGREES:
         return agree(call);
+    case ZS_MEETING_AWAITS_DEVICES:
+        return set_out(call);
     case ZS_MEETING_STREAMS:
         return go_round(call);
     default:

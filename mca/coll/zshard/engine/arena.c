@@ -12,16 +12,39 @@ enum { QUICK_LOOK = 4 };
 
 typedef struct zs_region {
     zs_arena_t *arena;
-    zs_tl_segment_t segment;
+    zs_mapping_t mapping;
     zs_list_t link, blocks;
     size_t taken;
     double idle_since; /* negative until a trim has seen the region unused */
 } region_t;
 
+static bool map_shared(zs_arena_t *arena, size_t bytes, zs_mapping_t *mapping, zs_tl_error_t *error)
+{
+    if (!zs_tl_segment_create(arena->tl, bytes, &mapping->segment, error)) {
+        return false;
+    }
+    zs_topology_place(arena->topology, mapping->segment.base, mapping->segment.bytes);
+    return true;
+}
+
+static bool unmap_shared(zs_arena_t *arena, zs_mapping_t *mapping, bool is_last)
+{
+    if (mapping->pinned_for) {
+        mapping->pinned_for->memory->unpin(mapping->pinned_for, mapping->segment.base);
+    }
+    if (!is_last) {
+        zs_tl_segment_destroy(arena->tl, &mapping->segment);
+    }
+    return true;
+}
+
+static const zs_source_t shared_memory = {map_shared, unmap_shared};
+
 void zs_arena_init(zs_arena_t *arena, zs_tl_t *tl, const zs_topology_t *topology, bool threads,
                    size_t least_segment, size_t limit)
 {
     zs_lock_init(&arena->lock, threads);
+    arena->source = &shared_memory;
     arena->tl = tl;
     arena->topology = topology;
     arena->least_segment = least_segment;
@@ -40,6 +63,7 @@ void zs_arena_destroy(zs_arena_t *arena)
         ZS_LIST_EACH (member, &region->blocks) {
             free(ZS_CONTAINER(member, zs_block_t, neighbours));
         }
+        arena->source->unmap(arena, &region->mapping, true);
         free(region);
     }
     ZS_LIST_EACH (link, &arena->spare) {
@@ -123,15 +147,17 @@ static void reclaim(zs_arena_t *arena, size_t most)
 
 static void unmap_region(zs_arena_t *arena, region_t *region)
 {
+    if (!arena->source->unmap(arena, &region->mapping, false)) {
+        return;
+    }
     drop_descriptor(arena, ZS_CONTAINER(region->blocks.next, zs_block_t, neighbours));
-    zs_tl_segment_destroy(arena->tl, &region->segment);
-    arena->mapped -= region->segment.bytes;
+    arena->mapped -= region->mapping.segment.bytes;
     zs_list_remove(&region->link);
     free(region);
 }
 
 /* Segments grow with the arena, since a host can have only a few thousand. */
-static bool map_segment(zs_arena_t *arena, size_t needed, zs_tl_segment_t *segment,
+static bool map_segment(zs_arena_t *arena, size_t needed, zs_mapping_t *mapping,
                         zs_tl_error_t *error)
 {
     size_t room = zs_min(arena->limit - arena->mapped, LARGEST_SEGMENT);
@@ -143,32 +169,32 @@ static bool map_segment(zs_arena_t *arena, size_t needed, zs_tl_segment_t *segme
         return false;
     }
     wanted = zs_min(room, zs_round_up(wanted, SEGMENT_UNIT)) / ZS_LINE_PAIR * ZS_LINE_PAIR;
-    return zs_tl_segment_create(arena->tl, wanted, segment, error) ||
-           (wanted > needed && zs_tl_segment_create(arena->tl, needed, segment, error));
+    return arena->source->map(arena, wanted, mapping, error) ||
+           (wanted > needed && arena->source->map(arena, needed, mapping, error));
 }
 
 /* Returns the new segment's one free block. */
 static zs_block_t *grow(zs_arena_t *arena, size_t needed, zs_tl_error_t *error)
 {
-    region_t *region = malloc(sizeof *region);
+    region_t *region = calloc(1, sizeof *region);
     zs_block_t *block = new_descriptor(arena);
 
     if (!region || !block) {
         (void)snprintf(error->text, sizeof error->text, "out of memory");
     }
-    if (!region || !block || !map_segment(arena, needed, &region->segment, error)) {
+    if (!region || !block || !map_segment(arena, needed, &region->mapping, error)) {
         free(region);
         free(block);
         return NULL;
     }
-    zs_topology_place(arena->topology, region->segment.base, region->segment.bytes);
-    arena->mapped += region->segment.bytes;
+    arena->mapped += region->mapping.segment.bytes;
     region->arena = arena;
     region->taken = 0;
     region->idle_since = -1;
     zs_list_init(&region->blocks);
     zs_list_append(&arena->regions, &region->link);
-    *block = (zs_block_t){.is_free = true, .bytes = region->segment.bytes, .region = region};
+    *block =
+        (zs_block_t){.is_free = true, .bytes = region->mapping.segment.bytes, .region = region};
     zs_list_append(&region->blocks, &block->neighbours);
     zs_list_prepend(&arena->free, &block->link);
     return block;
@@ -237,9 +263,9 @@ zs_block_t *zs_arena_take(zs_arena_t *arena, size_t bytes, int readers, zs_tl_er
         region->idle_since = -1;
         block->is_free = false;
         block->readers = readers;
-        block->data = region->segment.base + block->offset + flags;
-        block->ref =
-            (zs_ref_t){region->segment.id, (uint32_t)((block->offset + flags) / ZS_LINE_PAIR)};
+        block->data = region->mapping.segment.base + block->offset + flags;
+        block->ref = (zs_ref_t){region->mapping.segment.id,
+                                (uint32_t)((block->offset + flags) / ZS_LINE_PAIR)};
         zs_block_rearm(block);
     }
     zs_unlock(&arena->lock);
@@ -253,10 +279,27 @@ uint32_t zs_arena_first_segment(zs_arena_t *arena)
 
     zs_lock(&arena->lock);
     if (!zs_list_is_empty(&arena->regions) || grow(arena, arena->least_segment, &ignored)) {
-        id = ZS_CONTAINER(arena->regions.next, region_t, link)->segment.id;
+        id = ZS_CONTAINER(arena->regions.next, region_t, link)->mapping.segment.id;
     }
     zs_unlock(&arena->lock);
     return id;
+}
+
+const zs_mapping_t *zs_block_mapping(const zs_block_t *block)
+{
+    return &block->region->mapping;
+}
+
+void zs_block_pin(const zs_block_t *block, zs_device_t *device)
+{
+    zs_mapping_t *mapping = &block->region->mapping;
+
+    zs_lock(&block->region->arena->lock);
+    if (!mapping->pinned_for || mapping->pinned_for->is_gone) {
+        bool is_pinned = device->memory->pin(device, mapping->segment.base, mapping->segment.bytes);
+        mapping->pinned_for = is_pinned ? device : NULL;
+    }
+    zs_unlock(&block->region->arena->lock);
 }
 
 void zs_block_tidy_arena(const zs_block_t *block)

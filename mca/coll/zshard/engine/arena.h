@@ -1,5 +1,6 @@
 /*
- * engine/ runs a call's life. An arena hands out blocks of this process's shared memory.
+ * engine/ runs a call's life. An arena hands out blocks of this process's shared memory, or of a
+ * device's.
  *
  * Before a block's data lies a flag for each rank that may read it. All of them set is the block's
  * finish event: only then is it used again, and nothing ever waits for that of another block.
@@ -33,8 +34,22 @@ typedef struct {
     zs_list_t link;       /* among the free, the retired or the spare */
 } zs_block_t;
 
+/* What an arena cuts its blocks from. */
+typedef struct {
+    zs_tl_segment_t segment;
+    zs_device_t *pinned_for; /* on the host */
+    zs_block_t *label;       /* on a device: see devices.h */
+} zs_mapping_t;
+
+typedef struct {
+    bool (*map)(zs_arena_t *arena, size_t bytes, zs_mapping_t *mapping, zs_tl_error_t *error);
+    /* False if it must stay for now. `is_last` when the arena is destroyed. */
+    bool (*unmap)(zs_arena_t *arena, zs_mapping_t *mapping, bool is_last);
+} zs_source_t;
+
 struct zs_arena {
     zs_lock_t lock;
+    const zs_source_t *source; /* shared memory, unless its owner changes this before use */
     zs_tl_t *tl;
     const zs_topology_t *topology;
     size_t least_segment, limit;
@@ -44,7 +59,7 @@ struct zs_arena {
 
 void zs_arena_init(zs_arena_t *arena, zs_tl_t *tl, const zs_topology_t *topology, bool threads,
                    size_t least_segment, size_t limit);
-/* Frees the bookkeeping of every block. The segments end with the transport. */
+/* Frees the bookkeeping of every block. Shared segments end with the transport. */
 void zs_arena_destroy(zs_arena_t *arena);
 
 /* NULL past the limit, or without memory; `error` says which. */
@@ -56,6 +71,9 @@ void zs_arena_trim(zs_arena_t *arena, double now, double idle);
 /* Whether some retired block still awaits its finish event. */
 bool zs_arena_has_readers(zs_arena_t *arena);
 
+const zs_mapping_t *zs_block_mapping(const zs_block_t *block);
+/* Pins a host block's whole segment for as long as that lasts, so that copies can run behind. */
+void zs_block_pin(const zs_block_t *block, zs_device_t *device);
 /* Takes back a few finished blocks of the same arena, so that the next ones are warm. */
 void zs_block_tidy_arena(const zs_block_t *block);
 /* For a block that no other rank is using or will use. */

@@ -1,6 +1,32 @@
 /* Keeps the promise that a send buffer is free once the post returns. */
 #include "engine/message.h"
-#include "engine/team.h"
+#include "engine/on_device.h"
+
+/* The post waits for its own copy, whose event is also the sign that other ranks may read it. */
+static void copy_from_device(const zs_call_t *call, zs_block_t *bucket, size_t bytes)
+{
+    zs_queue_t *queue = call->task.input.queue;
+
+    queue->stays = bucket == call->device_bucket;
+    if (!queue->stays) {
+        zs_block_pin(bucket, queue->device);
+    }
+    queue->memory->start_read(call->task.input, 0, bucket->data, bytes);
+    queue->memory->finish(queue);
+    queue->stays = false;
+}
+
+static void copy_from_host(const zs_call_t *call, size_t bytes)
+{
+    const zs_settings_t *settings = &call->team->engine->settings;
+    const zs_memory_t *streaming =
+        bytes >= settings->stream_threshold ? settings->host_memory : NULL;
+
+    zs_buffer_read(call->task.input, 0, call->whole->data, bytes, streaming);
+    if (streaming) {
+        streaming->stream_fence();
+    }
+}
 
 void zs_call_fill_bucket(zs_call_t *call)
 {
@@ -12,14 +38,19 @@ void zs_call_fill_bucket(zs_call_t *call)
     if (call->fault != ZS_OK || bytes == 0 || team->state == ZS_TEAM_UNREACHABLE) {
         return;
     }
-    call->whole = zs_arena_take(&engine->buckets, bytes, team->neighbours, &why);
-    call->frees_input = call->whole != NULL;
-    if (call->whole) {
-        const zs_memory_t *streaming =
-            bytes >= engine->settings.stream_threshold ? engine->settings.host_memory : NULL;
-        zs_buffer_read(call->task.input, 0, call->whole->data, bytes, streaming);
-        if (streaming) {
-            streaming->stream_fence();
+    zs_queue_t *queue = call->task.input.queue;
+    if (queue && zs_task_largest_input(&call->task) > ZS_SLOT_PAYLOAD) {
+        call->device_bucket = zs_devices_take(engine, queue, ZS_FOR_BUCKET, bytes);
+    }
+    if (!call->device_bucket) {
+        call->whole = zs_arena_take(&engine->buckets, bytes, team->neighbours, &why);
+    }
+    call->frees_input = call->device_bucket || call->whole;
+    if (call->frees_input) {
+        if (queue) {
+            copy_from_device(call, call->whole ? call->whole : call->device_bucket, bytes);
+        } else {
+            copy_from_host(call, bytes);
         }
         zs_count(engine, ZS_COUNT_BUCKETS, 1);
         return;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "engine/meeting.h"
+#include "engine/on_device.h"
 #include "engine/repeat.h"
 #include "engine/small.h"
 #include "engine/watchdog.h"
@@ -49,10 +50,14 @@ void zs_call_run_alone(zs_call_t *call, zs_list_t *ended)
         zs_signature_t signature = zs_signature_of(task, call->fault);
         status = zs_signatures_judge(call->team, call->id, &(const zs_signature_t *){&signature});
     } else if (!task->in_place && task->collective != ZS_BCAST) {
+        zs_buffer_t input = call->whole ? zs_buffer_of(call->whole->data) : zs_call_input(call);
+        if (input.queue && input.queue == task->output.queue && !input.layout) {
+            call->has_stayed = input.queue->stays = true;
+        }
         zs_buffer_copy(task->collective == ZS_ALLGATHER ? zs_task_gathered(task, 0) : task->output,
-                       call->whole ? zs_buffer_of(call->whole->data) : task->input, task->bytes,
-                       NULL);
+                       input, task->bytes, NULL);
     }
+    status = zs_call_await_devices(call, status);
     if (call->whole) {
         zs_block_give_back(call->whole);
     }
@@ -75,6 +80,8 @@ static void enrol(zs_call_t *call)
     call->is_posting = call->has_turn = call->is_retried = call->mismatch_is_told = false;
     zs_list_init(&call->link);
     call->kept_input = NULL;
+    call->device_bucket = call->device_chunks = NULL;
+    call->has_stayed = call->is_closing = false;
     call->meeting = NULL;
     call->repeat = NULL;
     call->is_finished = call->is_held = call->refuses = call->was_reported = false;
@@ -280,7 +287,7 @@ __attribute__((always_inline)) static inline bool start(zs_call_t *call)
         start_slowly(call, false);
         return false;
     }
-    zs_signature_t signature = zs_call_publish_inline(call, call->task.input);
+    zs_signature_t signature = zs_call_publish_inline(call, call->task.input, 0);
     zs_journal_begin_small(call, &signature);
     count(call);
     if (call->form != ZS_BLOCKING && can_be_repeated(call)) {
@@ -301,6 +308,7 @@ zs_status_t zs_call_run(zs_call_t *call)
         return ZS_OK;
     }
     call->is_registered = false;
+    zs_call_find_devices(call);
     zs_lock(&call->team->lock);
     call->id = call->team->sequence++;
     if (start(call)) {
@@ -328,6 +336,7 @@ void zs_call_post(zs_call_t *call)
     zs_team_t *team = call->team;
 
     if (!is_dropped(call)) {
+        zs_call_find_devices(call);
         zs_lock(&team->lock);
         if (call->form == ZS_PERSISTENT) {
             call->id = (call->id >> 32 << 32) | (uint32_t)(call->id + 1);
@@ -371,6 +380,7 @@ void zs_call_end(zs_call_t *call, zs_status_t status, zs_list_t *ended)
     call->status = status;
     call->is_finished = true;
     team->unfinished--;
+    team->out_of_order -= call->is_closing;
     atomic_store_explicit(&team->has_moved, true, memory_order_relaxed);
     zs_list_remove(&call->pending_link);
     if (team->reported == call) {
@@ -386,6 +396,9 @@ void zs_calls_complete(zs_list_t *ended)
 {
     for (zs_list_t *link; (link = zs_list_pop(ended));) {
         zs_call_t *call = ZS_CONTAINER(link, zs_call_t, link);
+        if (call->uses_device) {
+            zs_call_leave_devices(call);
+        }
         if (call->place.entered) {
             leave_guard(call, ended);
         }

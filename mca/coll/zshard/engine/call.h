@@ -44,6 +44,10 @@ struct zs_call {
     struct zs_meeting *meeting;
     bool is_finished; /* under the team's lock: the output is complete */
 
+    /* See on_device.h. The task's queues count only while it uses a device. */
+    bool uses_device, has_stayed, is_closing, has_told_of_device;
+    zs_block_t *device_bucket, *device_chunks;
+
     bool is_repeat;
     bool is_registered; /* among the team's pending gathers */
     zs_entry_t gather;

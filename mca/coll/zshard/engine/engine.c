@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "engine/devices.h"
 #include "engine/network.h"
 #include "engine/watchdog.h"
 
@@ -54,6 +55,7 @@ zs_engine_t *zs_engine_create(const zs_settings_t *settings, const zs_runtime_t 
     engine->settings = *settings;
     engine->runtime = *runtime;
     engine->tl = tl;
+    engine->device_bucket_limit = settings->bucket_limit;
     if (!zs_journal_open(engine)) {
         free(engine);
         return NULL;
@@ -83,14 +85,17 @@ const zs_presence_t *zs_engine_presence(const zs_engine_t *engine)
 
 /*
  * A broadcast's root can be done before a receiver has mapped its bucket. MPI_Finalize normally
- * waits for that receiver, but can be told not to. A call that a peer abandoned must not hang us.
+ * waits for that receiver, but can be told not to. Nor may device memory be freed while a peer has
+ * it mapped. A call that a peer abandoned must not hang us.
  */
 static void await_bucket_readers(zs_engine_t *engine)
 {
     const struct timespec nap = {.tv_nsec = 1000000};
     double deadline = zs_now() + PATIENCE_AT_EXIT;
 
-    while (zs_arena_has_readers(&engine->buckets) && zs_now() < deadline) {
+    while ((zs_arena_has_readers(&engine->buckets) ||
+            !zs_devices_trim(engine, engine->runtime.clock(false), 0)) &&
+           zs_now() < deadline) {
         nanosleep(&nap, NULL);
     }
 }
@@ -106,9 +111,13 @@ void zs_engine_destroy(zs_engine_t *engine)
     ZS_LIST_EACH (link, &engine->teams) {
         zs_team_destroy(ZS_CONTAINER(link, zs_team_t, member));
     }
+    zs_devices_destroy(engine);
     zs_arena_destroy(&engine->buckets);
     zs_arena_destroy(&engine->staging);
     zs_arena_destroy(&engine->boards);
+    if (engine->settings.device_memory) {
+        engine->settings.device_memory->close();
+    }
     zs_topology_unload(&engine->topology);
     zs_journal_close(engine);
     pthread_mutex_destroy(&engine->notices_lock);
@@ -123,6 +132,7 @@ static void give_back_idle_memory(zs_engine_t *engine, double now)
     if (now >= atomic_load_explicit(&engine->next_trim, memory_order_relaxed)) {
         atomic_store_explicit(&engine->next_trim, now + TRIM_PERIOD, memory_order_relaxed);
         zs_arena_trim(&engine->buckets, now, engine->settings.bucket_idle);
+        zs_devices_trim(engine, now, engine->settings.bucket_idle);
         zs_arena_trim(&engine->boards, now, engine->settings.bucket_idle);
     }
 }

@@ -22,6 +22,9 @@ typedef enum { ZS_SHORT_BCAST_PAD, ZS_SHORT_BCAST_KEEP, ZS_SHORT_BCAST_ERROR } z
 /* docs/parameters.md explains those that users set. */
 typedef struct {
     const zs_memory_t *host_memory;
+    const zs_device_memory_t *device_memory; /* NULL if every buffer is the host's */
+    size_t cuda_chunk;
+    bool cuda_ipc, cuda_ucx;
     size_t bucket_limit, chunk_size, stream_threshold; /* may be ZS_AUTO */
     size_t allreduce_switch, staging_size;
     double bucket_idle;
@@ -103,7 +106,10 @@ typedef enum {
     ZS_COUNT_SHORT_BCASTS,
     ZS_COUNT_BUCKETS,
     ZS_COUNT_BUCKET_OVERFLOWS,
-    ZS_COUNT_BUCKET_MEMORY, /* a level, where the others only grow */
+    ZS_COUNT_DEVICE_CALLS,
+    ZS_COUNT_STAGED_CALLS,
+    ZS_COUNT_BUCKET_MEMORY, /* these two are levels, where the others only grow */
+    ZS_COUNT_DEVICE_MEMORY,
     ZS_COUNTERS
 } zs_counter_t;
 

@@ -4,7 +4,11 @@
  */
 #include "engine/meeting.h"
 #include "engine/message.h"
+#include "engine/on_device.h"
 #include "engine/repeat.h"
+
+/* What makes a round worth its overhead, which with a device is several calls of the driver. */
+enum { LEAST_ROUND = 16 << 10, LEAST_STAGED_ROUND = 256 << 10 };
 
 static char *open_block(zs_call_t *call, int seat, zs_ref_t ref, const zs_block_t *own)
 {
@@ -27,9 +31,10 @@ unsigned zs_meeting_open_inputs(zs_call_t *call)
 {
     zs_meeting_t *meeting = call->meeting;
     zs_pipeline_t *pipeline = &meeting->pipeline;
-    unsigned common = ZS_OFFER_WHOLE | ZS_OFFER_PIPE;
+    unsigned common = ZS_OFFER_WHOLE | ZS_OFFER_PIPE | ZS_OFFER_TO_STAY;
 
     pipeline->task = &call->task;
+    pipeline->input = zs_call_input(call);
     pipeline->seat = call->team->seat;
     pipeline->seats = call->team->seats;
     for (int seat = 0; seat < pipeline->seats; seat++) {
@@ -46,6 +51,7 @@ unsigned zs_meeting_open_inputs(zs_call_t *call)
         pipeline->wholes[seat] = input;
         common &= offer;
     }
+    meeting->may_stay = common & ZS_OFFER_TO_STAY;
     return common;
 }
 
@@ -55,10 +61,11 @@ void zs_meeting_open_pipes(zs_call_t *call)
 
     for (int seat = 0; seat < call->team->seats; seat++) {
         const zs_header_t *header = &meeting->guests[seat].header;
-        meeting->pipeline.pipes[seat] =
-            header->signature.offer & ZS_OFFER_PIPE
-                ? (zs_pipe_t *)open_block(call, seat, header->pipe, call->pipe)
-                : NULL;
+        zs_pipe_t *pipe = header->signature.offer & ZS_OFFER_PIPE
+                              ? (zs_pipe_t *)open_block(call, seat, header->pipe, call->pipe)
+                              : NULL;
+        meeting->pipeline.pipes[seat] = pipe;
+        meeting->pipeline.chunks[seat] = pipe ? pipe->chunks : NULL;
     }
 }
 
@@ -101,13 +108,14 @@ zs_step_t zs_meeting_end(zs_call_t *call)
     if (status == ZS_OK) {
         status = zs_call_settle(call, call->meeting->pipeline.bytes);
     }
+    status = zs_call_await_devices(call, status);
     if (call->whole) {
         zs_team_retire(team, call->whole);
     }
     if (call->pipe && call->pipe != team->reserve) {
         zs_block_give_back(call->pipe);
     }
-    return zs_meeting_close(call, status);
+    return call->meeting->closes ? zs_closing_begin(call, status) : zs_meeting_close(call, status);
 }
 
 /* The fence too, since the next step may be another thread's, whose fence would not cover these
@@ -148,6 +156,9 @@ zs_step_t zs_meeting_await_readers(zs_call_t *call)
 
 zs_step_t zs_meeting_leave_pipes(zs_call_t *call)
 {
+    /* A broken pipeline may still have copies under way. */
+    call->meeting->status = zs_call_await_devices(call, call->meeting->status);
+    zs_stay_end(call);
     for (int seat = 0; seat < call->team->seats; seat++) {
         zs_block_leave(call->meeting->pipeline.pipes[seat], call->team->seat);
     }
@@ -181,22 +192,52 @@ static zs_step_t stream(zs_call_t *call)
     return zs_meeting_leave_pipes(call);
 }
 
-static zs_step_t await_digests(zs_call_t *call)
+static zs_step_t await_devices(zs_call_t *call)
 {
     zs_meeting_t *meeting = call->meeting;
+    zs_pipeline_t *pipeline = &meeting->pipeline;
+    size_t chunk_bytes = zs_pipeline_host_chunk_bytes(pipeline);
 
-    if (call->repeat && meeting->status == ZS_OK && !zs_repeat_compare(call)) {
-        return wait_for(call, call->repeat->compared);
+    pipeline->least_round = meeting->closes ? LEAST_STAGED_ROUND : LEAST_ROUND;
+    if (call->uses_device && !zs_stay_settle(call, 0)) {
+        return ZS_STEP_WAITING;
     }
-    if (meeting->status == ZS_OK && !zs_pipeline_start(&meeting->pipeline)) {
+    if (pipeline->device) {
+        pipeline->least_round = chunk_bytes = meeting->device_chunk_bytes;
+    }
+    if (meeting->status == ZS_OK && !zs_pipeline_start(pipeline, chunk_bytes)) {
         zs_say(call->team, "out of memory for one element from each rank. Use a smaller datatype.");
         meeting->status = ZS_ERR_MEMORY;
     }
     if (meeting->status != ZS_OK) {
-        zs_pipeline_give_up(&meeting->pipeline);
+        zs_pipeline_give_up(pipeline);
     }
     meeting->phase = ZS_MEETING_STREAMS;
     return stream(call);
+}
+
+static zs_step_t await_digests(zs_call_t *call)
+{
+    if (call->repeat && call->meeting->status == ZS_OK && !zs_repeat_compare(call)) {
+        return wait_for(call, call->repeat->compared);
+    }
+    call->meeting->phase = ZS_MEETING_AWAITS_DEVICES;
+    return await_devices(call);
+}
+
+static bool needs_closing(const zs_call_t *call)
+{
+    const zs_meeting_t *meeting = call->meeting;
+    unsigned any = 0;
+
+    if (call->task.collective == ZS_BCAST &&
+        zs_offer_is_open(meeting->signatures[call->task.root]->offer)) {
+        return false;
+    }
+    for (int rank = 0; rank < call->task.ranks; rank++) {
+        any |= meeting->signatures[rank]->offer;
+    }
+    return any & ZS_OFFER_DEVICE;
 }
 
 static zs_step_t begin(zs_call_t *call)
@@ -216,6 +257,7 @@ static zs_step_t begin(zs_call_t *call)
     }
     atomic_store_explicit(&call->team->has_moved, true, memory_order_relaxed);
 
+    meeting->closes = needs_closing(call);
     pipeline->own_input = zs_call_own_input(call, pipeline->wholes[task->rank]);
     pipeline->algorithm = zs_call_algorithm(call);
     pipeline->bytes =
@@ -245,10 +287,14 @@ zs_step_t zs_meeting_step(zs_call_t *call)
     }
     switch (call->meeting->phase) {
     case ZS_MEETING_NEW:
+        if (call->is_closing) {
+            return zs_closing_judge(call);
+        }
         return zs_vote_count(call) ? begin(call) : ZS_STEP_HANDED_ON;
-
     case ZS_MEETING_AWAITS_DIGESTS:
         return await_digests(call);
+    case ZS_MEETING_AWAITS_DEVICES:
+        return await_devices(call);
     case ZS_MEETING_STREAMS:
         return stream(call);
     default:

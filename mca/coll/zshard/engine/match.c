@@ -21,8 +21,8 @@ static bool is_inline(const zs_signature_t *signature)
 /* Anything that takes long, or runs a user's code, must not do so under the team's lock. */
 static bool can_serve_from_slots(const zs_call_t *call)
 {
-    return !call->team->hosts && !call->task.reduction.user && !call->repeat && !call->whole &&
-           !call->pipe;
+    return !call->team->hosts && !call->uses_device && !call->task.reduction.user &&
+           !call->repeat && !call->whole && !call->pipe;
 }
 
 /* `team->inputs` are the slots' payloads. */
@@ -54,7 +54,7 @@ static bool leave_early(zs_team_t *team, zs_list_t *ended)
     const zs_header_t *own = &own_board(team)->slots[index % ZS_SLOTS].header;
     if (!header || header->id != own->id ||
         !zs_signatures_agree(&header->signature, &own->signature) ||
-        !(header->signature.offer & (ZS_OFFER_INLINE | ZS_OFFER_WHOLE))) {
+        !zs_offer_is_open(header->signature.offer)) {
         return false;
     }
     if (is_inline(&header->signature) && can_serve_from_slots(call)) {

@@ -11,7 +11,7 @@ zs_meeting_t *zs_meeting_create(zs_team_t *team)
 
     team->spare_meeting = NULL;
     if (!meeting) {
-        meeting = malloc(sizeof *meeting + seats * (sizeof(zs_guest_t) + 4 * sizeof(void *)) +
+        meeting = malloc(sizeof *meeting + seats * (sizeof(zs_guest_t) + 7 * sizeof(void *)) +
                          sizeof(void *));
     }
     if (!meeting) {
@@ -26,7 +26,11 @@ zs_meeting_t *zs_meeting_create(zs_team_t *team)
     meeting->signatures = (const zs_signature_t **)arrays;
     meeting->pipeline.pipes = (zs_pipe_t **)(arrays + seats);
     meeting->pipeline.wholes = (const char **)(arrays + 2 * seats);
-    meeting->pipeline.pieces = (const void **)(arrays + 3 * seats);
+    meeting->pipeline.chunks = (char **)(arrays + 3 * seats);
+    meeting->imports = (struct zs_import **)(arrays + 4 * seats);
+    meeting->pipeline.pieces = (const void **)(arrays + 6 * seats);
+    meeting->pipeline.device = NULL;
+    meeting->closes = meeting->may_stay = false;
     meeting->pipeline.scratch = NULL;
     for (size_t seat = 0; seat < seats; seat++) {
         meeting->guests[seat].arrived = false;

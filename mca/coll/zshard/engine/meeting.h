@@ -21,6 +21,7 @@ typedef enum {
     ZS_MEETING_NEW,
     ZS_MEETING_AGREES, /* with other hosts */
     ZS_MEETING_AWAITS_DIGESTS,
+    ZS_MEETING_AWAITS_DEVICES,
     ZS_MEETING_STREAMS,
     ZS_MEETING_AWAITS_READERS /* before the next turn */
 } zs_phase_t;
@@ -33,8 +34,12 @@ typedef struct zs_meeting {
     zs_phase_t phase;
 
     zs_status_t status;
-    zs_pipeline_t pipeline;   /* its arrays also serve a direct run */
-    zs_agreement_t agreement; /* these two only across hosts */
+    bool closes;   /* some rank uses a device, and none has left */
+    bool may_stay; /* by the headers */
+    size_t device_chunk_bytes;
+    struct zs_import **imports; /* two a seat, while the call stays on the devices */
+    zs_pipeline_t pipeline;     /* its arrays also serve a direct run */
+    zs_agreement_t agreement;   /* these two only across hosts */
     struct zs_journey *journey;
     const zs_signature_t **signatures;
     zs_guest_t guests[];
@@ -72,7 +77,19 @@ void zs_meeting_note_movement(zs_call_t *call);
 zs_step_t zs_meeting_leave_pipes(zs_call_t *call);
 zs_step_t zs_meeting_await_readers(zs_call_t *call);
 zs_step_t zs_meeting_end(zs_call_t *call);
-/* Ends it without a look at any block. */
+/* Ends it without a look at any block, and without a closing round. */
 zs_step_t zs_meeting_close(zs_call_t *call, zs_status_t status);
+
+/* closing.c. The call holds no block of the host's, and its own work has ended with `status`. */
+zs_step_t zs_closing_begin(zs_call_t *call, zs_status_t status);
+/* On one host, once the closing headers have met. */
+zs_step_t zs_closing_judge(zs_call_t *call);
+zs_step_t zs_closing_end(zs_call_t *call, zs_status_t verdict);
+
+/* stay.c. The call's pipes are open, and its pipeline has its size and algorithm. */
+/* False while the ranks have yet to agree. The pipeline's `device` then tells how they did. */
+bool zs_stay_settle(zs_call_t *call, size_t chunks_bytes);
+/* The pipeline is over. */
+void zs_stay_end(zs_call_t *call);
 
 #endif

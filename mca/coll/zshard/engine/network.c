@@ -16,6 +16,8 @@ bool zs_engine_open_network(zs_engine_t *engine, zs_tl_error_t *error)
         engine->why_no_network = (zs_tl_error_t){"out of memory"};
         engine->tallies = calloc((size_t)engine->settings.world_size, sizeof *engine->tallies);
         zs_net_t *net = engine->tallies ? zs_net_open(engine->tl, engine->settings.world_size,
+                                                      engine->settings.device_memory &&
+                                                          engine->settings.cuda_ucx,
                                                       &engine->why_no_network)
                                         : NULL;
         size_t bytes;

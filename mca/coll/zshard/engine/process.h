@@ -17,6 +17,9 @@ struct zs_engine {
     zs_arena_t boards;  /* each team's slots and reserve */
     zs_arena_t staging; /* pipes, and modest inputs: one segment, which peers map at contact */
     zs_arena_t buckets;
+    size_t device_bucket_limit;           /* may be ZS_AUTO */
+    struct zs_pool *_Atomic device_pools; /* only ever added to, under `lock` */
+    _Atomic uint64_t device_labels;       /* made so far */
 
     zs_lock_t lock;       /* over the two lists */
     zs_list_t teams;      /* all */

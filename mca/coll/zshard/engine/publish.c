@@ -1,5 +1,6 @@
 /* Writes a call's header, and chooses how this rank offers its input. */
 #include "engine/agreement.h"
+#include "engine/on_device.h"
 #include "engine/repeat.h"
 
 enum {
@@ -7,7 +8,7 @@ enum {
     EAGER_BYTES = 32 << 10,
     /* A long queue of requests would take all pipes, and use them one at a time. */
     MOST_REQUESTS_WITH_PIPES = 2,
-    /* A network wants longer messages than a cache does chunks. */
+    /* A network wants longer messages than a cache does chunks, and so does a device. */
     NETWORK_CHUNKS = 8
 };
 
@@ -30,14 +31,15 @@ static zs_block_t *take_staging(zs_team_t *team, size_t bytes)
                              : NULL;
 }
 
-zs_block_t *zs_team_take_pipe(zs_team_t *team)
+zs_block_t *zs_call_take_pipe(const zs_call_t *call)
 {
+    zs_team_t *team = call->team;
     const zs_settings_t *settings = &team->engine->settings;
     size_t for_network =
         zs_max(ZS_RESERVE_CHUNK, zs_min(NETWORK_CHUNKS * settings->chunk_size,
                                         settings->staging_size / ZS_PIPE_DEPTH / 4));
-    size_t chunk =
-        zs_pipe_chunk_bytes(team->hosts ? for_network : settings->chunk_size, team->seats);
+    size_t chunk = zs_pipe_chunk_bytes(
+        team->hosts || call->uses_device ? for_network : settings->chunk_size, team->seats);
     zs_block_t *block = take_staging(team, zs_pipe_bytes(chunk));
 
     if (block) {
@@ -79,23 +81,27 @@ static void stage_input(zs_call_t *call, size_t bytes)
         call->fault = call->whole ? call->fault : ZS_ERR_MEMORY;
     }
     if (call->whole) {
-        zs_buffer_read(task->input, 0, call->whole->data, own, NULL);
-        zs_buffer_read(task->input, rest, call->whole->data + rest, bytes - rest, NULL);
+        zs_buffer_read(zs_call_input(call), 0, call->whole->data, own, NULL);
+        zs_buffer_read(zs_call_input(call), rest, call->whole->data + rest, bytes - rest, NULL);
     }
 }
 
 static uint8_t offer_blocks(zs_call_t *call, size_t bytes)
 {
     uint8_t offer = bytes == 0 ? ZS_OFFER_INLINE : 0;
+    bool may_stay = call->uses_device && zs_call_may_stay(call);
 
     if (bytes > 0 && !call->whole &&
         (call->team->hosts ? zs_call_rides_verdict(call)
-                           : zs_task_largest_input(&call->task) <= EAGER_BYTES)) {
+                           : !may_stay && zs_task_largest_input(&call->task) <= EAGER_BYTES)) {
         stage_input(call, bytes);
     }
     offer |= call->whole ? ZS_OFFER_WHOLE : 0;
-    if (!call->has_turn && should_offer_pipe(call, offer == 0)) {
-        call->pipe = zs_team_take_pipe(call->team);
+    if (!call->has_turn && should_offer_pipe(call, offer == 0 || may_stay)) {
+        call->pipe = zs_call_take_pipe(call);
+    }
+    if (may_stay) {
+        offer |= ZS_OFFER_TO_STAY | (call->device_bucket ? ZS_OFFER_DEVICE_BUCKET : 0);
     }
     return offer | (call->pipe ? ZS_OFFER_PIPE : 0) | (call->repeat ? ZS_OFFER_DIGESTS : 0);
 }
@@ -112,6 +118,15 @@ static void publish_refusal(zs_call_t *call)
 
     signature.offer = ZS_OFFER_REFUSAL;
     next_header(call->team)->refusal = call->place.refusal;
+    zs_call_seal(call, signature);
+}
+
+static void publish_closing(zs_call_t *call)
+{
+    zs_signature_t signature =
+        zs_signature_of(&call->task, call->status == ZS_ERR_DEVICE ? ZS_ERR_DEVICE : ZS_OK);
+
+    signature.offer = ZS_OFFER_DEVICE;
     zs_call_seal(call, signature);
 }
 
@@ -139,9 +154,13 @@ void zs_call_publish(zs_call_t *call)
         publish_refusal(call);
         return;
     }
+    if (call->is_closing) {
+        publish_closing(call);
+        return;
+    }
+    uint8_t device = call->uses_device ? ZS_OFFER_DEVICE : 0;
     if (call->fault == ZS_OK && !call->whole && !call->has_turn && zs_call_is_small(call)) {
-        zs_call_publish_inline(call, call->kept_input ? zs_buffer_of(call->kept_input)
-                                                      : call->task.input);
+        zs_call_publish_inline(call, zs_call_input(call), device);
         return;
     }
     zs_team_t *team = call->team;
@@ -149,7 +168,7 @@ void zs_call_publish(zs_call_t *call)
         call->fault == ZS_OK ? offer_blocks(call, zs_task_input_bytes(&call->task, team->rank)) : 0;
     zs_signature_t signature = zs_signature_of(&call->task, call->fault);
 
-    signature.offer = offer;
+    signature.offer = offer | device;
     /* Only now, and all at once: ranks are polling this line, and each would fetch it again. */
     zs_header_t *header = next_header(team);
     header->whole = call->whole ? call->whole->ref : (zs_ref_t){0};

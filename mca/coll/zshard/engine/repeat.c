@@ -28,12 +28,7 @@ static bool same_output(const zs_task_t *a, const zs_task_t *b)
 /* The first shard's place, and not the buffer's: many gathers may fill parts of one buffer. */
 static uint64_t key_of(const zs_task_t *task)
 {
-    int rank = 0;
-
-    while (zs_shard_bytes(&task->shards, rank) == 0 && rank + 1 < task->ranks) {
-        rank++;
-    }
-    zs_buffer_t shard = zs_task_gathered(task, rank);
+    zs_buffer_t shard = zs_task_first_gathered(task);
     return shard.origin + (shard.layout ? (uintptr_t)shard.layout->low : 0);
 }
 
@@ -91,7 +86,7 @@ zs_digest_t zs_repeat_input_digest(const zs_call_t *call)
 {
     const zs_task_t *task = &call->task;
 
-    return zs_buffer_digest(call->whole ? zs_buffer_of(call->whole->data) : task->input,
+    return zs_buffer_digest(call->whole ? zs_buffer_of(call->whole->data) : zs_call_input(call),
                             zs_shard_bytes(&task->shards, task->rank));
 }
 

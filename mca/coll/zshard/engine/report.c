@@ -1,6 +1,7 @@
 /* The counters, and the report that prints them. */
 #include <inttypes.h>
 
+#include "engine/devices.h"
 #include "engine/message.h"
 #include "engine/process.h"
 
@@ -14,6 +15,9 @@ const char *zs_collective_name(zs_collective_t collective)
 
 uint64_t zs_engine_counter(const zs_engine_t *engine, zs_counter_t counter)
 {
+    if (counter == ZS_COUNT_DEVICE_MEMORY) {
+        return zs_devices_bytes(engine);
+    }
     return counter == ZS_COUNT_BUCKET_MEMORY ? engine->buckets.mapped : engine->counters[counter];
 }
 
@@ -36,5 +40,9 @@ void zs_engine_report(const zs_engine_t *engine)
                 counters[ZS_COUNT_SHORT_BCASTS]);
     zs_text_add(&text, "zshard: buckets taken=%" PRIu64 " overflows=%" PRIu64 "\n",
                 counters[ZS_COUNT_BUCKETS], counters[ZS_COUNT_BUCKET_OVERFLOWS]);
+    if (counters[ZS_COUNT_DEVICE_CALLS] + counters[ZS_COUNT_STAGED_CALLS] > 0) {
+        zs_text_add(&text, "zshard: cuda device_calls=%" PRIu64 " staged_calls=%" PRIu64 "\n",
+                    counters[ZS_COUNT_DEVICE_CALLS], counters[ZS_COUNT_STAGED_CALLS]);
+    }
     engine->runtime.print(text.bytes);
 }

@@ -72,7 +72,9 @@ static void describe_group(zs_text_t *text, int ranks, const group_t *group)
     zs_text_add(text, ": %s%s", zs_collective_name(signature->collective),
                 signature->collective == ZS_BARRIER ? "" : ", ");
     zs_describe_arguments(text, signature);
-    if (signature->fault != ZS_OK) {
+    if (signature->fault == ZS_ERR_DEVICE) {
+        zs_text_add(text, ", but an error from CUDA");
+    } else if (signature->fault != ZS_OK) {
         zs_text_add(text, signature->fault == ZS_ERR_MEMORY
                               ? ", but out of memory"
                               : ", but a send buffer of another size");
@@ -107,14 +109,15 @@ void zs_signatures_tell(const zs_team_t *team, uint64_t id, const zs_signature_t
 {
     zs_text_t text = {0};
 
-    zs_text_add(&text, "zshard: %s in ", status == ZS_ERR_MEMORY ? "failure" : "mismatch");
+    zs_text_add(&text, "zshard: %s in ", status >= ZS_ERR_MEMORY ? "failure" : "mismatch");
     zs_describe_id(&text, id);
     zs_text_add(&text, " on ");
     zs_text_quote(&text, team->name);
     zs_text_add(&text, ": ");
     describe_groups(&text, team->ranks, signatures);
-    zs_text_add(&text, status == ZS_ERR_MEMORY
-                           ? ". Free some memory."
+    zs_text_add(&text, status == ZS_ERR_MEMORY ? ". Free some memory."
+                       : status == ZS_ERR_DEVICE
+                           ? ". See that rank's message."
                            : ". All ranks must make the same calls, with matching arguments.");
     if (status == ZS_ERR_CALL && !team->engine->settings.empty_calls) {
         zs_text_add(&text, " ");

@@ -27,8 +27,8 @@ static inline bool zs_small_applies(const zs_call_t *call)
 
     return team->unfinished == 0 && !team->hosts && team->gathers.count == 0 && !team->crossed &&
            (team->checked == team->published || may_leave_early) && zs_team_is_ready(team) &&
-           call->fault == ZS_OK && !call->task.reduction.user && zs_call_is_small(call) &&
-           zs_team_has_slot(team);
+           call->fault == ZS_OK && !call->uses_device && !call->task.reduction.user &&
+           zs_call_is_small(call) && zs_team_has_slot(team);
 }
 
 static inline bool zs_small_is_alike(const zs_header_t *header, uint64_t id,

@@ -33,7 +33,7 @@ static size_t data_bytes_of(const zs_call_t *call, const zs_summary_t *summary,
     if (summary->status != ZS_OK) {
         return ranks_in(hosts, run) * sizeof(zs_signature_t);
     }
-    return zs_doubling_applies(&call->task, hosts, bytes)
+    return !call->is_closing && zs_doubling_applies(&call->task, hosts, bytes)
                ? zs_doubling_bytes(&call->task, hosts, bytes, run.first, run.end)
                : 0;
 }
@@ -86,6 +86,7 @@ static zs_summary_t summary_of_seat(const zs_call_t *call, int seat)
         .largest_bytes = signature->bytes,
         .pipe_bytes = pipe ? pipe->chunk_bytes * ZS_PIPE_DEPTH : 0};
 
+    summary.flags |= signature->offer & ZS_OFFER_DEVICE ? ZS_SUMMARY_DEVICE : 0;
     if (signature->offer & ZS_OFFER_REFUSAL) {
         summary.flags |= ZS_SUMMARY_REFUSED;
         summary.refusal = header->refusal;

@@ -14,6 +14,8 @@
  *   execute.c   runs it from that copy, on one host
  *   across.c    or on many, after agreement.c has joined the hosts' summaries of their headers
  *   turn.c      finds it a pipe, if some rank had none to offer
+ *   stay.c      keeps its data on the devices, if all ranks can; on_device.h has the rest of that
+ *   closing.c   lets every rank know whether every device has done its work
  *
  * Boards, headers and meetings are among the ranks of one host, each of which has a seat there.
  */
@@ -227,7 +229,7 @@ bool zs_contact_awaited(zs_team_t *team, bool *awaited);
 bool zs_team_find_slots(zs_team_t *team);
 void zs_call_publish(zs_call_t *call);
 /* NULL if the process's staging memory is used up. */
-zs_block_t *zs_team_take_pipe(zs_team_t *team);
+zs_block_t *zs_call_take_pipe(const zs_call_t *call);
 
 static inline bool zs_team_has_slot(zs_team_t *team)
 {
@@ -267,14 +269,24 @@ static inline void zs_call_seal(zs_call_t *call, zs_signature_t signature)
     zs_prefetch_to_write(&slots[(index + 1) % ZS_SLOTS]);
 }
 
-static inline zs_signature_t zs_call_publish_inline(zs_call_t *call, zs_buffer_t input)
+/* The input, or the private copy that has taken its place. */
+static inline zs_buffer_t zs_call_input(const zs_call_t *call)
+{
+    if (call->device_bucket) {
+        return (zs_buffer_t){(uintptr_t)call->device_bucket->data, NULL, call->task.input.queue};
+    }
+    return call->kept_input ? zs_buffer_of(call->kept_input) : call->task.input;
+}
+
+static inline zs_signature_t zs_call_publish_inline(zs_call_t *call, zs_buffer_t input,
+                                                    uint8_t offer)
 {
     zs_team_t *team = call->team;
     zs_signature_t signature = zs_signature_of(&call->task, ZS_OK);
     char *payload =
         zs_board_payload(team->members[team->seat].board, team->published, signature.bytes);
 
-    signature.offer = ZS_OFFER_INLINE;
+    signature.offer = ZS_OFFER_INLINE | offer;
     zs_buffer_read(input, 0, payload, zs_task_input_bytes(&call->task, team->rank), NULL);
     zs_call_seal(call, signature);
     return signature;

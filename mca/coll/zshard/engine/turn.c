@@ -103,7 +103,7 @@ bool zs_turn_grant(zs_team_t *team)
     if (!call) {
         return false;
     }
-    call->pipe = zs_team_take_pipe(team);
+    call->pipe = zs_call_take_pipe(call);
     if (!call->pipe) {
         zs_pipe_t *reserve = (zs_pipe_t *)team->reserve->data;
         zs_block_rearm(team->reserve);

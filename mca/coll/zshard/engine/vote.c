@@ -120,8 +120,8 @@ void zs_vote_withdraw(zs_call_t *call)
         call->whole = NULL;
     }
     /* The slot held the only copy. */
-    if (call->frees_input && !call->whole && !call->kept_input && bytes > 0 &&
-        call->fault == ZS_OK) {
+    if (call->frees_input && !call->whole && !call->device_bucket && !call->kept_input &&
+        bytes > 0 && call->fault == ZS_OK) {
         call->kept_input = malloc(bytes);
         if (call->kept_input) {
             memcpy(call->kept_input, zs_guest_payload(own), bytes);
@@ -196,7 +196,7 @@ void zs_vote_take_back(zs_call_t *call, zs_list_t *chores)
 static bool is_open_root(const zs_signature_t *signature, int rank)
 {
     return signature->collective == ZS_BCAST && signature->shape == (uint32_t)rank &&
-           signature->offer & (ZS_OFFER_INLINE | ZS_OFFER_WHOLE);
+           zs_offer_is_open(signature->offer);
 }
 
 bool zs_vote_count(zs_call_t *call)

@@ -1,6 +1,7 @@
 libzs_core_la_SOURCES += \
 	mca/coll/zshard/memory/buffer.c \
 	mca/coll/zshard/memory/buffer.h \
+	mca/coll/zshard/memory/device.h \
 	mca/coll/zshard/memory/element.c \
 	mca/coll/zshard/memory/element.h \
 	mca/coll/zshard/memory/host.c \

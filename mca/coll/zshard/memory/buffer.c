@@ -6,65 +6,77 @@
 #define XXH_NO_INLINE_HINTS 1
 #include <xxhash.h>
 
-/* Bytes with a layout pass through a stage on the stack, small enough to stay in the L1 cache. */
-#define ZS_STAGE_BYTES 4096
-
-static size_t next_step(size_t done, size_t bytes)
-{
-    return bytes - done < ZS_STAGE_BYTES ? bytes - done : ZS_STAGE_BYTES;
-}
-
 void zs_buffer_copy(zs_buffer_t to, zs_buffer_t from, size_t bytes, const zs_memory_t *streaming)
 {
-    if (!from.layout) {
+    zs_stage_t stage;
+
+    if (zs_buffer_is_plain(from) || (to.queue && to.queue->stays && !from.layout)) {
         zs_buffer_write(to, 0, zs_buffer_at(from, 0), bytes, streaming);
         return;
     }
-    if (!to.layout) {
+    if (zs_buffer_is_plain(to)) {
         zs_buffer_read(from, 0, zs_buffer_at(to, 0), bytes, streaming);
         return;
     }
-    char stage[ZS_STAGE_BYTES];
-    for (size_t done = 0; done < bytes; done += ZS_STAGE_BYTES) {
-        size_t step = next_step(done, bytes);
-        zs_layout_pack(from.layout, from.origin, done, stage, step);
-        zs_layout_unpack(to.layout, to.origin, done, stage, step);
+    for (size_t done = 0, step; done < bytes; done += step) {
+        step = bytes - done;
+        void *packed = zs_stage_for(to.queue ? to : from, &stage, &step);
+        if (packed) {
+            zs_buffer_read(from, done, packed, step, NULL);
+            zs_buffer_write(to, done, packed, step, NULL);
+        }
     }
 }
 
 void zs_buffer_fill(zs_buffer_t to, size_t offset, unsigned char value, size_t bytes)
 {
+    zs_stage_t stage;
+
     if (bytes == 0) {
+        return;
+    }
+    if (to.queue) {
+        to.queue->memory->fill(to, offset, value, bytes);
         return;
     }
     if (!to.layout) {
         memset(zs_buffer_at(to, offset), value, bytes);
         return;
     }
-    char stage[ZS_STAGE_BYTES];
-    memset(stage, value, next_step(0, bytes));
-    for (size_t done = 0; done < bytes; done += ZS_STAGE_BYTES) {
-        zs_layout_unpack(to.layout, to.origin, offset + done, stage, next_step(done, bytes));
+    memset(&stage, value, sizeof stage);
+    for (size_t done = 0, step; done < bytes; done += step) {
+        step = bytes - done;
+        void *packed = zs_stage_for(to, &stage, &step);
+        zs_layout_unpack(to.layout, to.origin, offset + done, packed, step);
     }
 }
 
+/* A device's bytes are hashed on the host too, since ranks compare digests across memories. */
 static XXH128_hash_t hash_through_stage(zs_buffer_t from, size_t bytes)
 {
-    char stage[ZS_STAGE_BYTES];
+    zs_stage_t stage;
     XXH3_state_t state;
+
     XXH3_INITSTATE(&state);
     XXH3_128bits_reset(&state);
-    for (size_t done = 0; done < bytes; done += ZS_STAGE_BYTES) {
-        size_t step = next_step(done, bytes);
-        zs_layout_pack(from.layout, from.origin, done, stage, step);
-        XXH3_128bits_update(&state, stage, step);
+    for (size_t done = 0, step; done < bytes; done += step) {
+        step = bytes - done;
+        void *packed = zs_stage_for(from, &stage, &step);
+        if (packed) {
+            zs_buffer_read(from, done, packed, step, NULL);
+            XXH3_128bits_update(&state, packed, step);
+        }
+    }
+    if (from.queue) {
+        from.queue->memory->finish(from.queue);
     }
     return XXH3_128bits_digest(&state);
 }
 
 zs_digest_t zs_buffer_digest(zs_buffer_t from, size_t bytes)
 {
-    XXH128_hash_t hash =
-        from.layout ? hash_through_stage(from, bytes) : XXH3_128bits(zs_buffer_at(from, 0), bytes);
+    XXH128_hash_t hash = zs_buffer_is_plain(from) ? XXH3_128bits(zs_buffer_at(from, 0), bytes)
+                                                  : hash_through_stage(from, bytes);
+
     return (zs_digest_t){hash.low64, hash.high64};
 }

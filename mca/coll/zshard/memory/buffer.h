@@ -1,16 +1,10 @@
-/* memory/ copies and reduces bytes. A buffer is a user's memory, addressed by packed offset. */
+/* memory/ copies and reduces bytes. These work on a buffer wherever it lies. */
 #ifndef ZS_MEMORY_BUFFER_H
 #define ZS_MEMORY_BUFFER_H
 
 #include <string.h>
 
-#include "memory/layout.h"
-#include "memory/memory.h"
-
-typedef struct {
-    uintptr_t origin;
-    zs_layout_t *layout; /* NULL when the bytes simply follow the origin */
-} zs_buffer_t;
+#include "memory/device.h"
 
 /* A 128-bit hash of packed bytes: the same whatever the layout. */
 typedef struct {
@@ -19,7 +13,13 @@ typedef struct {
 
 static inline zs_buffer_t zs_buffer_of(const void *bytes)
 {
-    return (zs_buffer_t){(uintptr_t)bytes, NULL};
+    return (zs_buffer_t){.origin = (uintptr_t)bytes};
+}
+
+/* Whether the CPU can use its bytes where they lie. */
+static inline bool zs_buffer_is_plain(zs_buffer_t buffer)
+{
+    return ((uintptr_t)buffer.layout | (uintptr_t)buffer.queue) == 0;
 }
 
 /* Only for a buffer without a layout. */
@@ -41,21 +41,40 @@ static inline void zs_copy(void *to, const void *from, size_t bytes, const zs_me
 static inline void zs_buffer_read(zs_buffer_t from, size_t offset, void *to, size_t bytes,
                                   const zs_memory_t *streaming)
 {
-    if (from.layout) {
-        zs_layout_pack(from.layout, from.origin, offset, to, bytes);
-    } else {
+    if (zs_buffer_is_plain(from)) {
         zs_copy(to, zs_buffer_at(from, offset), bytes, streaming);
+    } else if (from.queue) {
+        from.queue->memory->read(from, offset, to, bytes);
+    } else {
+        zs_layout_pack(from.layout, from.origin, offset, to, bytes);
     }
 }
 
+/* On a device, this and the other writes are done only when the buffer's queue is finished. */
 static inline void zs_buffer_write(zs_buffer_t to, size_t offset, const void *from, size_t bytes,
                                    const zs_memory_t *streaming)
 {
-    if (to.layout) {
-        zs_layout_unpack(to.layout, to.origin, offset, from, bytes);
-    } else {
+    if (zs_buffer_is_plain(to)) {
         zs_copy(zs_buffer_at(to, offset), from, bytes, streaming);
+    } else if (to.queue) {
+        to.queue->memory->write(to, offset, from, bytes);
+    } else {
+        zs_layout_unpack(to.layout, to.origin, offset, from, bytes);
     }
+}
+
+/* Packed bytes on their way to or from a buffer that is not plain. */
+typedef struct {
+    char near[4096]; /* small enough to stay in the L1 cache */
+} zs_stage_t;
+
+/* Lowers `bytes` to what fits. A device's stage is its own, and NULL once its queue has failed. */
+static inline void *zs_stage_for(zs_buffer_t buffer, zs_stage_t *stage, size_t *bytes)
+{
+    size_t room = buffer.queue ? ZS_DEVICE_STAGE_BYTES : sizeof stage->near;
+
+    *bytes = *bytes < room ? *bytes : room;
+    return buffer.queue ? buffer.queue->memory->stage(buffer.queue, *bytes) : stage->near;
 }
 
 /* None of these allocates. A copy's buffers do not overlap. */

@@ -1,4 +1,4 @@
-/* memory/ copies and reduces bytes. Each kind of memory stands behind this table of operations. */
+/* memory/ copies and reduces bytes. This is host memory's table, and device.h has a device's. */
 #ifndef ZS_MEMORY_MEMORY_H
 #define ZS_MEMORY_MEMORY_H
 
@@ -6,6 +6,16 @@
 #include <stddef.h>
 
 #include "memory/element.h"
+#include "memory/layout.h"
+
+typedef struct zs_queue zs_queue_t;
+
+/* A user's memory, addressed by packed offset. */
+typedef struct {
+    uintptr_t origin;
+    zs_layout_t *layout; /* NULL when the bytes simply follow the origin */
+    zs_queue_t *queue;   /* NULL on the host */
+} zs_buffer_t;
 
 /*
  * out[i] = ((in[0][i] op in[1][i]) op in[2][i]) ..., for at least two inputs. Every instruction

@@ -1,7 +1,6 @@
 noinst_LTLIBRARIES += libzs_cuda.la
 mca_coll_zshard_la_LIBADD += libzs_cuda.la
 
-libzs_cuda_la_SOURCES = mca/coll/zshard/memory/cuda/launch.h
 libzs_cuda_la_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CFLAGS)
 libzs_cuda_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
 
@@ -14,6 +13,20 @@ cuda_kernel_sources = \
 EXTRA_DIST += $(cuda_kernel_sources)
 
 if HAVE_CUDA
+libzs_cuda_la_SOURCES = \
+	mca/coll/zshard/memory/cuda/allocation.c \
+	mca/coll/zshard/memory/cuda/context.c \
+	mca/coll/zshard/memory/cuda/context.h \
+	mca/coll/zshard/memory/cuda/driver.c \
+	mca/coll/zshard/memory/cuda/driver.h \
+	mca/coll/zshard/memory/cuda/launch.c \
+	mca/coll/zshard/memory/cuda/launch.h \
+	mca/coll/zshard/memory/cuda/queue.c \
+	mca/coll/zshard/memory/cuda/queue.h \
+	mca/coll/zshard/memory/cuda/stream.c \
+	mca/coll/zshard/memory/cuda/stream.h \
+	mca/coll/zshard/memory/cuda/table.c \
+	mca/coll/zshard/memory/cuda/transfer.c
 # The driver itself is loaded at run time.
 libzs_cuda_la_LIBADD = -ldl
 nodist_libzs_cuda_la_SOURCES = kernels/fatbin.c
@@ -45,4 +58,6 @@ kernels/options: Makefile
 
 CLEANFILES += kernels/fatbin.c kernels/kernels.fatbin kernels/kernels.ptx kernels/options \
 	kernels/resources
+else
+libzs_cuda_la_SOURCES = mca/coll/zshard/memory/cuda/absent.c
 endif

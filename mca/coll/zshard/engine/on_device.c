@@ -1,0 +1,156 @@
+#include "engine/on_device.h"
+
+#include "engine/message.h"
+
+static void tell(zs_call_t *call, const zs_device_error_t *error)
+{
+    zs_text_t device = {0};
+
+    if (call->has_told_of_device) {
+        return;
+    }
+    call->has_told_of_device = true;
+    if (error->ordinal >= 0) {
+        zs_text_add(&device, " on device %d", error->ordinal);
+    }
+    zs_say(call->team,
+           "%s failed%s in this %s: %s. The call's output is undefined. Check the buffers and "
+           "counts, and the program's earlier work on that device.",
+           error->function, device.bytes, zs_collective_name(call->task.collective), error->reason);
+}
+
+/* All of a buffer is taken to lie where its first byte does. */
+static zs_device_t *device_of(const zs_call_t *call, zs_buffer_t buffer, size_t bytes,
+                              zs_device_error_t *error)
+{
+    if (bytes == 0 || error->function) {
+        return NULL;
+    }
+    uintptr_t first = buffer.origin + (buffer.layout ? (uintptr_t)buffer.layout->runs->offset : 0);
+    return call->team->engine->settings.device_memory->device_of(first, error);
+}
+
+static zs_buffer_t first_output(const zs_task_t *task)
+{
+    return task->collective == ZS_ALLGATHER ? zs_task_first_gathered(task) : task->output;
+}
+
+static void close_queues(const zs_task_t *task)
+{
+    if (task->input.queue) {
+        task->input.queue->memory->close_queue(task->input.queue);
+    }
+    if (task->output.queue && task->output.queue != task->input.queue) {
+        task->output.queue->memory->close_queue(task->output.queue);
+    }
+}
+
+static void open_queues(zs_call_t *call, zs_device_t *from, zs_device_t *to,
+                        zs_device_error_t *error)
+{
+    zs_task_t *task = &call->task;
+
+    if (from && !error->function) {
+        task->input.queue = from->memory->open_queue(from, error);
+    }
+    if (to && !error->function) {
+        task->output.queue = to == from ? task->input.queue : to->memory->open_queue(to, error);
+    }
+    call->has_told_of_device = false;
+    if (error->function) {
+        close_queues(task);
+        task->input.queue = task->output.queue = NULL;
+        tell(call, error);
+        call->fault = ZS_ERR_DEVICE;
+        return;
+    }
+    call->uses_device = true;
+    call->has_stayed = false;
+    call->device_bucket = call->device_chunks = NULL;
+    /* Such an input may be read under the team's lock, which is no place to wait for a kernel. */
+    if (from && zs_task_largest_input(task) <= ZS_DOUBLING_GATHER_BYTES) {
+        from->memory->finish(task->input.queue);
+    }
+}
+
+void zs_call_open_queues(zs_call_t *call)
+{
+    zs_task_t *task = &call->task;
+    zs_device_error_t error = {.ordinal = -1};
+    bool is_root = task->collective == ZS_BCAST && task->rank == task->root;
+
+    /* A persistent request's last start may have left these. */
+    task->input.queue = task->output.queue = NULL;
+    call->fault = call->fault == ZS_ERR_DEVICE ? ZS_OK : call->fault;
+    if (call->fault != ZS_OK) {
+        return;
+    }
+    zs_device_t *from = device_of(call, task->input, zs_task_input_bytes(task, task->rank), &error);
+    zs_device_t *to =
+        device_of(call, first_output(task), is_root ? 0 : zs_task_output_bytes(task), &error);
+    if (from || to || error.function) {
+        open_queues(call, from, to, &error);
+    }
+}
+
+zs_status_t zs_call_finish_queues(zs_call_t *call, zs_status_t status)
+{
+    zs_queue_t *queues[] = {call->task.input.queue, call->task.output.queue};
+
+    for (int i = 0; i < 2; i++) {
+        if (queues[i]) {
+            queues[i]->memory->finish(queues[i]);
+        }
+        if (queues[i] && queues[i]->error.function) {
+            tell(call, &queues[i]->error);
+            status = ZS_ERR_DEVICE;
+        }
+    }
+    return status;
+}
+
+void zs_call_leave_devices(zs_call_t *call)
+{
+    /* After a loss, a neighbour or UCX may still be using them. */
+    bool keeps_blocks = call->status == ZS_ERR_UNREACHABLE && call->team->hosts;
+    zs_status_t status = zs_call_finish_queues(call, ZS_OK);
+
+    call->status = call->status == ZS_OK ? status : call->status;
+    close_queues(&call->task);
+    if (call->device_bucket && !keeps_blocks) {
+        zs_block_give_back(call->device_bucket);
+    }
+    if (call->device_chunks && !keeps_blocks) {
+        zs_block_give_back(call->device_chunks);
+    }
+    zs_count(call->team->engine, call->has_stayed ? ZS_COUNT_DEVICE_CALLS : ZS_COUNT_STAGED_CALLS,
+             1);
+}
+
+static bool network_takes(const zs_call_t *call)
+{
+    /* UCX works in whichever context is current. */
+    return zs_net_takes_devices(call->team->engine->net) && zs_call_queue(call)->was_current &&
+           !zs_call_rides_verdict(call);
+}
+
+bool zs_call_may_stay(const zs_call_t *call)
+{
+    const zs_team_t *team = call->team;
+    const zs_task_t *task = &call->task;
+    const zs_queue_t *queue = zs_call_queue(call);
+    bool is_root = task->collective == ZS_BCAST && task->rank == task->root;
+
+    if (call->whole || call->kept_input ||
+        (task->input.queue != queue && zs_task_input_bytes(task, task->rank) > 0) ||
+        (task->output.queue != queue && zs_task_output_bytes(task) > 0 && !is_root)) {
+        return false;
+    }
+    if (zs_task_reduces(task) &&
+        (task->reduction.user || task->output.layout ||
+         !queue->memory->can_reduce(task->reduction.type, task->reduction.op, team->seats + 1))) {
+        return false;
+    }
+    return (team->engine->settings.cuda_ipc || team->seats == 1) &&
+           (!team->hosts || network_takes(call));
+}

@@ -1,0 +1,206 @@
+/*
+ * Finds out whether a call's data can stay on the devices of a host. The headers say only that
+ * every rank would like it to. Each then names its device blocks in its pipe, maps the others', and
+ * says how that went. The last word of each is final, so all come to the same. If any declines, the
+ * same pipes carry the data through the host.
+ */
+#include "engine/meeting.h"
+#include "engine/on_device.h"
+
+/* A pipe's `device_step`. */
+enum { SILENT, OFFERED, MAPPED, DECLINED };
+
+typedef struct {
+    zs_device_ref_t bucket, chunks;
+    uint64_t chunk_bytes;
+} offer_t;
+
+_Static_assert(sizeof(offer_t) == sizeof((zs_pipe_t *)0)->device_offer, "an offer lies in a pipe");
+
+/* With no chunk in use, everything goes in one round, and so in one kernel. */
+#define ANY_CHUNK (SIZE_MAX / 4)
+
+static bool needs_chunks(const zs_call_t *call)
+{
+    for (int rank = 0; rank < call->task.ranks; rank++) {
+        bool has_input = call->task.collective == ZS_BCAST
+                             ? rank == call->task.root
+                             : zs_task_input_bytes(&call->task, rank) > 0;
+        if (has_input && !(call->meeting->signatures[rank]->offer & ZS_OFFER_DEVICE_BUCKET)) {
+            return true;
+        }
+    }
+    return !call->meeting->pipeline.algorithm->direct;
+}
+
+/* The margin lets a short call go in one round, however its pieces are rounded. */
+static size_t choose_chunk_bytes(const zs_call_t *call)
+{
+    const zs_task_t *task = &call->task;
+    size_t bytes =
+        task->collective == ZS_BCAST ? call->meeting->pipeline.bytes : zs_task_largest_input(task);
+
+    bytes += zs_pipe_chunk_bytes(0, task->ranks);
+    return zs_pipe_chunk_bytes(zs_min(bytes, call->team->engine->settings.cuda_chunk), task->ranks);
+}
+
+static int make_offer(zs_call_t *call, size_t chunks_bytes)
+{
+    zs_team_t *team = call->team;
+    zs_meeting_t *meeting = call->meeting;
+    offer_t offer = {.chunk_bytes = ANY_CHUNK};
+
+    memset(meeting->imports, 0, 2 * (size_t)team->seats * sizeof(void *));
+    if (!team->hosts && needs_chunks(call)) {
+        offer.chunk_bytes = choose_chunk_bytes(call);
+        chunks_bytes = ZS_PIPE_DEPTH * offer.chunk_bytes;
+    }
+    if (chunks_bytes > 0) {
+        call->device_chunks =
+            zs_devices_take(team->engine, zs_call_queue(call), ZS_FOR_CHUNKS, chunks_bytes);
+    }
+    if (meeting->status != ZS_OK || (chunks_bytes > 0 && !call->device_chunks)) {
+        return DECLINED;
+    }
+    if (team->seats > 1 &&
+        ((call->device_chunks && !zs_devices_name(call->device_chunks, &offer.chunks)) ||
+         (call->device_bucket && !zs_devices_name(call->device_bucket, &offer.bucket)))) {
+        return DECLINED;
+    }
+    memcpy(meeting->pipeline.pipes[team->seat]->device_offer, &offer, sizeof offer);
+    return OFFERED;
+}
+
+static offer_t offer_of(const zs_call_t *call, int seat)
+{
+    offer_t offer;
+
+    memcpy(&offer, call->meeting->pipeline.pipes[seat]->device_offer, sizeof offer);
+    return offer;
+}
+
+static bool map_block(zs_call_t *call, int seat, zs_device_ref_t ref, zs_import_t **import)
+{
+    if (seat == call->team->seat || !ref.label.segment) {
+        return true;
+    }
+    *import = zs_devices_import(call->team->engine, zs_call_queue(call)->device,
+                                call->team->members[seat].peer, ref);
+    return *import != NULL;
+}
+
+static int map_offers(zs_call_t *call)
+{
+    zs_import_t **imports = call->meeting->imports;
+
+    for (int seat = 0; seat < call->team->seats; seat++, imports += 2) {
+        offer_t offer = offer_of(call, seat);
+        if (!map_block(call, seat, offer.bucket, &imports[0]) ||
+            !map_block(call, seat, offer.chunks, &imports[1])) {
+            return DECLINED;
+        }
+    }
+    return MAPPED;
+}
+
+/* DECLINED if any rank has, and else the least step of all. */
+static int common_step(zs_call_t *call)
+{
+    int least = MAPPED;
+
+    for (int seat = 0; seat < call->team->seats; seat++) {
+        /* Pairs with the release in say(). */
+        int step = atomic_load_explicit(&call->meeting->pipeline.pipes[seat]->device_step,
+                                        memory_order_acquire);
+        if (step == DECLINED) {
+            return DECLINED;
+        }
+        if (step < least) {
+            least = step;
+            atomic_store_explicit(&call->awaited, zs_team_rank_at(call->team, seat),
+                                  memory_order_relaxed);
+        }
+    }
+    return least;
+}
+
+static void say(zs_call_t *call, zs_pipe_t *own, int step)
+{
+    atomic_store_explicit(&own->device_step, step, memory_order_release);
+    atomic_store_explicit(&call->team->has_moved, true, memory_order_relaxed);
+}
+
+static char *data_of(const zs_block_t *block)
+{
+    return block ? block->data : NULL;
+}
+
+static void move_to_devices(zs_call_t *call)
+{
+    zs_meeting_t *meeting = call->meeting;
+    zs_pipeline_t *pipeline = &meeting->pipeline;
+    zs_import_t **imports = meeting->imports;
+
+    meeting->device_chunk_bytes = ANY_CHUNK;
+    for (int seat = 0; seat < pipeline->seats; seat++, imports += 2) {
+        offer_t offer = offer_of(call, seat);
+        bool is_own = seat == pipeline->seat;
+        pipeline->wholes[seat] =
+            is_own ? data_of(call->device_bucket) : zs_import_at(imports[0], offer.bucket);
+        pipeline->chunks[seat] =
+            is_own ? data_of(call->device_chunks) : zs_import_at(imports[1], offer.chunks);
+        meeting->device_chunk_bytes = zs_min(meeting->device_chunk_bytes, offer.chunk_bytes);
+    }
+    pipeline->device = call->task.reduction.queue = zs_call_queue(call);
+    call->has_stayed = pipeline->device->stays = true;
+    pipeline->own_input = zs_call_own_input(call, pipeline->wholes[pipeline->seat]);
+}
+
+static void release_imports(const zs_call_t *call)
+{
+    for (int i = 0; i < 2 * call->team->seats; i++) {
+        zs_import_release(call->meeting->imports[i]);
+    }
+}
+
+static int negotiate(zs_call_t *call, size_t chunks_bytes)
+{
+    zs_pipe_t *own = call->meeting->pipeline.pipes[call->team->seat];
+
+    if (atomic_load_explicit(&own->device_step, memory_order_relaxed) == SILENT) {
+        say(call, own, make_offer(call, chunks_bytes));
+    }
+    if (atomic_load_explicit(&own->device_step, memory_order_relaxed) == OFFERED &&
+        common_step(call) == OFFERED) {
+        say(call, own, map_offers(call));
+    }
+    int step = common_step(call);
+    if (step == DECLINED) {
+        release_imports(call);
+    }
+    return step;
+}
+
+bool zs_stay_settle(zs_call_t *call, size_t chunks_bytes)
+{
+    int step = call->meeting->may_stay ? negotiate(call, chunks_bytes) : DECLINED;
+
+    if (step == MAPPED) {
+        move_to_devices(call);
+    } else if (step == DECLINED) {
+        zs_block_pin(call->pipe, zs_call_queue(call)->device);
+    }
+    return step >= MAPPED;
+}
+
+void zs_stay_end(zs_call_t *call)
+{
+    zs_pipeline_t *pipeline = &call->meeting->pipeline;
+
+    if (pipeline->device) {
+        pipeline->device->memory->finish(pipeline->device);
+        release_imports(call);
+        pipeline->device->stays = false;
+        pipeline->device = call->task.reduction.queue = NULL;
+    }
+}

@@ -1,0 +1,59 @@
+/*
+ * memory/cuda/ is device memory, through CUDA's driver. All that it holds belongs to the context
+ * of some buffer, which is pushed for each step and popped after it. So no other device is touched.
+ */
+#ifndef ZS_MEMORY_CUDA_CONTEXT_H
+#define ZS_MEMORY_CUDA_CONTEXT_H
+
+#include <pthread.h>
+
+#include "memory/cuda/driver.h"
+
+/* A reduction's kernel is its zs_type_t. */
+enum { ZS_KERNEL_COPY = ZS_TYPE_COUNT, ZS_KERNEL_MOVE, ZS_KERNELS };
+
+typedef struct zs_context {
+    zs_device_t device;
+    CUcontext handle;
+    CUdevice driver_device;
+    int processors;
+    int retains; /* of the primary context, by us */
+    /* Pinned memory, which ends with the context. Its id is never reused, as `handle` may be. */
+    void *witness;
+    unsigned long long witness_id;
+    struct zs_context *next;
+
+    pthread_mutex_t lock; /* over the rest */
+    CUmodule module;
+    CUfunction kernels[ZS_KERNELS];
+    struct zs_cuda_queue *spare_queues;
+    struct zs_stream *spare_streams;
+} zs_context_t;
+
+static inline zs_context_t *zs_context_of(zs_device_t *device)
+{
+    return (zs_context_t *)device;
+}
+
+static inline bool zs_context_push(const zs_context_t *context, zs_device_error_t *error)
+{
+    return ZS_CUDA(error, cuCtxPushCurrent, context->handle);
+}
+
+static inline void zs_context_pop(zs_device_error_t *error)
+{
+    CUcontext popped;
+
+    ZS_CUDA(error, cuCtxPopCurrent, &popped);
+}
+
+/* The same between calls, when the program may have destroyed the context. */
+bool zs_context_push_if_alive(zs_context_t *context, zs_device_error_t *error);
+
+zs_device_t *zs_cuda_device_of(uintptr_t address, zs_device_error_t *error);
+void zs_cuda_close(void);
+
+/* table.c */
+extern const zs_device_memory_t zs_cuda_memory;
+
+#endif

@@ -1,0 +1,146 @@
+/* Launches the kernels of kernels.cu, which a context loads when it first needs one. */
+#include "memory/cuda/queue.h"
+
+enum { BLOCKS_PER_PROCESSOR = 4, WIDEST_WORD = 16 };
+
+extern const unsigned char zs_cuda_fatbin[];
+
+#define REDUCE_NAME(type) [ZS_TYPE_##type] = "zs_reduce_" #type,
+static const char *const names[ZS_KERNELS] = {
+    [ZS_KERNEL_COPY] = "zs_copy", [ZS_KERNEL_MOVE] = "zs_move", ZS_EACH_DEVICE_TYPE(REDUCE_NAME)};
+
+static CUfunction find_kernel(zs_cuda_queue_t *queue, int kernel)
+{
+    zs_context_t *context = queue->context;
+    CUmodule module;
+    CUfunction function;
+
+    pthread_mutex_lock(&context->lock);
+    if (!context->module && ZS_QUEUE(queue, cuModuleLoadData, &module, zs_cuda_fatbin)) {
+        context->module = module;
+    }
+    if (!context->kernels[kernel] &&
+        ZS_QUEUE(queue, cuModuleGetFunction, &function, context->module, names[kernel])) {
+        context->kernels[kernel] = function;
+    }
+    function = context->kernels[kernel];
+    pthread_mutex_unlock(&context->lock);
+    return function;
+}
+
+/* `words` is the work of each of `rows`. */
+static void launch(zs_cuda_queue_t *queue, int kernel, void *arguments, size_t words, unsigned rows)
+{
+    CUfunction function = find_kernel(queue, kernel);
+    size_t most = ((size_t)queue->context->processors * BLOCKS_PER_PROCESSOR + rows - 1) / rows;
+    size_t blocks = words / ZS_BLOCK_THREADS + 1;
+
+    queue->stream->has_unmarked_work = true;
+    (void)ZS_QUEUE(queue, cuLaunchKernel, function, (unsigned)(blocks < most ? blocks : most), rows,
+                   1, ZS_BLOCK_THREADS, 1, 1, 0, queue->stream->handle, &arguments, NULL);
+}
+
+void zs_launch_copies(zs_cuda_queue_t *queue)
+{
+    zs_stream_t *stream = queue->stream;
+    uint64_t longest = 0;
+
+    for (int i = 0; i < stream->copy_count; i++) {
+        uint64_t bytes = stream->copies.copies[i].bytes;
+        longest = bytes > longest ? bytes : longest;
+    }
+    if (stream->copy_count > 0) {
+        launch(queue, ZS_KERNEL_COPY, &stream->copies, longest / WIDEST_WORD,
+               (unsigned)stream->copy_count);
+    }
+    stream->copy_count = 0;
+}
+
+void zs_launch_copy_soon(zs_cuda_queue_t *queue, uintptr_t to, uintptr_t from, size_t bytes)
+{
+    zs_stream_t *stream = queue->stream;
+
+    if (stream->copy_count == ZS_MOST_COPIES) {
+        zs_launch_copies(queue);
+    }
+    stream->copies.copies[stream->copy_count].to = to;
+    stream->copies.copies[stream->copy_count].from = from;
+    stream->copies.copies[stream->copy_count++].bytes = bytes;
+}
+
+/* Narrows the launch to the elements in which its range touches packed bytes [low, high). */
+static bool clip_elements(zs_move_launch_t *move, size_t low, size_t high)
+{
+    size_t last_byte = move->offset + move->bytes - 1;
+    size_t end = last_byte / move->size + (last_byte % move->size >= low);
+
+    move->first_element = move->offset / move->size + (move->offset % move->size >= high);
+    move->elements = end > move->first_element ? end - move->first_element : 0;
+    return move->elements > 0;
+}
+
+static void launch_runs(zs_cuda_queue_t *queue, zs_move_launch_t *move, const zs_run_t *runs)
+{
+    const zs_run_t *last = &runs[move->run_count - 1];
+    size_t high = last->packed + last->length * last->count;
+    uint64_t bits = move->origin | move->size | (uint64_t)move->extent | move->offset |
+                    move->bytes | move->packed | (move->move == ZS_MOVE_FILL ? 1 : WIDEST_WORD);
+
+    if (!clip_elements(move, runs->packed, high)) {
+        return;
+    }
+    for (int i = 0; i < move->run_count; i++) {
+        move->runs[i].offset = runs[i].offset;
+        move->runs[i].stride = runs[i].stride;
+        move->runs[i].length = runs[i].length;
+        move->runs[i].count = runs[i].count;
+        move->runs[i].packed = runs[i].packed;
+        bits |= (uint64_t)(runs[i].offset | runs[i].stride) | runs[i].length | runs[i].packed;
+    }
+    move->word = (int32_t)(bits & -bits);
+    size_t bytes = move->elements * (high - runs->packed);
+    launch(queue, ZS_KERNEL_MOVE, move,
+           (bytes < move->bytes ? bytes : move->bytes) / (size_t)move->word, 1);
+}
+
+void zs_launch_move(zs_cuda_queue_t *queue, zs_move_t move, zs_buffer_t buffer, size_t offset,
+                    uintptr_t packed, size_t bytes)
+{
+    const zs_layout_t *layout = buffer.layout;
+    zs_move_launch_t arguments = {.origin = buffer.origin,
+                                  .size = layout->size,
+                                  .extent = layout->extent,
+                                  .offset = offset,
+                                  .bytes = bytes,
+                                  .packed = packed,
+                                  .move = move};
+
+    zs_launch_copies(queue);
+    for (size_t run = 0; run < layout->run_count; run += ZS_MOST_RUNS) {
+        size_t left = layout->run_count - run;
+        arguments.run_count = left < ZS_MOST_RUNS ? (int32_t)left : ZS_MOST_RUNS;
+        launch_runs(queue, &arguments, layout->runs + run);
+    }
+}
+
+bool zs_cuda_can_reduce(zs_type_t type, zs_op_t op, int inputs)
+{
+    return names[type] && op <= ZS_OP_BXOR && inputs <= ZS_MOST_INPUTS;
+}
+
+void zs_cuda_reduce(zs_queue_t *base, zs_type_t type, zs_op_t op, void *out, const void *const *in,
+                    int inputs, size_t count)
+{
+    zs_cuda_queue_t *queue = zs_cuda_queue(base);
+    zs_reduce_launch_t arguments = {(uintptr_t)out, count, op, inputs, {0}};
+
+    if (count == 0 || !zs_queue_enter(queue)) {
+        return;
+    }
+    for (int i = 0; i < inputs; i++) {
+        arguments.in[i] = (uintptr_t)in[i];
+    }
+    zs_launch_copies(queue);
+    launch(queue, (int)type, &arguments, count * zs_type_size(type) / WIDEST_WORD, 1);
+    zs_queue_leave(queue);
+}

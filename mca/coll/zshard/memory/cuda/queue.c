@@ -1,0 +1,186 @@
+/*
+ * Orders a call's work by events. The driver's copies may return before they are done, and our
+ * streams do not wait for the default one by themselves: hence the event at a queue's opening.
+ */
+#include "memory/cuda/queue.h"
+
+#include <stdlib.h>
+
+static zs_cuda_queue_t *take_spare(zs_context_t *context)
+{
+    pthread_mutex_lock(&context->lock);
+    zs_cuda_queue_t *queue = context->spare_queues;
+    if (queue) {
+        context->spare_queues = queue->next;
+    }
+    pthread_mutex_unlock(&context->lock);
+    return queue ? queue : calloc(1, sizeof *queue);
+}
+
+void zs_cuda_close_queue(zs_queue_t *base)
+{
+    zs_cuda_queue_t *queue = zs_cuda_queue(base);
+    zs_context_t *context = queue->context;
+
+    pthread_mutex_lock(&context->lock);
+    queue->next = context->spare_queues;
+    context->spare_queues = queue;
+    pthread_mutex_unlock(&context->lock);
+}
+
+zs_queue_t *zs_cuda_open_queue(zs_device_t *device, zs_device_error_t *error)
+{
+    zs_context_t *context = zs_context_of(device);
+    zs_cuda_queue_t *queue = take_spare(context);
+    CUcontext current = NULL;
+
+    error->ordinal = device->ordinal;
+    if (!queue) {
+        zs_cuda_check(error, "calloc", CUDA_ERROR_OUT_OF_MEMORY);
+        return NULL;
+    }
+    queue->base = (zs_queue_t){device->memory, device, .error.ordinal = device->ordinal};
+    queue->context = context;
+    queue->is_past_opened = false;
+    if (ZS_CUDA(error, cuCtxGetCurrent, &current) && zs_context_push(context, error)) {
+        if (queue->opened ||
+            ZS_CUDA(error, cuEventCreate, &queue->opened, CU_EVENT_DISABLE_TIMING)) {
+            ZS_CUDA(error, cuEventRecord, queue->opened, CU_STREAM_LEGACY);
+        }
+        zs_context_pop(error);
+    }
+    queue->base.was_current = current == context->handle;
+    if (error->function) {
+        zs_cuda_close_queue(&queue->base);
+    }
+    return error->function ? NULL : &queue->base;
+}
+
+void zs_queues_destroy(zs_context_t *context, bool is_current)
+{
+    while (context->spare_queues) {
+        zs_cuda_queue_t *queue = context->spare_queues;
+        context->spare_queues = queue->next;
+        if (is_current && queue->opened) {
+            zs_cuda.cuEventDestroy(queue->opened);
+        }
+        free(queue);
+    }
+}
+
+bool zs_queue_enter(zs_cuda_queue_t *queue)
+{
+    if (!zs_queue_is_sound(queue) || !zs_context_push(queue->context, &queue->base.error)) {
+        return false;
+    }
+    if (!queue->stream) {
+        queue->stream = zs_stream_borrow(queue->context, &queue->base.error);
+        if (queue->stream && !queue->is_past_opened) {
+            queue->stream->has_unmarked_work =
+                ZS_QUEUE(queue, cuStreamWaitEvent, queue->stream->handle, queue->opened, 0);
+        }
+    }
+    if (!zs_queue_is_sound(queue)) {
+        zs_queue_leave(queue);
+    }
+    return zs_queue_is_sound(queue);
+}
+
+void zs_queue_leave(zs_cuda_queue_t *queue)
+{
+    zs_context_pop(&queue->base.error);
+}
+
+CUstream zs_queue_next(zs_cuda_queue_t *queue)
+{
+    zs_launch_copies(queue);
+    queue->stream->has_unmarked_work = true;
+    return queue->stream->handle;
+}
+
+static CUevent event_of(const zs_stream_t *stream, uint64_t mark)
+{
+    return stream->events[mark % ZS_STREAM_EVENTS];
+}
+
+uint64_t zs_queue_mark(zs_cuda_queue_t *queue)
+{
+    zs_stream_t *stream = queue->stream;
+
+    zs_launch_copies(queue);
+    if (stream->has_unmarked_work &&
+        ZS_QUEUE(queue, cuEventRecord, event_of(stream, stream->marked + 1), stream->handle)) {
+        stream->marked++;
+        stream->has_unmarked_work = false;
+    }
+    return stream->marked;
+}
+
+void zs_queue_await(zs_cuda_queue_t *queue, uint64_t mark)
+{
+    zs_stream_t *stream = queue->stream;
+
+    if (mark > stream->passed && ZS_QUEUE(queue, cuEventSynchronize, event_of(stream, mark))) {
+        stream->passed = mark;
+    }
+}
+
+uint64_t zs_cuda_mark(zs_queue_t *base)
+{
+    zs_cuda_queue_t *queue = zs_cuda_queue(base);
+    const zs_stream_t *stream = queue->stream;
+
+    if (stream && (stream->has_unmarked_work || stream->copy_count > 0) && zs_queue_enter(queue)) {
+        zs_queue_mark(queue);
+        zs_queue_leave(queue);
+    }
+    return stream ? stream->marked : 0;
+}
+
+bool zs_cuda_has_passed(zs_queue_t *base, uint64_t mark)
+{
+    zs_cuda_queue_t *queue = zs_cuda_queue(base);
+    zs_stream_t *stream = queue->stream;
+
+    if (stream && mark > stream->passed && zs_queue_enter(queue)) {
+        CUresult result = zs_cuda.cuEventQuery(event_of(stream, mark));
+        if (result != CUDA_ERROR_NOT_READY && zs_cuda_check(&base->error, "cuEventQuery", result)) {
+            stream->passed = mark;
+        }
+        zs_queue_leave(queue);
+    }
+    if (!zs_queue_is_sound(queue)) {
+        zs_cuda_finish(base);
+    }
+    return !queue->stream || mark <= queue->stream->passed;
+}
+
+/* Work from before an error may still be running, and its memory is about to be reused. */
+static void drain_after_error(zs_cuda_queue_t *queue)
+{
+    if (zs_context_push(queue->context, &queue->base.error)) {
+        zs_cuda.cuStreamSynchronize(queue->stream->handle);
+        zs_context_pop(&queue->base.error);
+    }
+}
+
+void zs_cuda_finish(zs_queue_t *base)
+{
+    zs_cuda_queue_t *queue = zs_cuda_queue(base);
+
+    if (!queue->stream && queue->is_past_opened) {
+        return;
+    }
+    if (zs_queue_enter(queue)) {
+        zs_queue_await(queue, zs_queue_mark(queue));
+        zs_queue_leave(queue);
+    }
+    if (queue->stream && !zs_queue_is_sound(queue)) {
+        drain_after_error(queue);
+    }
+    if (queue->stream) {
+        zs_stream_return(queue->context, queue->stream);
+    }
+    queue->stream = NULL;
+    queue->is_past_opened = true;
+}

@@ -1,0 +1,92 @@
+/*
+ * memory/ copies and reduces bytes. The CPU cannot touch a device's memory, so all work on it goes
+ * through this table, and is done later, in the order of a queue.
+ */
+#ifndef ZS_MEMORY_DEVICE_H
+#define ZS_MEMORY_DEVICE_H
+
+#include "memory/memory.h"
+
+enum { ZS_DEVICE_STAGE_BYTES = 512 << 10 };
+
+typedef struct zs_device_memory zs_device_memory_t;
+
+/* The first driver call that failed. All zeroes is none. */
+typedef struct {
+    const char *function, *reason;
+    int ordinal; /* of the device; negative if it is not known */
+} zs_device_error_t;
+
+/* One context of one device. It lasts until the table is closed. */
+typedef struct {
+    const zs_device_memory_t *memory;
+    int ordinal;
+    size_t bytes;
+    atomic_bool is_gone; /* the program has destroyed it, and with it all that it held */
+} zs_device_t;
+
+/* One call's work on one device, for one thread at a time. After an error it does nothing more. */
+struct zs_queue {
+    const zs_device_memory_t *memory;
+    zs_device_t *device;
+    bool was_current; /* the device's context, on the thread that opened the queue */
+    bool stays;       /* packed bytes lie on the device too, and not on the host */
+    zs_device_error_t error;
+};
+
+/* What another process needs to map an allocation. */
+typedef struct {
+    char bytes[64];
+} zs_device_handle_t;
+
+struct zs_device_memory {
+    /* NULL for host memory, and after an error. */
+    zs_device_t *(*device_of)(uintptr_t address, zs_device_error_t *error);
+    /* Its work follows all that the program has so far queued on the default stream. */
+    zs_queue_t *(*open_queue)(zs_device_t *device, zs_device_error_t *error);
+    /* It is finished. */
+    void (*close_queue)(zs_queue_t *queue);
+
+    /* Done when it returns. The queue does not stay. */
+    void (*read)(zs_buffer_t from, size_t offset, void *to, size_t bytes);
+    /*
+     * These four are done by the next mark. Copies that stay on the device run as one kernel, so
+     * none may depend on another before that mark. Host memory that `write` reads is free at once.
+     */
+    void (*start_read)(zs_buffer_t from, size_t offset, void *to, size_t bytes);
+    void (*write)(zs_buffer_t to, size_t offset, const void *from, size_t bytes);
+    void (*fill)(zs_buffer_t to, size_t offset, unsigned char value, size_t bytes);
+    void (*reduce)(zs_queue_t *queue, zs_type_t type, zs_op_t op, void *out, const void *const *in,
+                   int inputs, size_t count);
+    /* For a pair that MPI defines. */
+    bool (*can_reduce)(zs_type_t type, zs_op_t op, int inputs);
+    /*
+     * Pinned memory, at most ZS_DEVICE_STAGE_BYTES, that `read` and `write` use without a further
+     * copy. It is the caller's until it next asks. NULL after an error.
+     */
+    void *(*stage)(zs_queue_t *queue, size_t bytes);
+
+    /* Names all work so far, until the queue is next finished. */
+    uint64_t (*mark)(zs_queue_t *queue);
+    bool (*has_passed)(zs_queue_t *queue, uint64_t mark);
+    /* Waits for all its work, and for what that follows. More may come. */
+    void (*finish)(zs_queue_t *queue);
+
+    /* NULL on failure, which is the queue's error unless the device is full. */
+    void *(*allocate)(zs_queue_t *queue, size_t bytes);
+    void (*free)(zs_device_t *device, void *base);
+    /* These three may fail without harm: there is another way. */
+    bool (*share)(zs_device_t *device, void *base, zs_device_handle_t *handle);
+    void *(*map)(zs_device_t *device, const zs_device_handle_t *handle);
+    bool (*pin)(zs_device_t *device, void *host, size_t bytes);
+    void (*unmap)(zs_device_t *device, void *base);
+    void (*unpin)(zs_device_t *device, void *host);
+
+    /* Frees all that the table holds on every device. */
+    void (*close)(void);
+};
+
+/* Loads CUDA's driver, but never initialises it. NULL without one, or in a build without CUDA. */
+const zs_device_memory_t *zs_device_memory(void);
+
+#endif
