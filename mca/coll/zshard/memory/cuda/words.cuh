@@ -51,7 +51,7 @@ template <unsigned Bytes> ZS_DEVICE void set_lane(vector_t &vector, unsigned lan
 }
 
 /* What one instruction loads or stores. The memory may hold objects of any type. */
-template <unsigned Bytes> struct alignas(Bytes) __attribute__((may_alias)) word_t {
+template <unsigned Bytes> struct __attribute__((aligned(Bytes), may_alias)) word_t {
     uint32_t part[Bytes / 4];
 };
 template <> struct __attribute__((may_alias)) word_t<2> {
