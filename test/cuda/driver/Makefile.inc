@@ -1,3 +1,5 @@
+EXTRA_DIST += test/cuda/driver/.clang-tidy
+
 if HAVE_CUDA
 check_LTLIBRARIES += test/cuda/driver/libcuda.la
 

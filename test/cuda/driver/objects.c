@@ -20,7 +20,7 @@ void *zs_object_create(const zs_class_t *class, CUcontext context, size_t bytes)
         first_vacancy++;
     }
     if (first_vacancy == places) {
-        objects = zs_resized(objects, ++places * sizeof *objects);
+        objects = zs_resized(objects, ++places * sizeof(zs_object_t *));
     }
     zs_object_t *object = zs_zeroed(bytes);
     object->class = class;

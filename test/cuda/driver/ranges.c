@@ -35,8 +35,8 @@ zs_range_t *zs_range_create(const zs_class_t *class, CUcontext context, zs_range
     range->hidden = zs_arena_contains(base) ? zs_arena_hidden(base) : (char *)base;
 
     size_t place = first_ending_after(base);
-    ranges = zs_resized(ranges, (range_count + 1) * sizeof *ranges);
-    memmove(ranges + place + 1, ranges + place, (range_count++ - place) * sizeof *ranges);
+    ranges = zs_resized(ranges, (range_count + 1) * sizeof(zs_range_t *));
+    memmove(ranges + place + 1, ranges + place, (range_count++ - place) * sizeof(zs_range_t *));
     ranges[place] = range;
     return range;
 }
@@ -44,7 +44,7 @@ zs_range_t *zs_range_create(const zs_class_t *class, CUcontext context, zs_range
 void zs_range_forget(const zs_range_t *range)
 {
     size_t place = first_ending_after(range->base);
-    memmove(ranges + place, ranges + place + 1, (--range_count - place) * sizeof *ranges);
+    memmove(ranges + place, ranges + place + 1, (--range_count - place) * sizeof(zs_range_t *));
 }
 
 zs_range_t *zs_range_overlapping(uint64_t address, size_t bytes)
