@@ -4,6 +4,8 @@
 #include "test/cuda/driver/ranges.h"
 #include "test/cuda/driver/work.h"
 
+typedef enum { FROM_HOST, TO_HOST, ON_DEVICE } direction_t;
+
 /* One end of a copy. The id notices memory that was freed and allocated again meanwhile. */
 typedef struct {
     uint64_t address;
@@ -153,28 +155,44 @@ CUresult zs_cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t bytes)
     return submit_copy(to, from, bytes, CU_STREAM_LEGACY, false);
 }
 
-static CUresult copy_between(uint64_t to, bool to_device, uint64_t from, bool from_device,
-                             size_t bytes)
+/* For the calls that name a direction. A device can address pinned memory too. */
+static CUresult submit_directed(direction_t direction, uint64_t to, uint64_t from, size_t bytes,
+                                CUstream stream, bool is_async)
 {
-    bool to_fits = to_device ? zs_range_at(to) != NULL : !zs_arena_contains(to);
-    bool from_fits = from_device ? zs_range_at(from) != NULL : !zs_arena_contains(from);
-    return bytes == 0 || (to_fits && from_fits) ? zs_cuMemcpy(to, from, bytes)
+    bool to_fits = direction == TO_HOST ? !zs_arena_contains(to) : zs_range_at(to) != NULL;
+    bool from_fits = direction == FROM_HOST ? !zs_arena_contains(from) : zs_range_at(from) != NULL;
+    return bytes == 0 || (to_fits && from_fits) ? submit_copy(to, from, bytes, stream, is_async)
                                                 : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult zs_cuMemcpyHtoD_v2(CUdeviceptr to, const void *from, size_t bytes)
 {
-    return copy_between(to, true, (uintptr_t)from, false, bytes);
+    return submit_directed(FROM_HOST, to, (uintptr_t)from, bytes, CU_STREAM_LEGACY, false);
 }
 
 CUresult zs_cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t bytes)
 {
-    return copy_between((uintptr_t)to, false, from, true, bytes);
+    return submit_directed(TO_HOST, (uintptr_t)to, from, bytes, CU_STREAM_LEGACY, false);
 }
 
 CUresult zs_cuMemcpyDtoD_v2(CUdeviceptr to, CUdeviceptr from, size_t bytes)
 {
-    return copy_between(to, true, from, true, bytes);
+    return submit_directed(ON_DEVICE, to, from, bytes, CU_STREAM_LEGACY, false);
+}
+
+CUresult zs_cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void *from, size_t bytes, CUstream stream)
+{
+    return submit_directed(FROM_HOST, to, (uintptr_t)from, bytes, stream, true);
+}
+
+CUresult zs_cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t bytes, CUstream stream)
+{
+    return submit_directed(TO_HOST, (uintptr_t)to, from, bytes, stream, true);
+}
+
+CUresult zs_cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream)
+{
+    return submit_directed(ON_DEVICE, to, from, bytes, stream, true);
 }
 
 static bool attempt_fill(CUcontext context, void *arguments)

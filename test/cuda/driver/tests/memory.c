@@ -193,7 +193,7 @@ START_TEST(registered_memory_must_stay_mapped)
 }
 END_TEST
 
-START_TEST(copies_stay_in_bounds_and_do_not_overlap)
+START_TEST(copies_keep_to_their_bounds_and_direction)
 {
     start_on(0);
     CUdeviceptr device = on_device(0), host = pinned(0);
@@ -201,6 +201,7 @@ START_TEST(copies_stay_in_bounds_and_do_not_overlap)
     FAILS(cuMemcpyAsync(device, host + 1, BYTES, NULL), INVALID_VALUE);
     FAILS(cuMemcpyAsync(device, device + 1, 2, NULL), INVALID_VALUE);
     expect_violations(3);
+    FAILS(cuMemcpyHtoDAsync(host, (void *)device, 1, NULL), INVALID_VALUE);
     ck_assert_ptr_null(zs_stand_in()->translate(device + 1, BYTES));
 }
 END_TEST
@@ -217,5 +218,5 @@ void add_memory_tests(TCase *tests)
     tcase_add_test(tests, virtual_memory_has_no_context_and_needs_a_grant);
     tcase_add_test(tests, registrations_may_not_overlap);
     tcase_add_test(tests, registered_memory_must_stay_mapped);
-    tcase_add_test(tests, copies_stay_in_bounds_and_do_not_overlap);
+    tcase_add_test(tests, copies_keep_to_their_bounds_and_direction);
 }

@@ -198,7 +198,7 @@ START_TEST(pinned_memory_is_read_and_written_late)
     start_on(0);
     CUdeviceptr from = pinned(1), device = on_device(0), to = pinned(0);
     OK(cuMemcpyAsync(device, from, BYTES, NULL));
-    OK(cuMemcpyAsync(to, device, BYTES, NULL));
+    OK(cuMemcpyDtoHAsync((void *)to, device, BYTES, NULL));
     *(char *)from = 2;
     ck_assert_int_eq(peek(to), 0);
     OK(cuStreamSynchronize(NULL));
