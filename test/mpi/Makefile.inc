@@ -14,9 +14,13 @@ test_mpi_suite_SOURCES = \
 	test/mpi/harness/harness.h \
 	test/mpi/harness/main.c \
 	test/mpi/harness/meet.c \
+	test/mpi/harness/memory.c \
+	test/mpi/harness/memory.h \
 	test/mpi/harness/messages.c \
 	test/mpi/harness/messages.h \
 	test/mpi/harness/operations.c \
+	test/mpi/harness/path.c \
+	test/mpi/harness/path.h \
 	test/mpi/harness/random.c \
 	test/mpi/harness/reference.c \
 	test/mpi/harness/reference.h \

@@ -1,5 +1,6 @@
 /* Promise 5: calls whose bytes conflict take effect one after the other, in one order. */
 #include "../harness/datatypes.h"
+#include "../harness/memory.h"
 #include "../harness/served.h"
 
 #include <pthread.h>
@@ -23,25 +24,53 @@ static void for_each_size(void (*story)(int count, int round))
     MPI_Comm_free(&comms[1]);
 }
 
-static unsigned *filled(int count, unsigned value)
+static void fill(unsigned *values, int count, unsigned value)
 {
-    unsigned *values = allocate((size_t)count * sizeof(*values));
+    unsigned *copy = allocate((size_t)count * sizeof(*copy));
 
     for (int i = 0; i < count; i++) {
-        values[i] = value;
+        copy[i] = value;
     }
+    memory_write(values, copy, (size_t)count * sizeof(*copy));
+    free(copy);
+}
+
+static unsigned *filled(int count, unsigned value)
+{
+    unsigned *values = memory_allocate(NULL, (size_t)count * sizeof(*values));
+
+    fill(values, count, value);
     return values;
+}
+
+/* The caller frees the copy. */
+static unsigned *on_host(const unsigned *values, int count)
+{
+    unsigned *copy = allocate((size_t)count * sizeof(*copy));
+
+    memory_read(copy, values, (size_t)count * sizeof(*copy));
+    return copy;
+}
+
+static unsigned first_of(const unsigned *values)
+{
+    unsigned value;
+
+    memory_read(&value, values, sizeof(value));
+    return value;
 }
 
 static void check_all(const unsigned *values, int count, unsigned expected)
 {
+    unsigned *copy = on_host(values, count);
     int at = 0;
 
-    while (at < count - 1 && values[at] == expected) {
+    while (at < count - 1 && copy[at] == expected) {
         at++;
     }
-    CHECK_THAT(values[at] == expected, "element %d of %d is %u, not %u", at, count, values[at],
+    CHECK_THAT(copy[at] == expected, "element %d of %d is %u, not %u", at, count, copy[at],
                expected);
+    free(copy);
 }
 
 /* Block r must hold first + r. */
@@ -111,9 +140,11 @@ static void finish(struct call *calls, int count)
 /* From rank + 1, the sum and then the maximum give one value, and the other order another. */
 static void check_one_order(const unsigned *values, int count)
 {
-    CHECK(values[0] == sum_of_ranks() || values[0] == (unsigned)(world_size * world_size));
-    check_all(values, count, values[0]);
-    check_ranks_agree(values[0]);
+    unsigned value = first_of(values);
+
+    CHECK(value == sum_of_ranks() || value == (unsigned)(world_size * world_size));
+    check_all(values, count, value);
+    check_ranks_agree(value);
 }
 
 static void *run_call(void *call)
@@ -141,7 +172,7 @@ static void race_threads(int count, int round)
     pthread_join(threads[1], NULL);
     served_end("both threads");
     check_one_order(shared, count);
-    free(shared);
+    memory_free(shared);
 }
 
 CASE(guard_threads, two_trainers_share_parameters, PROMISE)
@@ -161,7 +192,7 @@ static void post_crosswise(int count, int round)
     }
     finish(calls, 2);
     check_one_order(shared, count);
-    free(shared);
+    memory_free(shared);
 }
 
 CASE(guard, opposite_orders_become_one, PROMISE)
@@ -185,7 +216,7 @@ static void post_alike(int count, int round)
     }
     finish(calls, 2);
     check_all(shared, count, first == 0 ? sum_of_ranks() : (unsigned)(world_size * world_size));
-    free(shared);
+    memory_free(shared);
 }
 
 CASE(guard, a_shared_posting_order_is_kept, PROMISE)
@@ -201,17 +232,18 @@ static void scatter_then_gather(int count, int round)
     struct call calls[] = {reduction(0, pending_form(round), gradients, shard, count),
                            gather(round / 2, round % FORMS, shard, weights, count)};
 
-    for (int i = 0; i < world_size * count; i++) {
-        gradients[i] = world_rank + 1 + (world_rank == 0 ? i / count : 0);
+    for (int block = 0; block < world_size; block++) {
+        fill(gradients + (size_t)block * count, count,
+             world_rank + 1 + (world_rank == 0 ? block : 0));
     }
     calls[0].kind = REDUCE_SCATTER_BLOCK;
     post(&calls[0]);
     post(&calls[1]);
     finish(calls, 2);
     check_blocks(weights, count, sum_of_ranks());
-    free(gradients);
-    free(shard);
-    free(weights);
+    memory_free(gradients);
+    memory_free(shard);
+    memory_free(weights);
 }
 
 CASE(guard, a_chain_needs_no_wait, PROMISE)
@@ -243,14 +275,18 @@ static void interleave(int count, int round)
 
     first.type = second.type = every_other;
     overtake(&first, &second);
+
+    unsigned *result = on_host(output, 2 * world_size * count);
+
     for (int i = 0; i < 2 * world_size * count; i++) {
-        wrong += output[i] != (unsigned)(100 * (1 + i % 2) + i / 2 / count);
+        wrong += result[i] != (unsigned)(100 * (1 + i % 2) + i / 2 / count);
     }
     CHECK(wrong == 0);
+    free(result);
     MPI_Type_free(&every_other);
-    free(output);
-    free(inputs[0]);
-    free(inputs[1]);
+    memory_free(output);
+    memory_free(inputs[0]);
+    memory_free(inputs[1]);
 }
 
 CASE(no_conflict, interleaved_outputs_never_wait, NEEDS_PEERS)
@@ -268,8 +304,8 @@ static void read_twice(int count, int round)
     overtake(&first, &second);
     check_all(outputs, count, sum_of_ranks());
     check_all(outputs + count, count, world_size);
-    free(input);
-    free(outputs);
+    memory_free(input);
+    memory_free(outputs);
 }
 
 CASE(no_conflict, two_readers_never_wait, NEEDS_PEERS)
@@ -286,8 +322,8 @@ static void overwrite_input(int count, int round)
 
     overtake(&first, &second);
     check_all(output, count, 1 + (world_size - 1) * world_size);
-    free(input);
-    free(output);
+    memory_free(input);
+    memory_free(output);
 }
 
 CASE(guard, a_copied_input_holds_nothing, PROMISE)
@@ -309,14 +345,14 @@ static void start_repeats_crosswise(int count, int round)
         post(&calls[(start + world_rank) % 2]);
         post(&calls[(start + world_rank + 1) % 2]);
         CHECK(call_wait(&calls[0]) == MPI_SUCCESS && call_wait(&calls[1]) == MPI_SUCCESS);
-        check_blocks(output, count, output[0] == 200 ? 200 : 100);
-        check_ranks_agree(output[0]);
-        output[0] = 0;
+        check_blocks(output, count, first_of(output) == 200 ? 200 : 100);
+        check_ranks_agree(first_of(output));
+        fill(output, 1, 0);
     }
     finish(calls, 2);
-    free(output);
-    free(inputs[0]);
-    free(inputs[1]);
+    memory_free(output);
+    memory_free(inputs[0]);
+    memory_free(inputs[1]);
 }
 
 CASE(guard, persistent_repeats_start_in_opposite_orders, PROMISE)
@@ -336,12 +372,11 @@ static void repeat_in_place(int count, int round)
     }
     finish(calls, 1);
     check_blocks(output, count, 100);
-    for (int i = 0; i < world_size * count; i++) {
-        output[i] = 100 + world_rank;
-    }
+    fill(output, world_size * count, 100 + world_rank);
+    memory_settle(output);
     finish(calls + 1, 2);
     check_all(output, world_size * count, 100 + world_rank);
-    free(output);
+    memory_free(output);
 }
 
 CASE(guard, three_repeats_in_place, PROMISE)
@@ -356,7 +391,7 @@ CASE(guard, ten_thousand_pending_in_one_chain, PROMISE)
     struct call *calls = allocate(MANY * sizeof(*calls));
 
     MPI_Comm_dup(MPI_COMM_WORLD, &comms[1]);
-    links[0] = world_rank + 1;
+    fill(links, 1, world_rank + 1);
     turn_begin(world_rank);
     for (int i = 0; i < MANY; i++) {
         calls[i] = reduction(1, NONBLOCKING, &links[i], &links[i + 1], 1);
@@ -368,5 +403,5 @@ CASE(guard, ten_thousand_pending_in_one_chain, PROMISE)
     check_all(links + 1, MANY, world_size);
     MPI_Comm_free(&comms[1]);
     free(calls);
-    free(links);
+    memory_free(links);
 }

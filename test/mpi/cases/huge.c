@@ -37,7 +37,7 @@ static void run(struct call call, enum kind kind, enum form form)
 static uint64_t *allocate_words(size_t count)
 {
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    char *memory = memory_allocate(count * sizeof(uint64_t));
+    char *memory = memory_allocate(&(struct place){.kind = HOST}, count * sizeof(uint64_t));
 
     madvise(memory + page - (uintptr_t)memory % page, count * sizeof(uint64_t) - page,
             MADV_HUGEPAGE);

@@ -91,7 +91,9 @@ CASE(process, forked_child_disturbs_nothing, ANYWHERE)
             pid_t child = fork();
 
             if (child == 0) {
-                memset(trial->output.memory, 0, trial->output.bytes);
+                if (!memory_is_on_device(trial->output.memory)) {
+                    memset(trial->output.memory, 0, trial->output.bytes);
+                }
                 exit(EXIT_SUCCESS);
             }
             CHECK(child > 0 && waitpid(child, &status, 0) == child && status == 0);

@@ -3,7 +3,7 @@
 #ifndef TEST_BUFFER_H
 #define TEST_BUFFER_H
 
-#include "harness.h"
+#include "memory.h"
 
 struct buffer {
     unsigned char *memory, *shadow;
@@ -14,11 +14,9 @@ struct buffer {
     MPI_Datatype type; /* borrowed */
 };
 
-/* All memory that a collective touches comes from here. It is aligned to a cache line. */
-void *memory_allocate(size_t bytes);
-void memory_free(void *memory);
-
 struct buffer buffer_create(MPI_Datatype type, int count, int misalignment);
+struct buffer buffer_create_in(const struct place *place, MPI_Datatype type, int count,
+                               int misalignment);
 void buffer_free(struct buffer *buffer);
 
 void *buffer_address(const struct buffer *buffer, int element);

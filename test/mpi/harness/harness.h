@@ -20,7 +20,7 @@ extern bool on_stock;
 extern bool on_many_hosts;
 
 /* A case is passed over where its needs are not met. */
-enum { ANYWHERE = 0, NEEDS_ZSHARD = 1, NEEDS_PEERS = 2 };
+enum { ANYWHERE = 0, NEEDS_ZSHARD = 1, NEEDS_PEERS = 2, NEEDS_STAND_IN = 4 };
 
 void case_register(const char *name, unsigned needs, void (*run)(void));
 

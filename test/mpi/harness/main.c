@@ -1,6 +1,13 @@
-/* Runs the cases that match the command line, all in one job since a launch is slow. */
+/*
+ * Runs the cases that match the command line, all in one job since a launch is slow. Two options
+ * may stand between the patterns, and hold for those that follow:
+ *
+ *   --memory=NAME  where buffers live (see memory_choose)
+ *   --path=NAME    the path that each case must take; --memory sets the widest that fits it
+ */
 #include "harness.h"
 #include "messages.h"
+#include "path.h"
 #include "served.h"
 
 #include <fnmatch.h>
@@ -25,6 +32,7 @@ static int case_count;
 
 static const char *current_name = "setup";
 static atomic_int current_failures;
+static enum path required_path;
 
 void case_register(const char *name, unsigned needs, void (*run)(void))
 {
@@ -81,22 +89,41 @@ void lag(void)
     }
 }
 
+/* NULL if the case can run. */
+static const char *unmet_need(unsigned needs)
+{
+    if ((needs & NEEDS_ZSHARD) && on_stock) {
+        return "zshard";
+    }
+    if ((needs & NEEDS_PEERS) && world_size == 1) {
+        return "peers";
+    }
+    return (needs & NEEDS_STAND_IN) && !gpu_support->is_stand_in() ? "the stand-in driver" : NULL;
+}
+
 static bool run_case(const struct test_case *test)
 {
-    bool passed_over = ((test->needs & NEEDS_ZSHARD) && on_stock) ||
-                       ((test->needs & NEEDS_PEERS) && world_size == 1);
+    const char *need = unmet_need(test->needs);
 
     /* Printed first, so that the log of a hung job ends with the case that hung. */
     if (world_rank == 0) {
-        printf("%s, %d ranks%s\n", test->name, world_size, passed_over ? ": passed over" : "");
+        printf("%s, %d ranks", test->name, world_size);
+        if (strcmp(memory_chosen(), "host") != 0) {
+            printf(", %s memory", memory_chosen());
+        }
+        printf("%s%s\n", need != NULL ? ": passed over, needs " : "", need != NULL ? need : "");
         fflush(stdout);
     }
-    if (passed_over) {
+    if (need != NULL) {
         return true;
     }
     current_name = test->name;
     current_failures = 0;
+
+    struct path_mark mark = path_begin(required_path);
+
     test->run();
+    path_end_case(mark);
     meet_in_progress();
     return current_failures == 0;
 }
@@ -107,12 +134,58 @@ static bool run_matching(const char *pattern)
     bool passed = true;
 
     for (int i = 0; i < case_count; i++) {
-        if (fnmatch(pattern, cases[i].name, 0) == 0) {
+        if (fnmatch(pattern, cases[i].name, FNM_EXTMATCH) == 0) {
             matched = true;
             passed &= run_case(&cases[i]);
         }
     }
     return CHECK_THAT(matched, "no case matches %s", pattern) && passed;
+}
+
+static void choose_memory(const char *name)
+{
+    if (!memory_choose(name)) {
+        die("no such memory, or this build has no CUDA");
+    }
+    required_path = ON_DEVICES_OR_STAGED;
+    if (strcmp(name, "host") == 0 || strcmp(name, "pinned") == 0) {
+        required_path = HOST_ONLY;
+    }
+}
+
+static void choose_path(const char *name)
+{
+    for (required_path = 0; required_path < PATHS; required_path++) {
+        if (strcmp(name, path_names[required_path]) == 0) {
+            return;
+        }
+    }
+    die("no such path");
+}
+
+static bool follow(const char *argument)
+{
+    static const char memory[] = "--memory=";
+    static const char path[] = "--path=";
+
+    if (strncmp(argument, memory, strlen(memory)) == 0) {
+        choose_memory(argument + strlen(memory));
+    } else if (strncmp(argument, path, strlen(path)) == 0) {
+        choose_path(argument + strlen(path));
+    } else {
+        return run_matching(argument);
+    }
+    return true;
+}
+
+static bool close_gpu(void)
+{
+    current_name = "after MPI_Finalize";
+    current_failures = 0;
+    if (gpu_support != NULL) {
+        gpu_support->close();
+    }
+    return current_failures == 0;
 }
 
 static bool is_set(const char *variable)
@@ -136,6 +209,9 @@ int main(int argc, char **argv)
 
     on_stock = is_set("ZSHARD_TEST_STOCK");
     on_many_hosts = is_set("ZSHARD_TEST_MANY_HOSTS");
+    if (is_set("ZSHARD_TEST_CUDA_FIRST") && gpu_support != NULL) {
+        gpu_support->open();
+    }
     MPI_Init_thread(&argc, &argv, required, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
     MPI_Comm_size(MPI_COMM_WORLD, &world_size);
@@ -146,9 +222,10 @@ int main(int argc, char **argv)
     messages_open(argv[1]);
     served_open(required);
     for (int i = threads ? 3 : 2; i < argc; i++) {
-        passed &= run_matching(argv[i]);
+        passed &= follow(argv[i]);
     }
     served_close();
     MPI_Finalize();
+    passed &= close_gpu();
     return passed ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -21,6 +21,9 @@ enum counter {
     BUCKETS,
     BUCKET_OVERFLOWS,
     BUCKET_MEMORY,
+    DEVICE_CALLS,
+    STAGED_CALLS,
+    DEVICE_MEMORY,
     COUNTERS
 };
 

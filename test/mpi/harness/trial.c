@@ -98,8 +98,8 @@ static void create_buffers(struct trial *trial, int span)
                     (plan->placement == ABSOLUTE && gathers);
     int own = trial->counts[trial->rank];
 
-    trial->output =
-        buffer_create(plan->type, separate && scatters(trial) ? own : span, plan->misalignment);
+    trial->output = buffer_create_in(plan->output_place, plan->type,
+                                     separate && scatters(trial) ? own : span, plan->misalignment);
     call->recv = buffer_address(&trial->output, 0);
     call->send = MPI_IN_PLACE;
     if (separate || plan->placement == OWN_BLOCK) {
@@ -108,7 +108,8 @@ static void create_buffers(struct trial *trial, int span)
             gathers ? own * type_size(plan->type) / type_size(plan->send_type) : span;
     }
     if (separate) {
-        trial->input = buffer_create(call->send_type, call->send_count, 3 * plan->misalignment);
+        trial->input = buffer_create_in(plan->input_place, call->send_type, call->send_count,
+                                        3 * plan->misalignment);
         call->send = buffer_address(&trial->input, 0);
     } else if (plan->placement == OWN_BLOCK && gathers) {
         call->send = buffer_address(&trial->output, trial->displacements[trial->rank]);
@@ -359,6 +360,7 @@ void trial_overwrite_input(struct trial *trial)
 {
     if (trial->input.memory != NULL) {
         write_junk(&trial->input, 0, trial->call.send_count);
+        memory_settle(trial->input.memory);
     } else if (trial->plan.kind == BCAST && trial->rank == trial->call.root) {
         trial_release_block(trial, 0);
     }
@@ -367,6 +369,7 @@ void trial_overwrite_input(struct trial *trial)
 void trial_release_block(struct trial *trial, int rank)
 {
     trial_spoil_block(trial, rank, true);
+    memory_settle(trial->output.memory);
     trial->released[rank] = true;
 }
 

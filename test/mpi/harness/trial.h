@@ -34,6 +34,7 @@ struct plan {
     MPI_Datatype send_type; /* of a gather; type */
     enum operation operation;
     enum placement placement;
+    const struct place *input_place, *output_place; /* as the command line says */
     int misalignment;
     int root;
     int seed;
