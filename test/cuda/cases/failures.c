@@ -1,0 +1,257 @@
+/* A driver error on one rank is an MPI error on all, with one message, and the next call works. */
+#include "../../mpi/harness/datatypes.h"
+#include "../../mpi/harness/errors.h"
+#include "../../mpi/harness/messages.h"
+#include "../harness/watch.h"
+
+#include <stdio.h>
+#include <string.h>
+
+struct story {
+    struct plan plan;
+    bool is_cold;        /* each attempt is a context's first call */
+    bool peers_use_host; /* only the failing rank has device memory */
+};
+
+static int failing_rank(void)
+{
+    return world_size / 2;
+}
+
+static const char *collective_name(enum kind kind)
+{
+    if (GATHERS & 1U << kind) {
+        return "allgather";
+    }
+    return kind == REDUCE_SCATTER_BLOCK ? "reduce_scatter" : kind_names[kind];
+}
+
+/* Leaves a persistent request for another start. */
+static int post_and_wait(struct call *call)
+{
+    int error = call_post(call);
+
+    MPI_Error_class(error == MPI_SUCCESS ? call_wait(call) : error, &error);
+    return error;
+}
+
+static void check_message(const struct plan *plan, const char *function, const char *error)
+{
+    char text[256];
+    int length = snprintf(text, sizeof(text), "zshard: rank %d of \"model\": %s failed", world_rank,
+                          function);
+
+    CHECK_PRINTED(1, text);
+
+    /* It is this one that tells the device. */
+    if (strcmp(function, "cuPointerGetAttributes") != 0) {
+        snprintf(text + length, sizeof(text) - (size_t)length, " on device %d in this %s: %s",
+                 device_of(plan->output_place), collective_name(plan->kind), error);
+        CHECK_PRINTED(1, text);
+    }
+}
+
+static void check_errors_agree(const struct story *story, int error, const char *what)
+{
+    bool root_is_on_host = story->plan.kind == BCAST && story->peers_use_host &&
+                           story->plan.root != failing_rank() && !on_many_hosts;
+    int errors[MAX_RANKS];
+
+    share_with_all(error, errors);
+    CHECK_THAT(error == MPI_SUCCESS || error == MPI_ERR_OTHER, "%s: error class %d", what, error);
+    CHECK_THAT(error == errors[failing_rank()] || (root_is_on_host && error == MPI_SUCCESS),
+               "%s: error class %d, but %d on the failing rank", what, error,
+               errors[failing_rank()]);
+}
+
+/* A failed call may have written part of its result, but nothing else. */
+static void check_only_the_result_was_written(struct trial *trial)
+{
+    enum kind kind = trial->plan.kind;
+    int count = trial->call.count * (kind == ALLGATHER ? world_size : 1);
+    void *ignored = memory_allocate(&in_host_memory, call_bytes(&trial->call));
+
+    buffer_read(&trial->output, 0, count, ignored);
+    CHECK(buffer_is_intact(&trial->output) && buffer_is_intact(&trial->input));
+    memory_free(ignored);
+}
+
+/* Returns whether the call had an nth call of the driver. */
+static bool fail_nth(const struct story *story, MPI_Comm comm, int nth, int *error_count)
+{
+    bool fails = world_rank == failing_rank();
+    struct place place = story->is_cold && fails ? place_in_new_context(0) : on_own_device;
+    struct plan plan =
+        plan_in(story->peers_use_host && !fails ? &in_host_memory : &place, story->plan);
+    char what[128];
+
+    plan.comm = comm;
+    plan.seed = nth;
+
+    struct trial *trial = trial_create(plan);
+    CUcontext before = context_switch(NULL);
+
+    messages_begin();
+    stand_in->fail(NULL, fails ? (uint64_t)nth : 0, CUDA_ERROR_UNKNOWN);
+
+    int error = post_and_wait(&trial->call);
+    const char *function = fails ? stand_in->failed() : NULL;
+
+    stand_in->fail(NULL, 0, CUDA_SUCCESS);
+    messages_end();
+    context_switch(before);
+    snprintf(what, sizeof(what), "%s %s of %d, call %d (%s)", form_names[plan.form],
+             kind_names[plan.kind], plan.count, nth, function != NULL ? function : "not here");
+    check_errors_agree(story, error, what);
+    if (fails) {
+        CHECK_THAT(messages_count(" failed") == (error != MPI_SUCCESS), "%s: messages", what);
+        if (error != MPI_SUCCESS && CHECK_THAT(function != NULL, "%s: a stray error", what)) {
+            check_message(&plan, function, "CUDA_ERROR_UNKNOWN");
+        }
+    }
+    if (error == MPI_SUCCESS) {
+        trial_check(trial);
+    } else {
+        check_only_the_result_was_written(trial);
+    }
+    *error_count += error != MPI_SUCCESS;
+
+    trial_refill(trial);
+    CHECK_THAT(post_and_wait(&trial->call) == MPI_SUCCESS, "%s: the next call failed", what);
+    trial_check(trial);
+    trial_free(trial);
+    return sum_over_ranks(function != NULL) > 0;
+}
+
+/* Of each driver call in turn, until the collective ends before its turn has come. */
+static void sweep(struct story story)
+{
+    MPI_Comm comm = errors_communicator("model");
+    bool is_on_host = story.peers_use_host && world_rank != failing_rank();
+    int errors = 0;
+
+    devices_open();
+
+    struct path_mark mark = path_begin(is_on_host ? HOST_ONLY : ON_DEVICES_OR_STAGED);
+
+    for (int nth = 1; fail_nth(&story, comm, nth, &errors);) {
+        nth++;
+    }
+    path_end_case(mark);
+    CHECK(world_rank != failing_rank() || errors > 0);
+    MPI_Comm_free(&comm);
+}
+
+static void sweep_collectives(struct story story)
+{
+    static const enum kind kinds[] = {ALLGATHER, REDUCE_SCATTER_BLOCK, ALLREDUCE, BCAST, BCAST};
+
+    for (int nth = 0; nth < LENGTH(kinds) * FORMS; nth++) {
+        story.plan.kind = kinds[nth % LENGTH(kinds)];
+        story.plan.form = nth / LENGTH(kinds);
+        story.plan.root = nth % LENGTH(kinds) % 2 ? 0 : failing_rank();
+        sweep(story);
+    }
+}
+
+/* A few chunks of the size that failures.test sets, and too much to ride with the summaries. */
+enum { CHUNKS = 17 * KIB };
+
+CASE(failures, of_each_call_in_a_small_collective, ON_STAND_IN)
+{
+    sweep_collectives((struct story){.plan = {.count = SMALL}});
+}
+
+CASE(failures, of_each_call_in_a_large_collective, ON_STAND_IN)
+{
+    sweep_collectives((struct story){.plan = {.count = CHUNKS}});
+}
+
+CASE(failures, reach_ranks_that_use_host_memory, ON_STAND_IN)
+{
+    sweep_collectives((struct story){.plan = {.count = CHUNKS}, .peers_use_host = true});
+}
+
+CASE(failures, of_each_call_in_a_user_operation_with_holes, ON_STAND_IN)
+{
+    struct story story = {
+        .plan = {.kind = ALLREDUCE, .count = CHUNKS / 3, .operation = USER_ORDERED}};
+
+    story.plan.type = type_strided(MPI_INT, 3);
+    for (story.plan.form = 0; story.plan.form < PERSISTENT; story.plan.form++) {
+        sweep(story);
+    }
+    MPI_Type_free(&story.plan.type);
+}
+
+/* Streams, events, kernels and memory are made in a context's first call. */
+CASE(failures, of_each_call_while_a_context_is_set_up, ON_STAND_IN)
+{
+    struct story story = {.plan = {.kind = ALLREDUCE, .count = 2 * KIB}, .is_cold = true};
+
+    sweep(story);
+    story.plan.form = NONBLOCKING;
+    sweep(story);
+    story.peers_use_host = true;
+    sweep(story);
+}
+
+/* The program's own work writes to memory that it has unmapped meanwhile. */
+static void poison(const struct place *place)
+{
+    struct place pooled = {.kind = POOLED, .context = place->context};
+    CUcontext before = context_switch(place->context);
+    CUdeviceptr address;
+    CUstream stream;
+
+    MUST(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    address = (CUdeviceptr)memory_allocate(&pooled, KIB);
+    CHECK(stand_in->hold(stream) == CUDA_SUCCESS);
+    MUST(cuMemsetD8Async(address, 0, KIB, stream));
+    memory_free((void *)address);
+    stand_in->release();
+    CHECK(driver.cuStreamSynchronize(stream) == CUDA_ERROR_ILLEGAL_ADDRESS);
+    stand_in->forgive();
+    context_switch(before);
+}
+
+CASE(poisoned, context_fails_every_call_and_spares_the_others, ON_STAND_IN)
+{
+    enum { COUNT = 4 * FORMS };
+    static const enum kind kinds[] = {ALLGATHER, ALLREDUCE};
+    bool fails = world_rank == failing_rank();
+    MPI_Comm comm = errors_communicator("model");
+    struct place place = place_in_new_context(0);
+    struct plan plan = plan_in(&place, (struct plan){.comm = comm, .count = LARGE});
+    struct trial *trials[COUNT];
+
+    path_run_all(ON_DEVICES, plan, 1 << ALLREDUCE);
+    for (int i = 0; i < COUNT; i++) {
+        plan.kind = kinds[i % 2];
+        plan.count = i / 2 % 2 ? SMALL : LARGE;
+        plan.form = i / 4;
+        trials[i] = trial_create(plan);
+        trial_settle(trials[i]);
+    }
+    if (fails) {
+        poison(&place);
+    }
+    for (int i = 0; i < COUNT; i++) {
+        messages_begin();
+        CHECK(errors_run(&trials[i]->call) == MPI_ERR_OTHER);
+        messages_end();
+        CHECK_PRINTED(1, ": CUDA_ERROR_ILLEGAL_ADDRESS");
+    }
+
+    /* A poisoned context frees nothing but all at once. */
+    if (fails) {
+        context_destroy(&place);
+    }
+    for (int i = 0; i < COUNT; i++) {
+        trial_free(trials[i]);
+    }
+    plan = (struct plan){.comm = comm, .count = LARGE};
+    path_run_all(HOST_ONLY, plan_in(&in_host_memory, plan), ALL_DATA);
+    path_run_all(ON_DEVICES, plan_in(&on_own_device, plan), ALL_DATA);
+    MPI_Comm_free(&comm);
+}

@@ -1,0 +1,109 @@
+/* What a device cannot give, zshard does without: a right result, and no error. Each case works in
+ * new contexts, where nothing that an earlier one allocated or opened can help. */
+#include "../../mpi/harness/datatypes.h"
+#include "../harness/watch.h"
+
+static bool is_odd_rank(void)
+{
+    return world_rank == world_size / 2;
+}
+
+/* The rank that is short of memory posts first, and overwrites its input before any other posts. */
+static void run_with_a_full_device(const struct place *place, struct plan plan, bool is_full)
+{
+    struct trial *trial = trial_create(plan_in(place, plan));
+    struct path_mark mark = path_begin(STAGED);
+    uint64_t overflows = counter_read(BUCKET_OVERFLOWS);
+    CUdevice device = device_of(place);
+
+    if (is_full) {
+        stand_in->limit_memory(device, stand_in->counts().device_bytes[device]);
+    }
+    if (plan.form == BLOCKING) {
+        trial_post(trial);
+    } else {
+        turn_begin(!is_full);
+        trial_post(trial);
+        trial_overwrite_input(trial);
+        turn_end(!is_full, 2);
+    }
+    CHECK(call_wait(&trial->call) == MPI_SUCCESS);
+    stand_in->limit_memory(device, 0);
+    path_end(mark, 1, kind_names[plan.kind]);
+    CHECK(counter_read(BUCKET_OVERFLOWS) == overflows);
+    trial_finish(trial);
+}
+
+static void run_out_of_memory(bool is_full)
+{
+    struct place place = place_in_new_context(0);
+    MPI_Datatype strided = type_strided(MPI_INT, 3);
+
+    for (int nth = 0; nth < BARRIER * FORMS; nth++) {
+        struct plan plan = {.kind = nth % BARRIER, .form = nth / BARRIER, .count = LARGE};
+
+        /* Only a rank that has something to give needs memory. */
+        plan.root = world_size / 2;
+        if (plan.kind == ALLGATHERV) {
+            plan.kind = ALLGATHER;
+            plan.type = strided;
+        }
+        run_with_a_full_device(&place, plan, is_full);
+    }
+    CHECK(!is_full || stand_in->counts().pinned_bytes > 0);
+    MPI_Type_free(&strided);
+
+    /* The shortage is over. */
+    path_run_all(ON_DEVICES, plan_in(&place, (struct plan){.count = LARGE}), 1 << ALLREDUCE);
+}
+
+CASE(fallbacks, one_full_device_uses_pinned_memory, ON_STAND_IN)
+{
+    run_out_of_memory(is_odd_rank());
+}
+
+CASE(fallbacks, all_full_devices_use_pinned_memory, ON_STAND_IN)
+{
+    run_out_of_memory(true);
+}
+
+static void fail_once(const char *function, CUresult result, enum form form,
+                      enum operation operation)
+{
+    struct place place = place_in_new_context(0);
+    struct plan plan = {.kind = ALLREDUCE, .form = form, .count = LARGE, .operation = operation};
+    struct trial *trial = trial_create(plan_in(&place, plan));
+
+    stand_in->fail(function, is_odd_rank(), result);
+    trial_watch(trial, STAGED);
+    CHECK_THAT(!is_odd_rank() || stand_in->failed() != NULL, "%s was never called", function);
+    stand_in->fail(NULL, 0, CUDA_SUCCESS);
+    trial_free(trial);
+    path_run_all(ON_DEVICES_OR_STAGED, plan_in(&place, plan), 1 << ALLREDUCE | 1 << ALLGATHER);
+}
+
+CASE(fallbacks, a_handle_that_one_rank_cannot_get_or_open_makes_all_stage, ON_STAND_IN)
+{
+    for (enum form form = 0; form < FORMS; form++) {
+        fail_once("cuIpcGetMemHandle", CUDA_ERROR_NOT_SUPPORTED, form, SUM);
+        fail_once("cuIpcOpenMemHandle", CUDA_ERROR_PEER_ACCESS_UNSUPPORTED, form, SUM);
+        fail_once("cuIpcOpenMemHandle", CUDA_ERROR_OUT_OF_MEMORY, form, SUM);
+    }
+}
+
+/* Run first: memory may be pinned once for all contexts. */
+CASE(unpinned, memory_that_cannot_be_pinned_is_used_as_it_is, ON_STAND_IN)
+{
+    fail_once("cuMemHostRegister", CUDA_ERROR_OUT_OF_MEMORY, BLOCKING, USER_ORDERED);
+}
+
+/* For a job in which IPC or peer access is denied, or turned off, on some rank. */
+CASE(denied, every_call_is_staged_on_every_rank, ON_GPUS)
+{
+    struct plan plan = plan_in(&on_own_device, (struct plan){.count = LARGE});
+
+    path_run_all(STAGED, plan, 1 << ALLGATHER | 1 << REDUCE_SCATTER_BLOCK | 1 << ALLREDUCE);
+
+    /* A rank that gives or takes nothing in these may never find out what it is denied. */
+    path_run_all(ON_DEVICES_OR_STAGED, plan, 1 << ALLGATHERV | 1 << REDUCE_SCATTER | 1 << BCAST);
+}

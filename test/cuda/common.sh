@@ -1,0 +1,40 @@
+# shellcheck shell=bash
+# What the tests on device memory add to the functions that launch MPI jobs. A user may set:
+#   ZSHARD_TEST_DRIVER=real   use the machine's own CUDA driver, not the stand-in
+#   ZSHARD_TEST_DEVICES=N     use the last N devices (default: the upper half)
+#   ZSHARD_TEST_SEED=N        another mix of kinds of memory
+
+# shellcheck source=test/mpi/common.sh
+source "$ZSHARD_SRCDIR/test/mpi/common.sh"
+
+needs_zshard
+
+case ${ZSHARD_TEST_DRIVER:=stand-in} in
+stand-in)
+    stand_in=$ZSHARD_BUILDDIR/test/cuda/driver/lib
+    [[ -e $stand_in/libcuda.so.1 ]] || fail "there is no stand-in driver in $stand_in"
+    export LD_LIBRARY_PATH=$stand_in${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+    ;;
+real) ;;
+*) fail "ZSHARD_TEST_DRIVER is '$ZSHARD_TEST_DRIVER', not 'stand-in' or 'real'" ;;
+esac
+
+on_stand_in() {
+    [[ $ZSHARD_TEST_DRIVER == stand-in ]]
+}
+
+needs_stand_in() {
+    on_stand_in || skip "this needs the controls of the stand-in driver"
+}
+
+# only_on RANKS-PATTERN VARIABLE=VALUE...: makes $differ, a script to put before a job's program,
+# which gives those ranks these variables. Of test hosts 2+2, the first has ranks [01].
+differ=$scratch/differ
+only_on() {
+    cat >"$differ" <<END
+case \$OMPI_COMM_WORLD_RANK in
+$1) export $(printf '%q ' "${@:2}") ;;
+esac
+exec "\$@"
+END
+}

@@ -1,0 +1,63 @@
+#include "watch.h"
+
+const struct place in_host_memory = {.kind = HOST};
+const struct place on_own_device = {.kind = PLAIN};
+
+struct plan plan_in(const struct place *place, struct plan plan)
+{
+    plan.input_place = plan.output_place = place;
+    return plan;
+}
+
+void trial_settle(const struct trial *trial)
+{
+    memory_settle(trial->input.memory);
+    memory_settle(trial->output.memory);
+}
+
+zs_stand_in_counts_t trial_watch(struct trial *trial, enum path path)
+{
+    struct path_mark mark = path_begin(path);
+
+    trial_settle(trial);
+
+    zs_stand_in_counts_t before = stand_in->counts();
+
+    trial_post(trial);
+    CHECK(call_wait(&trial->call) == MPI_SUCCESS);
+
+    zs_stand_in_counts_t after = stand_in->counts();
+
+    path_end(mark, 1, kind_names[trial->plan.kind]);
+    trial_check(trial);
+    return (zs_stand_in_counts_t){
+        .bytes_to_device = after.bytes_to_device - before.bytes_to_device,
+        .bytes_to_host = after.bytes_to_host - before.bytes_to_host,
+        .bytes_read_through_ipc = after.bytes_read_through_ipc - before.bytes_read_through_ipc,
+        .launches = after.launches - before.launches,
+        .device_synchronisations = after.device_synchronisations - before.device_synchronisations,
+        .creations = after.creations - before.creations,
+    };
+}
+
+void share_with_all(int value, int all[MAX_RANKS])
+{
+    int copies[MAX_RANKS];
+
+    for (int rank = 0; rank < world_size; rank++) {
+        copies[rank] = value;
+    }
+    MPI_Alltoall(copies, 1, MPI_INT, all, 1, MPI_INT, MPI_COMM_WORLD);
+}
+
+int sum_over_ranks(int value)
+{
+    int all[MAX_RANKS];
+    int sum = 0;
+
+    share_with_all(value, all);
+    for (int rank = 0; rank < world_size; rank++) {
+        sum += all[rank];
+    }
+    return sum;
+}

@@ -1,0 +1,84 @@
+/*
+ * A libucp.so.0 to preload. It depends on the real one, where dlsym finds all that is not here.
+ * Like a network card it waits for no stream, so data that is handed over too early arrives stale.
+ */
+#include "mock.h"
+#include "../driver/stand_in.h"
+
+#include <dlfcn.h>
+#include <stdatomic.h>
+#include <ucp/api/ucp.h>
+
+#define REAL(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
+
+zs_mock_ucx_counts_fn zs_mock_ucx_counts;
+
+static _Atomic uint64_t sent, received;
+
+zs_mock_ucx_counts_t zs_mock_ucx_counts(void)
+{
+    return (zs_mock_ucx_counts_t){.sent = sent, .received = received};
+}
+
+/* NULL until someone else has loaded the driver. */
+static const zs_stand_in_t *find_stand_in(void)
+{
+    static const zs_stand_in_t *_Atomic stand_in;
+
+    if (stand_in == NULL) {
+        void *driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+        zs_stand_in_fn *controls = driver != NULL ? dlsym(driver, ZS_STAND_IN_SYMBOL) : NULL;
+
+        stand_in = controls != NULL ? controls() : NULL;
+    }
+    return stand_in;
+}
+
+/* A range that only starts in device memory stays as it is, and so crashes. Counts are in bytes,
+ * since zshard passes no datatype. */
+static void *reachable(const void *buffer, size_t bytes, _Atomic uint64_t *total)
+{
+    const zs_stand_in_t *stand_in = find_stand_in();
+    void *hidden = stand_in != NULL ? stand_in->translate((CUdeviceptr)buffer, bytes) : NULL;
+
+    if (hidden == NULL) {
+        return (void *)buffer;
+    }
+    *total += bytes;
+    return hidden;
+}
+
+static ucp_request_param_t for_host_memory(const ucp_request_param_t *param)
+{
+    ucp_request_param_t copy = *param;
+
+    copy.op_attr_mask &= ~(uint32_t)UCP_OP_ATTR_FIELD_MEMORY_TYPE;
+    return copy;
+}
+
+ucs_status_t ucp_context_query(ucp_context_h context_p, ucp_context_attr_t *attr)
+{
+    ucs_status_t status = REAL(ucp_context_query)(context_p, attr);
+
+    if (status == UCS_OK && (attr->field_mask & UCP_ATTR_FIELD_MEMORY_TYPES)) {
+        attr->memory_types |= UINT64_C(1) << UCS_MEMORY_TYPE_CUDA;
+    }
+    return status;
+}
+
+ucs_status_ptr_t ucp_tag_send_nbx(ucp_ep_h ep, const void *buffer, size_t count, ucp_tag_t tag,
+                                  const ucp_request_param_t *param)
+{
+    ucp_request_param_t copy = for_host_memory(param);
+
+    return REAL(ucp_tag_send_nbx)(ep, reachable(buffer, count, &sent), count, tag, &copy);
+}
+
+ucs_status_ptr_t ucp_tag_recv_nbx(ucp_worker_h worker, void *buffer, size_t count, ucp_tag_t tag,
+                                  ucp_tag_t tag_mask, const ucp_request_param_t *param)
+{
+    ucp_request_param_t copy = for_host_memory(param);
+
+    return REAL(ucp_tag_recv_nbx)(worker, reachable(buffer, count, &received), count, tag, tag_mask,
+                                  &copy);
+}
