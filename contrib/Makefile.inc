@@ -1,20 +1,31 @@
 bin_PROGRAMS += contrib/bench/zshard-bench
 contrib_bench_zshard_bench_SOURCES = \
 	contrib/bench/bench.h \
+	contrib/bench/buffers.c \
+	contrib/bench/buffers.h \
 	contrib/bench/call.c \
 	contrib/bench/counters.c \
 	contrib/bench/counters.h \
 	contrib/bench/data.c \
 	contrib/bench/data.h \
+	contrib/bench/gpu.h \
 	contrib/bench/main.c \
 	contrib/bench/measure.c \
 	contrib/bench/measure.h \
 	contrib/bench/options.c \
 	contrib/bench/options.h \
+	contrib/bench/readiness.c \
+	contrib/bench/readiness.h \
 	contrib/bench/report.c \
 	contrib/bench/report.h
-contrib_bench_zshard_bench_CPPFLAGS = $(MPI_CFLAGS)
+contrib_bench_zshard_bench_CPPFLAGS = $(MPI_CFLAGS) $(CUDA_CFLAGS)
 contrib_bench_zshard_bench_LDADD = $(MPI_LIBS)
+if HAVE_CUDA
+contrib_bench_zshard_bench_SOURCES += contrib/bench/gpu.c
+contrib_bench_zshard_bench_LDADD += -ldl
+else
+contrib_bench_zshard_bench_SOURCES += contrib/bench/gpu_absent.c
+endif
 
 noinst_PROGRAMS += contrib/examples/zero-train
 contrib_examples_zero_train_SOURCES = \

@@ -31,11 +31,23 @@ typedef enum {
 typedef enum { FORM_BLOCKING, FORM_NONBLOCKING, FORM_PERSISTENT, FORMS } form_t;
 typedef enum { INT8, UINT8, INT32, UINT32, INT64, UINT64, FLOAT, DOUBLE, TYPES } type_t;
 typedef enum { SUM, PROD, MIN, MAX, OPS } op_t;
+typedef enum { MEMORY_HOST, MEMORY_DEVICE, MEMORY_MANAGED, MEMORY_PINNED, MEMORIES } memory_t;
 
 extern const char *const collective_names[COLLECTIVES];
 extern const char *const form_names[FORMS];
 extern const char *const type_names[TYPES];
 extern const char *const op_names[OPS];
+extern const char *const memory_names[MEMORIES];
+
+typedef struct {
+    char *input, *output;
+} buffers_t;
+
+/* Some bytes of the input or of the output. */
+typedef struct {
+    bool in_output;
+    size_t offset, bytes;
+} span_t;
 
 /* One row of the output: a collective and its arguments, on MPI_COMM_WORLD. */
 typedef struct {
@@ -43,12 +55,25 @@ typedef struct {
     form_t form;
     type_t type;
     op_t op;
-    bool in_place;
+    memory_t memory;
+    bool in_place, staged;
     int rank, ranks;
     int count;             /* of the whole tensor: a gather's output, a reduction's input */
     int *counts, *offsets; /* of each rank's shard, for gathers and reduce-scatters */
-    char *input, *output;
+    buffers_t tensors;     /* in the chosen memory */
+    buffers_t mirror; /* where they are filled and checked: themselves, or a copy on the host */
+    buffers_t passed; /* what MPI gets: the tensors, or another copy if the call is staged */
 } call_t;
+
+static inline bool is_on_gpu(memory_t memory)
+{
+    return memory == MEMORY_DEVICE || memory == MEMORY_MANAGED;
+}
+
+static inline char *span_start(buffers_t buffers, span_t span)
+{
+    return (span.in_output ? buffers.output : buffers.input) + span.offset;
+}
 
 static inline bool gathers(collective_t collective)
 {
@@ -75,10 +100,14 @@ void call_resize(call_t *call, size_t bytes);
 
 size_t call_bytes(const call_t *call);
 
+/* What the call reads on this rank, and where it leaves its result. */
+span_t call_source(const call_t *call, int root);
+span_t call_result(const call_t *call);
+
 /* Returns the request of a persistent call, and MPI_REQUEST_NULL for the other forms. */
 MPI_Request call_prepare(const call_t *call, int root);
 
-/* Makes the call and waits for it. REQUEST is what call_prepare gave for the same root. */
+/* Stages and makes the call, and waits. REQUEST is what call_prepare gave for the same root. */
 void call_run(const call_t *call, int root, MPI_Request *request);
 
 #endif

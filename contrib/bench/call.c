@@ -1,5 +1,6 @@
 /* Turns a call's description into MPI calls. */
 #include "bench.h"
+#include "buffers.h"
 
 #include <stdint.h>
 #include <stdio.h>
@@ -12,6 +13,7 @@ const char *const form_names[FORMS] = {"blocking", "nonblocking", "persistent"};
 const char *const type_names[TYPES] = {"int8",  "uint8",  "int32", "uint32",
                                        "int64", "uint64", "float", "double"};
 const char *const op_names[OPS] = {"sum", "prod", "min", "max"};
+const char *const memory_names[MEMORIES] = {"host", "device", "managed", "pinned"};
 
 static const struct {
     MPI_Datatype handle;
@@ -69,6 +71,28 @@ size_t call_bytes(const call_t *call)
     return (size_t)call->count * type_size(call->type);
 }
 
+span_t call_source(const call_t *call, int root)
+{
+    size_t size = type_size(call->type);
+
+    if (gathers(call->collective)) {
+        return (span_t){call->in_place,
+                        call->in_place ? (size_t)call->offsets[call->rank] * size : 0,
+                        (size_t)call->counts[call->rank] * size};
+    }
+    if (reduces(call->collective)) {
+        return (span_t){call->in_place, 0, call_bytes(call)};
+    }
+    return (span_t){true, 0, call->rank == root ? call_bytes(call) : 0};
+}
+
+span_t call_result(const call_t *call)
+{
+    int count = scatters(call->collective) ? call->counts[call->rank] : call->count;
+
+    return (span_t){true, 0, (size_t)count * type_size(call->type)};
+}
+
 #ifdef PERSISTENT
 #define INIT(name, ...) PERSISTENT(name)(__VA_ARGS__, MPI_INFO_NULL, request)
 #else
@@ -89,8 +113,8 @@ size_t call_bytes(const call_t *call)
 
 static void issue(const call_t *call, int root, MPI_Request *request)
 {
-    const void *in = call->in_place ? MPI_IN_PLACE : call->input;
-    void *out = call->output;
+    const void *in = call->in_place ? MPI_IN_PLACE : call->passed.input;
+    void *out = call->passed.output;
     int shard = call->counts[call->rank];
     MPI_Datatype type = types[call->type].handle;
     MPI_Op op = ops[call->op];
@@ -133,6 +157,9 @@ MPI_Request call_prepare(const call_t *call, int root)
 
 void call_run(const call_t *call, int root, MPI_Request *request)
 {
+    if (call->staged) {
+        buffers_copy(call->passed, call->tensors, call_source(call, root));
+    }
     if (call->form == FORM_PERSISTENT) {
         MPI_Start(request);
     } else {
@@ -140,5 +167,8 @@ void call_run(const call_t *call, int root, MPI_Request *request)
     }
     if (call->form != FORM_BLOCKING) {
         MPI_Wait(request, MPI_STATUS_IGNORE);
+    }
+    if (call->staged && (call->collective != BCAST || call->rank != root)) {
+        buffers_copy(call->tensors, call->passed, call_result(call));
     }
 }

@@ -1,5 +1,7 @@
 #include "data.h"
 
+#include "buffers.h"
+
 #include <stdint.h>
 #include <string.h>
 
@@ -120,37 +122,38 @@ static long long count_unlike(const call_t *call, const char *buffer, int rank, 
 
 static char *output_shard(const call_t *call, int rank)
 {
-    return call->output + (size_t)call->offsets[rank] * type_size(call->type);
+    return call->mirror.output + (size_t)call->offsets[rank] * type_size(call->type);
 }
 
 void data_fill(const call_t *call, int root, unsigned round)
 {
-    if (gathers(call->collective)) {
-        fill(call, call->in_place ? output_shard(call, call->rank) : call->input,
-             call->counts[call->rank], round);
-    } else if (reduces(call->collective)) {
-        fill(call, call->in_place ? call->output : call->input, call->count, round);
-    } else if (call->rank == root) {
-        fill(call, call->output, call->count, round);
-    }
+    span_t source = call_source(call, root);
+
+    fill(call, span_start(call->mirror, source), (int)(source.bytes / type_size(call->type)),
+         round);
+    buffers_copy(call->tensors, call->mirror, source);
 }
 
 void data_poison(const call_t *call)
 {
-    memset(call->output, 0xff, call_bytes(call));
+    span_t whole = {.in_output = true, .bytes = call_bytes(call)};
+
+    memset(call->mirror.output, 0xff, whole.bytes);
+    buffers_copy(call->tensors, call->mirror, whole);
 }
 
 long long data_count_wrong(const call_t *call, int root, unsigned round)
 {
     long long wrong = 0;
 
+    buffers_copy(call->mirror, call->tensors, call_result(call));
     if (scatters(call->collective)) {
-        return count_unlike(call, call->output, REDUCED, round, call->offsets[call->rank],
+        return count_unlike(call, call->mirror.output, REDUCED, round, call->offsets[call->rank],
                             call->counts[call->rank]);
     }
     if (!gathers(call->collective)) {
-        return count_unlike(call, call->output, call->collective == BCAST ? root : REDUCED, round,
-                            0, call->count);
+        return count_unlike(call, call->mirror.output, call->collective == BCAST ? root : REDUCED,
+                            round, 0, call->count);
     }
     for (int rank = 0; rank < call->ranks; rank++) {
         wrong += count_unlike(call, output_shard(call, rank), rank, round, 0, call->counts[rank]);

@@ -1,7 +1,10 @@
 /* Walks through every combination that the options choose. */
+#include "buffers.h"
 #include "counters.h"
+#include "gpu.h"
 #include "measure.h"
 #include "options.h"
+#include "readiness.h"
 #include "report.h"
 
 #include <stdint.h>
@@ -65,37 +68,48 @@ static long long run_types_and_ops(const options_t *options, call_t *call)
     return wrong;
 }
 
-static long long run(const options_t *options, int rank, int ranks)
+static int run_all(const options_t *options, call_t *call)
 {
-    /* The smallest tensor has an element for each rank, whatever the options say. */
-    size_t capacity = options->max_bytes + (size_t)ranks * sizeof(uint64_t);
     bool by_zshard = zshard_serves_world();
     long long wrong = 0;
+
+    if (call->rank == 0) {
+        report_header(options, call->ranks, by_zshard);
+    }
+    for (call->collective = 0; call->collective < COLLECTIVES; call->collective++) {
+        for (call->form = 0; call->form < FORMS; call->form++) {
+            if (is_chosen(options->collectives, call->collective) &&
+                is_chosen(options->forms, call->form)) {
+                wrong += run_types_and_ops(options, call);
+            }
+        }
+    }
+    if (wrong > 0) {
+        fprintf(stderr, "zshard-bench: %lld elements were wrong\n", wrong);
+    }
+    return wrong > 0 ? EXIT_WRONG : EXIT_SUCCESS;
+}
+
+static int run(const options_t *options, int rank, int ranks)
+{
     call_t call = {
+        .memory = options->memory,
+        .staged = options->staged,
         .rank = rank,
         .ranks = ranks,
         .counts = allocate((size_t)ranks, sizeof(int)),
         .offsets = allocate((size_t)ranks, sizeof(int)),
-        .input = allocate(capacity, 1),
-        .output = allocate(capacity, 1),
     };
 
-    if (rank == 0) {
-        report_header(options, ranks, by_zshard);
-    }
-    for (call.collective = 0; call.collective < COLLECTIVES; call.collective++) {
-        for (call.form = 0; call.form < FORMS; call.form++) {
-            if (is_chosen(options->collectives, call.collective) &&
-                is_chosen(options->forms, call.form)) {
-                wrong += run_types_and_ops(options, &call);
-            }
-        }
-    }
-    free(call.output);
-    free(call.input);
+    /* The smallest tensor has an element for each rank, whatever the options say. */
+    buffers_create(&call, options->max_bytes + (size_t)ranks * sizeof(uint64_t));
+    counters_open();
+    int status = library_takes_buffers(options, &call) ? run_all(options, &call) : EXIT_USAGE;
+    counters_close();
+    buffers_destroy(&call);
     free(call.offsets);
     free(call.counts);
-    return wrong;
+    return status;
 }
 
 int main(int argc, char **argv)
@@ -118,12 +132,8 @@ int main(int argc, char **argv)
         return EXIT_USAGE;
     }
 
-    counters_open();
-    long long wrong = run(&options, rank, ranks);
-    counters_close();
-    if (wrong > 0) {
-        fprintf(stderr, "zshard-bench: %lld elements were wrong\n", wrong);
-    }
+    int status = open_gpus(&options) ? run(&options, rank, ranks) : EXIT_USAGE;
     MPI_Finalize();
-    return wrong > 0 ? EXIT_WRONG : EXIT_SUCCESS;
+    gpu_close();
+    return status;
 }

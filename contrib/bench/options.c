@@ -1,5 +1,7 @@
 #include "options.h"
 
+#include "gpu.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
@@ -33,6 +35,11 @@ static const char usage[] =
     "  -f, --factor N         from one size to the next (default: 4)\n"
     "  -n, --iterations N     timed samples of each size (default: 9 to 200, by size)\n"
     "  -w, --warmups N        untimed samples before them (default: 3)\n"
+    "      --memory KIND      host, device, managed or pinned (default: host)\n"
+    "      --device N         the GPU of every rank (default: the rank on its host, modulo\n"
+    "                         the number of GPUs)\n"
+    "      --staged           time a copy to pinned memory, the call there and a copy back:\n"
+    "                         the baseline for a library that cannot take device memory\n"
     "      --csv              print CSV in place of a table\n"
     "  -h, --help             print this help\n"
     "  -V, --version          print the version\n"
@@ -45,18 +52,29 @@ static const char usage[] =
     "printed. Up to 4K, a sample is the mean of 32 calls. algbw is size over time. busbw is\n"
     "algbw times (ranks - 1) / ranks, twice that for allreduce, and algbw itself for bcast.\n"
     "\n"
-    "Exit status: 0 if all results are right, 1 if any is wrong, 2 for a bad option.\n";
+    "Exit status: 0 if all results are right, 1 if any is wrong, 2 for a bad option,\n"
+    "or for memory that this job cannot use.\n";
 
-enum { OPTION_CSV = UCHAR_MAX + 1 };
+enum { OPTION_CSV = UCHAR_MAX + 1, OPTION_MEMORY, OPTION_DEVICE, OPTION_STAGED };
 
 static const struct option long_options[] = {
-    {"collective", required_argument, NULL, 'c'}, {"form", required_argument, NULL, 'm'},
-    {"type", required_argument, NULL, 'd'},       {"op", required_argument, NULL, 'o'},
-    {"in-place", no_argument, NULL, 'p'},         {"min-bytes", required_argument, NULL, 'b'},
-    {"max-bytes", required_argument, NULL, 'e'},  {"factor", required_argument, NULL, 'f'},
-    {"iterations", required_argument, NULL, 'n'}, {"warmups", required_argument, NULL, 'w'},
-    {"csv", no_argument, NULL, OPTION_CSV},       {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, 'V'},          {NULL, 0, NULL, 0},
+    {"collective", required_argument, NULL, 'c'},
+    {"form", required_argument, NULL, 'm'},
+    {"type", required_argument, NULL, 'd'},
+    {"op", required_argument, NULL, 'o'},
+    {"in-place", no_argument, NULL, 'p'},
+    {"min-bytes", required_argument, NULL, 'b'},
+    {"max-bytes", required_argument, NULL, 'e'},
+    {"factor", required_argument, NULL, 'f'},
+    {"iterations", required_argument, NULL, 'n'},
+    {"warmups", required_argument, NULL, 'w'},
+    {"csv", no_argument, NULL, OPTION_CSV},
+    {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, 'V'},
+    {"memory", required_argument, NULL, OPTION_MEMORY},
+    {"device", required_argument, NULL, OPTION_DEVICE},
+    {"staged", no_argument, NULL, OPTION_STAGED},
+    {NULL, 0, NULL, 0},
 };
 
 /* Returns the set that the first LENGTH characters of WORD name, which is empty for no name. */
@@ -91,6 +109,16 @@ static bool parse_list(options_t *options, const char *what, const char *const *
         word += length;
     } while (*word++ == ',');
     return true;
+}
+
+static bool parse_memory(options_t *options)
+{
+    for (options->memory = 0; options->memory < MEMORIES; options->memory++) {
+        if (strcmp(optarg, memory_names[options->memory]) == 0) {
+            return true;
+        }
+    }
+    return REFUSE(options, "unknown kind of memory '%s'", optarg);
 }
 
 /* Returns what follows the digits, or NULL if there are none or too many. */
@@ -156,6 +184,13 @@ static bool parse_option(options_t *options, int option, const char *last_word)
         return parse_number(options, "--iterations", 1, &options->iterations);
     case 'w':
         return parse_number(options, "--warmups", 0, &options->warmups);
+    case OPTION_MEMORY:
+        return parse_memory(options);
+    case OPTION_DEVICE:
+        return parse_number(options, "--device", 0, &options->device);
+    case OPTION_STAGED:
+        options->staged = true;
+        return true;
     case OPTION_CSV:
         options->csv = true;
         return true;
@@ -191,6 +226,12 @@ static bool validate(options_t *options, const char *stray_word)
         return REFUSE(options, "--min-bytes (%zu) is above --max-bytes (%zu)", options->min_bytes,
                       options->max_bytes);
     }
+    if (options->staged && !is_on_gpu(options->memory)) {
+        return REFUSE(options, "--staged needs --memory device or managed");
+    }
+    if (options->device != DEVICE_BY_RANK && options->memory == MEMORY_HOST) {
+        return REFUSE(options, "--device needs --memory device, managed or pinned");
+    }
     for (type_t type = 0; type < TYPES; type++) {
         if (is_chosen(options->types, type) && options->max_bytes / type_size(type) > INT_MAX) {
             return REFUSE(options, "%zu bytes of %s are more elements than an MPI count holds",
@@ -216,6 +257,7 @@ options_status_t options_parse(options_t *options, int argc, char **argv)
         .ops = 1u << SUM,
         .factor = 4,
         .warmups = 3,
+        .device = DEVICE_BY_RANK,
     };
     while ((option = getopt_long(argc, argv, ":c:m:d:o:pb:e:f:n:w:hV", long_options, NULL)) != -1) {
         if (option == 'h' || option == 'V') {

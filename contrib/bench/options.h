@@ -9,7 +9,9 @@ typedef struct {
     size_t min_bytes, max_bytes;
     int factor, warmups;
     int iterations; /* 0: chosen by size */
-    bool in_place, csv;
+    memory_t memory;
+    int device; /* or DEVICE_BY_RANK */
+    bool in_place, staged, csv;
     char error[256];
 } options_t;
 

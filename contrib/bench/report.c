@@ -1,5 +1,7 @@
 #include "report.h"
 
+#include "gpu.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -33,6 +35,10 @@ void report_header(const options_t *options, int ranks, bool by_zshard)
     printf("# zshard-bench %s\n", PACKAGE_VERSION);
     printf("# library: %.*s\n", (int)strcspn(library, ",\n"), library);
     printf("# ranks: %d\n", ranks);
+    if (options->memory != MEMORY_HOST) {
+        printf("# memory: %s%s, with rank 0 on %s\n", memory_names[options->memory],
+               options->staged ? ", staged through the host" : "", gpu_description());
+    }
     printf("# served by: %s\n", by_zshard ? "zshard" : "the library's own collectives, not zshard");
 }
 
