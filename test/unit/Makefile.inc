@@ -28,3 +28,23 @@ test_unit_layout_LDADD = libzs_core.la $(CHECK_LIBS)
 test_unit_topology_SOURCES = $(unit_main) test/unit/topology.c
 test_unit_topology_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
 test_unit_topology_LDADD = libzs_core.la $(CHECK_LIBS)
+
+# The kernels need no Toolkit to run on the host.
+if HAVE_CXX
+check_PROGRAMS += test/unit/device_kernels
+TESTS += test/unit/device_kernels
+endif
+test_unit_device_kernels_SOURCES = $(unit_main) \
+	test/unit/device_grid.cc \
+	test/unit/device_grid.h \
+	test/unit/device_kernels.c \
+	test/unit/device_kernels.h \
+	test/unit/device_moves.c \
+	test/unit/device_reductions.c \
+	test/unit/reference.c \
+	test/unit/reference.h
+test_unit_device_kernels_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
+test_unit_device_kernels_CXXFLAGS = $(AM_CXXFLAGS) $(CHECK_CFLAGS)
+# CFLAGS may name a sanitizer, whose runtime the C objects need.
+test_unit_device_kernels_LDFLAGS = $(CFLAGS)
+test_unit_device_kernels_LDADD = libzs_core.la $(CHECK_LIBS)

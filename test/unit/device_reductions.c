@@ -1,0 +1,221 @@
+/* The CUDA reductions against the host's portable ones. */
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+#include "memory/memory.h"
+#include "test/unit/device_kernels.h"
+#include "test/unit/reference.h"
+
+enum { ROOM = 400, NO_ALIAS = -1 };
+
+typedef struct {
+    zs_type_t type;
+    zs_op_t op;
+    int inputs, alias; /* the input that is also the output */
+    size_t count;
+    size_t out_shift, shifts[ZS_MOST_INPUTS]; /* from a vector's boundary */
+    uint64_t seed;
+} problem_t;
+
+static const float special_floats[] = {
+    0.0F,          -0.0F,   INFINITY, -INFINITY,       NAN,  -NAN, FLT_MIN, FLT_TRUE_MIN,
+    -FLT_TRUE_MIN, FLT_MAX, -FLT_MAX, FLT_EPSILON / 2, 0.5F, 1,    -1};
+static const double special_doubles[] = {
+    0.0,           -0.0,    INFINITY, -INFINITY,       NAN, -NAN, DBL_MIN, DBL_TRUE_MIN,
+    -DBL_TRUE_MIN, DBL_MAX, -DBL_MAX, DBL_EPSILON / 2, 0.5, 1,    -1};
+enum { SPECIALS = sizeof(special_floats) / sizeof(*special_floats) };
+
+/* Zero, one, and the ends of the signed and unsigned ranges, for an integer. */
+static void write_special(zs_type_t type, unsigned which, char *to)
+{
+    size_t size = zs_type_size(type);
+    uint64_t sign = UINT64_C(1) << (8 * size - 1);
+    const uint64_t integers[] = {0, 1, sign - 1, sign, UINT64_MAX};
+
+    if (type == ZS_TYPE_FLOAT) {
+        memcpy(to, &special_floats[which], size);
+    } else if (type == ZS_TYPE_DOUBLE) {
+        memcpy(to, &special_doubles[which], size);
+    } else {
+        memcpy(to, &integers[which % 5], size);
+    }
+}
+
+/* The more inputs, the rarer special values are: a NaN would hide all the rest. */
+static void generate(problem_t *problem, char *to)
+{
+    size_t size = zs_type_size(problem->type);
+
+    zs_reference_generate(problem->type, &problem->seed, to, problem->count);
+    for (size_t i = 0; i < problem->count; i++) {
+        if (zs_test_random(&problem->seed) % (unsigned)problem->inputs == 0) {
+            write_special(problem->type, zs_test_random(&problem->seed) % SPECIALS, to + i * size);
+        }
+    }
+}
+
+/* Arithmetic may give any NaN. MAX and MIN only select, and so must keep its bits. */
+static void unify_nans(const problem_t *problem, char *elements)
+{
+    size_t size = zs_type_size(problem->type);
+
+    if (problem->op != ZS_OP_SUM && problem->op != ZS_OP_PROD) {
+        return;
+    }
+    for (char *at = elements; at < elements + problem->count * size; at += size) {
+        union {
+            float narrow;
+            double wide;
+        } value = {.wide = 0};
+        memcpy(&value, at, size);
+        if ((problem->type == ZS_TYPE_FLOAT && isnan(value.narrow)) ||
+            (problem->type == ZS_TYPE_DOUBLE && isnan(value.wide))) {
+            memset(at, 0xff, size);
+        }
+    }
+}
+
+static void check(problem_t *problem)
+{
+    static _Alignas(VECTOR) char storage[ZS_MOST_INPUTS][ROOM + VECTOR], actual[ROOM + VECTOR];
+    char expected[ROOM];
+    char *out = actual + problem->out_shift;
+    const void *in[ZS_MOST_INPUTS];
+    size_t bytes = problem->count * zs_type_size(problem->type);
+    zs_reduce_launch_t launch = {(uintptr_t)out, problem->count, problem->op, problem->inputs, {0}};
+
+    memset(actual, GUARD, sizeof(actual));
+    zs_grid_forbid_all();
+    zs_grid_permit(out, bytes, true);
+    for (int i = 0; i < problem->inputs; i++) {
+        char *input = i == problem->alias ? out : storage[i] + problem->shifts[i];
+        generate(problem, input);
+        zs_grid_permit(input, bytes, false);
+        in[i] = input;
+        launch.in[i] = (uintptr_t)input;
+    }
+    zs_host_memory("portable")
+        ->kernels[problem->type][problem->op](expected, in, problem->inputs, problem->count, false);
+    zs_grid_reduce(random_grid(&problem->seed), problem->type, &launch);
+
+    unify_nans(problem, expected);
+    unify_nans(problem, out);
+    zs_test_traffic_t traffic = zs_grid_traffic();
+    ZS_REQUIRE(memcmp(out, expected, bytes) == 0 && traffic.written == bytes &&
+                   traffic.read == bytes * (size_t)problem->inputs,
+               "%s %s: inputs=%d count=%zu shift=%zu alias=%d", zs_type_name(problem->type),
+               zs_op_name(problem->op), problem->inputs, problem->count, problem->out_shift,
+               problem->alias);
+}
+
+static void for_each_kernel(void (*examine)(problem_t *, size_t most))
+{
+    int kernels = 0;
+
+    for (zs_type_t type = 0; type < ZS_TYPE_COUNT; type++) {
+        for (zs_op_t op = 0; op < ZS_OP_COUNT && zs_grid_has_type(type); op++) {
+            if (zs_reference_defines(type, op)) {
+                problem_t problem = {type, op, 2, NO_ALIAS, .seed = (uint64_t)++kernels};
+                examine(&problem, ROOM / zs_type_size(type));
+            }
+        }
+    }
+    ck_assert_int_ge(kernels, 8 * 10 + 2 * 4);
+}
+
+static void shift_all(problem_t *problem, size_t shift)
+{
+    problem->out_shift = shift;
+    for (int i = 0; i < ZS_MOST_INPUTS; i++) {
+        problem->shifts[i] = shift;
+    }
+}
+
+static void try_every_count(problem_t *problem, size_t most)
+{
+    for (problem->count = 0; problem->count <= most; problem->count++) {
+        shift_all(problem, zs_test_random(&problem->seed) % VECTOR);
+        check(problem);
+    }
+}
+
+START_TEST(every_count_has_the_hosts_bits)
+{
+    for_each_kernel(try_every_count);
+}
+END_TEST
+
+static void try_every_alignment(problem_t *problem, size_t most)
+{
+    for (problem->out_shift = 0; problem->out_shift < VECTOR; problem->out_shift++) {
+        for (problem->shifts[0] = 0; problem->shifts[0] < VECTOR; problem->shifts[0]++) {
+            problem->shifts[1] = zs_test_random(&problem->seed) % VECTOR;
+            problem->count = zs_test_random(&problem->seed) % most;
+            check(problem);
+        }
+    }
+}
+
+START_TEST(every_alignment_has_the_hosts_bits)
+{
+    for_each_kernel(try_every_alignment);
+}
+END_TEST
+
+static void try_many_inputs(problem_t *problem, size_t most)
+{
+    static const int inputs[] = {2, 3, 4, 5, 6, 7, 8, 9, 10, ZS_MOST_INPUTS};
+
+    for (size_t i = 0; i < sizeof(inputs) / sizeof(*inputs); i++) {
+        const int aliases[] = {NO_ALIAS, 0, inputs[i] / 2, inputs[i] - 1};
+        problem->inputs = inputs[i];
+        for (int round = 0; round < 8; round++) {
+            problem->alias = aliases[round % 4];
+            problem->count = most / 2 + zs_test_random(&problem->seed) % (most / 2);
+            shift_all(problem, 0);
+            problem->out_shift = round < 4 ? 0 : zs_test_random(&problem->seed) % VECTOR;
+            check(problem);
+        }
+    }
+}
+
+START_TEST(inputs_fold_in_order_and_in_place)
+{
+    for_each_kernel(try_many_inputs);
+}
+END_TEST
+
+static void count_narrow_accesses(problem_t *problem, size_t most)
+{
+    size_t size = zs_type_size(problem->type);
+
+    problem->inputs = 4;
+    problem->count = most;
+    for (size_t shift = 0; shift < VECTOR; shift += size) {
+        size_t edges = shift == 0 ? 0 : VECTOR;
+
+        shift_all(problem, shift);
+        check(problem);
+        ZS_REQUIRE(zs_grid_traffic().narrow == 5 * edges, "more than the edges were narrow");
+        problem->out_shift = (shift + size) % VECTOR;
+        check(problem);
+        ZS_REQUIRE(zs_grid_traffic().narrow == ROOM + 4 * edges, "the output slowed the inputs");
+    }
+}
+
+START_TEST(only_edges_and_odd_buffers_take_narrow_words)
+{
+    for_each_kernel(count_narrow_accesses);
+}
+END_TEST
+
+TCase *zs_device_reductions(void)
+{
+    TCase *cases = tcase_create("reductions");
+    tcase_add_test(cases, every_count_has_the_hosts_bits);
+    tcase_add_test(cases, every_alignment_has_the_hosts_bits);
+    tcase_add_test(cases, inputs_fold_in_order_and_in_place);
+    tcase_add_test(cases, only_edges_and_odd_buffers_take_narrow_words);
+    return cases;
+}
