@@ -1,13 +1,17 @@
 tools_tests = \
 	test/tools/bench_checks_results.test \
+	test/tools/bench_on_gpus.test \
 	test/tools/bench_options.test \
 	test/tools/bench_output.test \
 	test/tools/bench_sees_zshard.test \
+	test/tools/configure_finds_cuda.test \
 	test/tools/configure_names_packages.test \
 	test/tools/demo.test \
 	test/tools/example.test \
+	test/tools/fatbin.test \
 	test/tools/install.test \
-	test/tools/quickstart_names_packages.test
+	test/tools/quickstart_names_packages.test \
+	test/tools/without_cuda.test
 TESTS += $(tools_tests)
 EXTRA_DIST += $(tools_tests) test/tools/common.sh
 

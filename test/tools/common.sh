@@ -20,3 +20,17 @@ expect_lines() {
     found=$(grep -cE -e "$2" "$output" || true)
     ((found == $1)) || fail "$found lines match '$2', not $1"
 }
+
+needs_toolkit() {
+    [[ ${ZSHARD_NVCC:-} ]] || skip "this build is without the CUDA Toolkit"
+}
+
+# configured NAME: the value that configure gave a variable of this build.
+configured() {
+    sed -n "s/^$1 = //p" "$ZSHARD_BUILDDIR/Makefile"
+}
+
+needs_unconfigured_source() {
+    [[ ! -f $ZSHARD_SRCDIR/config.status ]] ||
+        skip "configure refuses a source tree that is configured"
+}
