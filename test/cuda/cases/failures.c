@@ -7,9 +7,16 @@
 #include <stdio.h>
 #include <string.h>
 
+enum freshness {
+    WARM,
+    COLD,     /* each attempt is the first call in a context of the failing rank */
+    COLD_KEPT /* and the contexts live on, so that what leaked in them shows at the end */
+};
+
 struct story {
     struct plan plan;
-    bool is_cold;        /* each attempt is a context's first call */
+    enum path path; /* of a call in which nothing fails */
+    enum freshness freshness;
     bool peers_use_host; /* only the failing rank has device memory */
 };
 
@@ -26,7 +33,6 @@ static const char *collective_name(enum kind kind)
     return kind == REDUCE_SCATTER_BLOCK ? "reduce_scatter" : kind_names[kind];
 }
 
-/* Leaves a persistent request for another start. */
 static int post_and_wait(struct call *call)
 {
     int error = call_post(call);
@@ -76,20 +82,41 @@ static void check_only_the_result_was_written(struct trial *trial)
     memory_free(ignored);
 }
 
+static bool is_on_host(const struct story *story)
+{
+    return story->peers_use_host && world_rank != failing_rank();
+}
+
+/* Open MPI frees a request whose wait gives an error, a persistent one too. */
+static void run_again(const struct story *story, struct trial *trial, bool any_failed,
+                      const char *what)
+{
+    enum path path = story->freshness == WARM ? story->path : ON_DEVICES_OR_STAGED;
+    struct path_mark mark = path_begin(is_on_host(story) ? HOST_ONLY : path);
+
+    if (any_failed) {
+        call_free(&trial->call);
+    }
+    trial_refill(trial);
+    CHECK_THAT(post_and_wait(&trial->call) == MPI_SUCCESS, "%s: the next call failed", what);
+    path_end(mark, 1, what);
+    trial_check(trial);
+}
+
 /* Returns whether the call had an nth call of the driver. */
-static bool fail_nth(const struct story *story, MPI_Comm comm, int nth, int *error_count)
+static bool fail_nth(const struct story *story, int nth, int *error_count)
 {
     bool fails = world_rank == failing_rank();
-    struct place place = story->is_cold && fails ? place_in_new_context(0) : on_own_device;
-    struct plan plan =
-        plan_in(story->peers_use_host && !fails ? &in_host_memory : &place, story->plan);
+    bool is_cold = story->freshness != WARM && fails;
+    struct place place = is_cold ? place_in_new_context(0) : on_own_device;
+    struct plan plan = plan_in(is_on_host(story) ? &in_host_memory : &place, story->plan);
     char what[128];
 
-    plan.comm = comm;
     plan.seed = nth;
 
     struct trial *trial = trial_create(plan);
-    CUcontext before = context_switch(NULL);
+    CUcontext before = context_switch(context_of(&place));
+    struct path_mark mark = path_begin(is_on_host(story) ? HOST_ONLY : story->path);
 
     messages_begin();
     stand_in->fail(NULL, fails ? (uint64_t)nth : 0, CUDA_ERROR_UNKNOWN);
@@ -99,7 +126,6 @@ static bool fail_nth(const struct story *story, MPI_Comm comm, int nth, int *err
 
     stand_in->fail(NULL, 0, CUDA_SUCCESS);
     messages_end();
-    context_switch(before);
     snprintf(what, sizeof(what), "%s %s of %d, call %d (%s)", form_names[plan.form],
              kind_names[plan.kind], plan.count, nth, function != NULL ? function : "not here");
     check_errors_agree(story, error, what);
@@ -114,31 +140,38 @@ static bool fail_nth(const struct story *story, MPI_Comm comm, int nth, int *err
     } else {
         check_only_the_result_was_written(trial);
     }
-    *error_count += error != MPI_SUCCESS;
 
-    trial_refill(trial);
-    CHECK_THAT(post_and_wait(&trial->call) == MPI_SUCCESS, "%s: the next call failed", what);
-    trial_check(trial);
+    bool was_hit = sum_over_ranks(function != NULL) > 0;
+    bool any_failed = sum_over_ranks(error != MPI_SUCCESS) > 0;
+
+    if (!was_hit) {
+        path_end(mark, 1, what);
+    }
+    *error_count += any_failed;
+    run_again(story, trial, any_failed, what);
     trial_free(trial);
-    return sum_over_ranks(function != NULL) > 0;
+    context_switch(before);
+    if (is_cold && story->freshness == COLD) {
+        context_destroy(&place);
+    }
+    return was_hit;
 }
 
 /* Of each driver call in turn, until the collective ends before its turn has come. */
 static void sweep(struct story story)
 {
     MPI_Comm comm = errors_communicator("model");
-    bool is_on_host = story.peers_use_host && world_rank != failing_rank();
     int errors = 0;
 
     devices_open();
-
-    struct path_mark mark = path_begin(is_on_host ? HOST_ONLY : ON_DEVICES_OR_STAGED);
-
-    for (int nth = 1; fail_nth(&story, comm, nth, &errors);) {
+    story.plan.comm = comm;
+    if (story.freshness == WARM) {
+        trial_run(plan_in(is_on_host(&story) ? &in_host_memory : &on_own_device, story.plan));
+    }
+    for (int nth = 1; fail_nth(&story, nth, &errors);) {
         nth++;
     }
-    path_end_case(mark);
-    CHECK(world_rank != failing_rank() || errors > 0);
+    CHECK(errors > 0);
     MPI_Comm_free(&comm);
 }
 
@@ -159,23 +192,25 @@ enum { CHUNKS = 17 * KIB };
 
 CASE(failures, of_each_call_in_a_small_collective, ON_STAND_IN)
 {
-    sweep_collectives((struct story){.plan = {.count = SMALL}});
+    sweep_collectives((struct story){.plan = {.count = SMALL}, .path = STAGED});
 }
 
 CASE(failures, of_each_call_in_a_large_collective, ON_STAND_IN)
 {
-    sweep_collectives((struct story){.plan = {.count = CHUNKS}});
+    sweep_collectives((struct story){.plan = {.count = CHUNKS}, .path = ON_DEVICES});
 }
 
 CASE(failures, reach_ranks_that_use_host_memory, ON_STAND_IN)
 {
-    sweep_collectives((struct story){.plan = {.count = CHUNKS}, .peers_use_host = true});
+    sweep_collectives(
+        (struct story){.plan = {.count = CHUNKS}, .path = STAGED, .peers_use_host = true});
 }
 
 CASE(failures, of_each_call_in_a_user_operation_with_holes, ON_STAND_IN)
 {
     struct story story = {
-        .plan = {.kind = ALLREDUCE, .count = CHUNKS / 3, .operation = USER_ORDERED}};
+        .plan = {.kind = ALLREDUCE, .count = CHUNKS / 3, .operation = USER_ORDERED},
+        .path = STAGED};
 
     story.plan.type = type_strided(MPI_INT, 3);
     for (story.plan.form = 0; story.plan.form < PERSISTENT; story.plan.form++) {
@@ -184,16 +219,24 @@ CASE(failures, of_each_call_in_a_user_operation_with_holes, ON_STAND_IN)
     MPI_Type_free(&story.plan.type);
 }
 
-/* Streams, events, kernels and memory are made in a context's first call. */
-CASE(failures, of_each_call_while_a_context_is_set_up, ON_STAND_IN)
+/* Streams, events, kernels and memory are made in a context's first call. Run first. */
+CASE(cold_failures, of_each_call_while_a_context_is_set_up, ON_STAND_IN)
 {
-    struct story story = {.plan = {.kind = ALLREDUCE, .count = 2 * KIB}, .is_cold = true};
+    struct story story = {
+        .plan = {.kind = ALLREDUCE, .count = 2 * KIB}, .path = ON_DEVICES, .freshness = COLD};
 
     sweep(story);
     story.plan.form = NONBLOCKING;
     sweep(story);
+
+    /* Holes make a staged call load the kernels too. */
+    story.plan.kind = ALLGATHER;
+    story.plan.type = type_strided(MPI_INT, 1);
+    story.path = STAGED;
+    story.freshness = COLD_KEPT;
     story.peers_use_host = true;
     sweep(story);
+    MPI_Type_free(&story.plan.type);
 }
 
 /* The program's own work writes to memory that it has unmapped meanwhile. */
@@ -215,6 +258,7 @@ static void poison(const struct place *place)
     context_switch(before);
 }
 
+/* Run first. */
 CASE(poisoned, context_fails_every_call_and_spares_the_others, ON_STAND_IN)
 {
     enum { COUNT = 4 * FORMS };
@@ -244,9 +288,7 @@ CASE(poisoned, context_fails_every_call_and_spares_the_others, ON_STAND_IN)
     }
 
     /* A poisoned context frees nothing but all at once. */
-    if (fails) {
-        context_destroy(&place);
-    }
+    context_destroy(&place);
     for (int i = 0; i < COUNT; i++) {
         trial_free(trials[i]);
     }

@@ -55,6 +55,7 @@ static void run_out_of_memory(bool is_full)
 
     /* The shortage is over. */
     path_run_all(ON_DEVICES, plan_in(&place, (struct plan){.count = LARGE}), 1 << ALLREDUCE);
+    context_destroy(&place);
 }
 
 CASE(fallbacks, one_full_device_uses_pinned_memory, ON_STAND_IN)
@@ -80,6 +81,7 @@ static void fail_once(const char *function, CUresult result, enum form form,
     stand_in->fail(NULL, 0, CUDA_SUCCESS);
     trial_free(trial);
     path_run_all(ON_DEVICES_OR_STAGED, plan_in(&place, plan), 1 << ALLREDUCE | 1 << ALLGATHER);
+    context_destroy(&place);
 }
 
 CASE(fallbacks, a_handle_that_one_rank_cannot_get_or_open_makes_all_stage, ON_STAND_IN)

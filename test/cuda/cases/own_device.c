@@ -94,21 +94,17 @@ CASE(own_device, the_device_changes_between_calls, ON_GPUS)
     context_switch(before);
 }
 
-CASE(own_device, pending_calls_on_several_devices_and_contexts, ON_GPUS)
+static void run_pending_calls(enum path path, const struct place *places, int place_count)
 {
     enum { COUNT = 2 * BARRIER };
-    const struct place places[] = {on_own_device,
-                                   {.kind = POOLED, .nth_device = 1},
-                                   place_in_new_context(0),
-                                   place_in_new_context(2)};
-    struct path_mark mark = path_begin(ON_DEVICES);
+    struct path_mark mark = path_begin(path);
     struct trial *trials[COUNT];
 
     turn_begin(world_rank);
     for (int i = 0; i < COUNT; i++) {
         struct plan plan = {.kind = i % BARRIER, .form = NONBLOCKING, .count = LARGE, .seed = i};
 
-        trials[i] = trial_create(plan_in(&places[(i + world_rank) % LENGTH(places)], plan));
+        trials[i] = trial_create(plan_in(&places[(i + world_rank) % place_count], plan));
         trial_post(trials[i]);
         trial_overwrite_input(trials[i]);
     }
@@ -118,6 +114,23 @@ CASE(own_device, pending_calls_on_several_devices_and_contexts, ON_GPUS)
     }
     path_end(mark, COUNT, "pending calls");
     devices_check_untouched();
+}
+
+CASE(own_device, pending_calls_on_several_devices, ON_GPUS)
+{
+    const struct place places[] = {
+        on_own_device, {.kind = POOLED, .nth_device = 1}, {.kind = MANAGED, .nth_device = 2}};
+
+    run_pending_calls(ON_DEVICES, places, LENGTH(places));
+}
+
+CASE(own_device, pending_calls_in_several_contexts_of_one_device, ON_GPUS)
+{
+    const struct place places[] = {on_own_device, place_in_new_context(0), place_in_new_context(0)};
+
+    run_pending_calls(ON_DEVICES_OR_STAGED, places, LENGTH(places));
+    context_destroy(&places[1]);
+    context_destroy(&places[2]);
 }
 
 /* Run first: the device's primary context must not be woken for a buffer that is not in it. */
@@ -139,6 +152,7 @@ CASE(own_context, a_context_of_the_programs_own_is_the_only_one_used, ON_GPUS)
     context_switch(NULL);
     MUST(cuDevicePrimaryCtxGetState(device_of(&place), &flags, &active));
     CHECK(!active);
+    context_destroy(&place);
 }
 
 static void *post_without_context(void *trial)

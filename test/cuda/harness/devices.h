@@ -26,7 +26,10 @@ CUcontext context_of(const struct place *place);
 /* Makes a context current, or none, and returns the one that was. */
 CUcontext context_switch(CUcontext context);
 
-/* Plain memory in a new context, in which zshard has nothing yet. It lives until the end. */
+/*
+ * Plain memory in a new context, in which zshard has nothing yet. The driver lets only one context
+ * of a device open a peer's IPC handles, so while an older one holds any, calls in this are staged.
+ */
 struct place place_in_new_context(int nth_device);
 
 /* These free all that the context holds. A primary one can be used again. */
