@@ -24,6 +24,7 @@ test_mpi_suite_SOURCES += \
 	test/cuda/cases/buckets.c \
 	test/cuda/cases/failures.c \
 	test/cuda/cases/fallbacks.c \
+	test/cuda/cases/huge.c \
 	test/cuda/cases/lifetimes.c \
 	test/cuda/cases/network.c \
 	test/cuda/cases/own_device.c \
@@ -38,7 +39,7 @@ CLEANFILES += test/cuda/ucx/libucp.so.0 test/cuda/ucx/real.so
 
 .PHONY: gpu-check-programs
 gpu-check-programs: plugin/mca_coll_zshard.so contrib/bench/zshard-bench test/mpi/suite \
-	test/cuda/driver/lib/libcuda.so.1 test/cuda/ucx/libucp.so.0
+	test/cuda/driver/lib/libcuda.so.1 test/cuda/ucx/libucp.so.0 libzshard_empty.la
 endif
 
 # The mock has the real library's soname, so it must depend on that by path. An empty library whose

@@ -18,6 +18,7 @@ struct story {
     enum path path; /* of a call in which nothing fails */
     enum freshness freshness;
     bool peers_use_host; /* only the failing rank has device memory */
+    bool is_repeat;      /* of a gather that has ended, but is still pending */
 };
 
 static int failing_rank(void)
@@ -57,15 +58,20 @@ static void check_message(const struct plan *plan, const char *function, const c
     }
 }
 
+/* The others may have left a broadcast from host memory, or libnbc's reduction of one int. */
+static bool may_fail_alone(const struct story *story)
+{
+    return story->plan.count == 1 || (story->plan.kind == BCAST && story->peers_use_host &&
+                                      story->plan.root != failing_rank() && !on_many_hosts);
+}
+
 static void check_errors_agree(const struct story *story, int error, const char *what)
 {
-    bool root_is_on_host = story->plan.kind == BCAST && story->peers_use_host &&
-                           story->plan.root != failing_rank() && !on_many_hosts;
     int errors[MAX_RANKS];
 
     share_with_all(error, errors);
     CHECK_THAT(error == MPI_SUCCESS || error == MPI_ERR_OTHER, "%s: error class %d", what, error);
-    CHECK_THAT(error == errors[failing_rank()] || (root_is_on_host && error == MPI_SUCCESS),
+    CHECK_THAT(error == errors[failing_rank()] || (may_fail_alone(story) && error == MPI_SUCCESS),
                "%s: error class %d, but %d on the failing rank", what, error,
                errors[failing_rank()]);
 }
@@ -74,7 +80,9 @@ static void check_errors_agree(const struct story *story, int error, const char 
 static void check_only_the_result_was_written(struct trial *trial)
 {
     enum kind kind = trial->plan.kind;
-    int count = trial->call.count * (kind == ALLGATHER ? world_size : 1);
+    bool holds_all =
+        kind == ALLGATHER || (kind == REDUCE_SCATTER_BLOCK && trial->input.memory == NULL);
+    int count = trial->call.count * (holds_all ? world_size : 1);
     void *ignored = memory_allocate(&in_host_memory, call_bytes(&trial->call));
 
     buffer_read(&trial->output, 0, count, ignored);
@@ -103,6 +111,23 @@ static void run_again(const struct story *story, struct trial *trial, bool any_f
     trial_check(trial);
 }
 
+/* No push was left without its pop. */
+static void check_only_context(CUcontext context, const char *what)
+{
+    CHECK_THAT(context_switch(NULL) == context && context_switch(context) == NULL,
+               "%s: the stack of contexts has changed", what);
+}
+
+static struct call post_first_gather(const struct trial *trial)
+{
+    struct call call = trial->call;
+
+    call.form = NONBLOCKING;
+    CHECK(call_post(&call) == MPI_SUCCESS);
+    call_await_status(&call);
+    return call;
+}
+
 /* Returns whether the call had an nth call of the driver. */
 static bool fail_nth(const struct story *story, int nth, int *error_count)
 {
@@ -116,6 +141,7 @@ static bool fail_nth(const struct story *story, int nth, int *error_count)
 
     struct trial *trial = trial_create(plan);
     CUcontext before = context_switch(context_of(&place));
+    struct call first = story->is_repeat ? post_first_gather(trial) : (struct call){0};
     struct path_mark mark = path_begin(is_on_host(story) ? HOST_ONLY : story->path);
 
     messages_begin();
@@ -128,6 +154,8 @@ static bool fail_nth(const struct story *story, int nth, int *error_count)
     messages_end();
     snprintf(what, sizeof(what), "%s %s of %d, call %d (%s)", form_names[plan.form],
              kind_names[plan.kind], plan.count, nth, function != NULL ? function : "not here");
+    CHECK(call_wait(&first) == MPI_SUCCESS);
+    check_only_context(context_of(&place), what);
     check_errors_agree(story, error, what);
     if (fails) {
         CHECK_THAT(messages_count(" failed") == (error != MPI_SUCCESS), "%s: messages", what);
@@ -147,7 +175,7 @@ static bool fail_nth(const struct story *story, int nth, int *error_count)
     if (!was_hit) {
         path_end(mark, 1, what);
     }
-    *error_count += any_failed;
+    *error_count += story->plan.kind == BCAST ? any_failed : error != MPI_SUCCESS;
     run_again(story, trial, any_failed, what);
     trial_free(trial);
     context_switch(before);
@@ -182,6 +210,7 @@ static void sweep_collectives(struct story story)
     for (int nth = 0; nth < LENGTH(kinds) * FORMS; nth++) {
         story.plan.kind = kinds[nth % LENGTH(kinds)];
         story.plan.form = nth / LENGTH(kinds);
+        story.plan.placement = nth % 2 ? IN_PLACE : SEPARATE;
         story.plan.root = nth % LENGTH(kinds) % 2 ? 0 : failing_rank();
         sweep(story);
     }
@@ -217,6 +246,29 @@ CASE(failures, of_each_call_in_a_user_operation_with_holes, ON_STAND_IN)
         sweep(story);
     }
     MPI_Type_free(&story.plan.type);
+}
+
+CASE(failures, of_each_call_in_a_repeated_gather, ON_STAND_IN)
+{
+    struct story story = {.plan = {.kind = ALLGATHER, .count = CHUNKS},
+                          .path = ON_DEVICES_OR_STAGED,
+                          .is_repeat = true};
+
+    for (story.plan.form = 0; story.plan.form < PERSISTENT; story.plan.form++) {
+        sweep(story);
+    }
+}
+
+CASE(failures, of_each_call_in_the_one_int_reduction, ON_STAND_IN)
+{
+    struct story story = {
+        .plan = {.kind = ALLREDUCE, .form = NONBLOCKING, .count = 1, .type = MPI_INT},
+        .path = STAGED};
+
+    for (story.plan.operation = MAX; story.plan.operation <= MIN; story.plan.operation++) {
+        story.peers_use_host = story.plan.operation == MIN;
+        sweep(story);
+    }
 }
 
 /* Streams, events, kernels and memory are made in a context's first call. Run first. */

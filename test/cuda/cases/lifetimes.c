@@ -35,15 +35,18 @@ CASE(uninitialised, cuda_stays_so_until_the_program_starts_it, ON_STAND_IN)
     CHECK(stand_in->calls("cuInit") == 1);
 }
 
-/* Only the first rank has CUDA, as where one process feeds a GPU and the others load data. */
+/* Only the first rank has CUDA, as where one process feeds a GPU and the others load data. They may
+ * have no driver either, which coll_zshard_cuda=0 stands for. */
 CASE(uninitialised_peers, are_not_made_to_start_cuda, ON_STAND_IN)
 {
-    struct plan plan =
-        plan_in(world_rank == 0 ? &on_own_device : &in_host_memory, (struct plan){0});
+    const struct place *place = world_rank == 0 ? &on_own_device : &in_host_memory;
+    struct plan flag = {
+        .kind = ALLREDUCE, .form = NONBLOCKING, .count = 1, .type = MPI_INT, .operation = MAX};
+    enum path path = world_rank == 0 ? STAGED : HOST_ONLY;
 
-    for (plan.count = SMALL; plan.count <= LARGE; plan.count += LARGE - SMALL) {
-        path_run_all(world_rank == 0 ? STAGED : HOST_ONLY, plan, ALL_DATA);
-    }
+    path_run_all(path, plan_in(place, (struct plan){.count = SMALL}), ALL_DATA);
+    path_run_all(path, plan_in(place, (struct plan){.count = LARGE}), ALL_DATA);
+    path_run(path, plan_in(place, flag));
     CHECK(stand_in->calls("cuInit") == (world_rank == 0));
 }
 

@@ -112,6 +112,29 @@ CASE(paths, input_and_output_apart_on_one_rank_makes_all_stage, ON_GPUS)
     }
 }
 
+/* A program may pass any pointer for no data, and that must not send the others through the host.
+ */
+CASE(paths, an_empty_shard_may_be_a_null_pointer, ON_GPUS)
+{
+    for (int nth = 0; nth < 4 * 2 * FORMS; nth++) {
+        struct plan plan = {.kind = nth % 2 ? ALLGATHERV : REDUCE_SCATTER,
+                            .form = nth % FORMS,
+                            .count = LARGE,
+                            .seed = nth};
+        struct trial *trial = trial_create(plan_in(&on_own_device, plan));
+        struct path_mark mark = path_begin(ON_DEVICES);
+
+        if (trial->counts[world_rank] == 0 && plan.kind == ALLGATHERV) {
+            trial->call.send = NULL;
+        } else if (trial->counts[world_rank] == 0) {
+            trial->call.recv = NULL;
+        }
+        trial_post(trial);
+        trial_finish(trial);
+        path_end(mark, 1, kind_names[plan.kind]);
+    }
+}
+
 /* The harness leaves the input and the output's guards queued in stream 0. */
 CASE(paths, a_call_comes_after_the_work_in_stream_0, ON_GPUS)
 {
@@ -135,6 +158,36 @@ CASE(paths, no_byte_passes_through_the_host, ON_STAND_IN)
                    grown.bytes_to_device);
         CHECK(sum_over_ranks(grown.bytes_read_through_ipc > 0) > 0);
         trial_free(trial);
+    }
+}
+
+/* Promise 3. What the padding holds is for the cases of test/mpi/cases/short_bcast.c. */
+CASE(paths, a_short_broadcast_is_padded_on_the_device, ON_STAND_IN)
+{
+    MPI_Datatype types[] = {type_contiguous(MPI_INT, 3), type_strided(MPI_INT, 3)};
+
+    for (int i = 0; i < LENGTH(types); i++) {
+        int count = world_rank == 0 ? LARGE / 2 : LARGE;
+        struct buffer batch = buffer_create_in(&on_own_device, types[i], count, 0);
+        struct call call = {.kind = BCAST,
+                            .comm = MPI_COMM_WORLD,
+                            .recv = buffer_address(&batch, 0),
+                            .count = count,
+                            .type = types[i]};
+        struct path_mark mark = path_begin(ON_DEVICES);
+        int last[3];
+
+        memory_settle(batch.memory);
+
+        uint64_t before = stand_in->counts().bytes_to_device;
+
+        CHECK(call_run(&call) == MPI_SUCCESS);
+        CHECK(stand_in->counts().bytes_to_device == before);
+        path_end(mark, 1, "bcast");
+        buffer_read(&batch, count - 1, 1, last);
+        CHECK(world_rank == 0 || last[2] == -1);
+        buffer_free(&batch);
+        MPI_Type_free(&types[i]);
     }
 }
 
