@@ -61,16 +61,17 @@ CASE(own_device, nothing_lands_on_the_device_that_is_current, ON_STAND_IN)
 
 CASE(own_device, the_stack_of_contexts_is_as_it_was, ON_GPUS)
 {
-    CUcontext stack[] = {context_of(&on_own_device), place_in_new_context(0).context,
-                         place_in_new_context(1).context};
+    enum { DEPTH = 3 };
+    CUcontext stack[DEPTH] = {context_of(&on_own_device), place_in_new_context(0).context,
+                              place_in_new_context(1).context};
     CUcontext before = context_switch(NULL);
 
-    for (int depth = 0; depth < LENGTH(stack); depth++) {
+    for (int depth = 0; depth < DEPTH; depth++) {
         MUST(cuCtxPushCurrent(stack[depth]));
         run_every_path(&on_own_device, depth);
         check_current(stack[depth]);
     }
-    for (int depth = LENGTH(stack) - 1; depth >= 0; depth--) {
+    for (int depth = DEPTH - 1; depth >= 0; depth--) {
         CUcontext popped;
 
         MUST(cuCtxPopCurrent(&popped));
