@@ -47,8 +47,10 @@ mca_coll_zshard_la_SOURCES =
 mca_coll_zshard_la_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CFLAGS) \
 	-idirafter $(top_srcdir)/mca/coll/zshard/component/stand-ins
 mca_coll_zshard_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
-mca_coll_zshard_la_LDFLAGS = -module -avoid-version -shared -Wl,--no-undefined
-mca_coll_zshard_la_LIBADD = libzs_core.la libzs_ucx_tl.la $(OMPI_LIBS)
+# Open MPI's internal libraries come with libmpi. Naming one would load a second copy into a job of
+# another series. test/tools/symbols.test does the work of --no-undefined.
+mca_coll_zshard_la_LDFLAGS = -module -avoid-version -shared
+mca_coll_zshard_la_LIBADD = libzs_core.la libzs_ucx_tl.la $(MPI_LIBS)
 
 # Open MPI scans a whole folder for components, so the uninstalled one gets a folder to itself.
 noinst_DATA = plugin/mca_coll_zshard.so

@@ -2,7 +2,7 @@
 # -----------------
 # Asks Open MPI's wrapper compiler for its flags, and substitutes:
 #   MPI_CFLAGS, MPI_LIBS     for ordinary MPI programs
-#   OMPI_CFLAGS, OMPI_LIBS   for the component, which uses internal headers and libraries
+#   OMPI_CFLAGS              for the component, which uses internal headers
 #   MPIRUN, OMPI_INFO        of the same installation
 AC_DEFUN([ZS_CHECK_OPEN_MPI], [
 AC_ARG_VAR([MPICC], [Open MPI's C wrapper compiler (default: mpicc)])
@@ -18,10 +18,9 @@ AS_IF([test -z "$zs_ompi_version"],
     [ZS_MISSING([Open MPI through '$MPICC'], [libopenmpi-dev],
         [To use another installation, pass MPICC=/path/to/mpicc.])])
 
-# What differs between Open MPI's series is decided here, and nowhere else in the build.
 AS_CASE([$zs_ompi_version],
-    [4.1.*], [zs_ompi_internal_libs="-lopen-rte -lopen-pal"],
-    [AC_MSG_ERROR([zshard needs Open MPI 4.1, and '$MPICC' belongs to $zs_ompi_version.
+    [4.1.* | 5.0.*], [],
+    [AC_MSG_ERROR([zshard needs Open MPI 4.1 or 5.0, and '$MPICC' belongs to $zs_ompi_version.
 To use another installation, pass MPICC=/path/to/mpicc.])])
 
 # As system headers, Open MPI's are exempt from our warnings.
@@ -44,21 +43,12 @@ AS_IF([test -z "$zs_ompi_headers"],
     [ZS_MISSING([Open MPI's internal headers], [libopenmpi-dev],
         [An Open MPI built from source installs them when configured --with-devel-headers.])])
 OMPI_CFLAGS="$MPI_CFLAGS -isystem $zs_ompi_headers"
-OMPI_LIBS="$MPI_LIBS $zs_ompi_internal_libs"
 
-AC_MSG_CHECKING([whether Open MPI's internal libraries link])
-zs_save_CPPFLAGS=$CPPFLAGS
-zs_save_LIBS=$LIBS
-CPPFLAGS="$CPPFLAGS $OMPI_CFLAGS"
-LIBS="$OMPI_LIBS $LIBS"
-AC_LINK_IFELSE(
-    [AC_LANG_PROGRAM([[#include "ompi_config.h"
-#include "opal/runtime/opal_progress.h"]], [[opal_progress();]])],
-    [AC_MSG_RESULT([yes])],
-    [AC_MSG_RESULT([no])
-     ZS_MISSING([a working $OMPI_LIBS], [libopenmpi-dev], [config.log has the error.])])
-CPPFLAGS=$zs_save_CPPFLAGS
-LIBS=$zs_save_LIBS
+# Open MPI 5.0's headers include PMIx's and libevent's. A bundled PMIx is installed beside them.
+AS_CASE([$zs_ompi_version], [5.*], [
+    for zs_flag in `$PKG_CONFIG --cflags-only-I pmix 2>/dev/null`; do
+        OMPI_CFLAGS="$OMPI_CFLAGS -isystem ${zs_flag@%:@-I}"
+    done])
 
 # Beside another MPI library, Debian's pair is mpicc.openmpi and mpirun.openmpi.
 zs_suffix=`basename "$zs_mpicc" | sed 's/^mpicc//'`
@@ -71,5 +61,5 @@ AS_IF([test -z "$MPIRUN" || test -z "$OMPI_INFO"],
 AC_SUBST([MPI_CFLAGS])
 AC_SUBST([MPI_LIBS])
 AC_SUBST([OMPI_CFLAGS])
-AC_SUBST([OMPI_LIBS])
+
 ])

@@ -19,7 +19,7 @@ static void set_up(void)
     static const zs_topology_t topology;
 
     tl = zs_tl_create(&error);
-    zs_arena_init(&arena, tl, &topology, false, SEGMENT, LIMIT);
+    zs_arena_init(&arena, tl, &topology, SEGMENT, LIMIT);
 }
 
 static void tear_down(void)

@@ -11,6 +11,7 @@ mca_coll_zshard_la_SOURCES += \
 	mca/coll/zshard/component/empty_calls.c \
 	mca/coll/zshard/component/empty_calls.h \
 	mca/coll/zshard/component/exchange.c \
+	mca/coll/zshard/component/fit.c \
 	mca/coll/zshard/component/flag.c \
 	mca/coll/zshard/component/flag.h \
 	mca/coll/zshard/component/module.c \
@@ -20,4 +21,9 @@ mca_coll_zshard_la_SOURCES += \
 	mca/coll/zshard/component/runtime.c \
 	mca/coll/zshard/component/selection.c \
 	mca/coll/zshard/component/stand-ins/ompi/mpi/fortran/base/fint_2_int.h \
+	mca/coll/zshard/component/stand-ins/opal/mca/threads/pthreads/threads_pthreads_mutex.h \
+	mca/coll/zshard/component/stand-ins/opal/mca/threads/pthreads/threads_pthreads_threads.h \
+	mca/coll/zshard/component/stand-ins/opal/mca/threads/pthreads/threads_pthreads_tsd.h \
+	mca/coll/zshard/component/version_4_1.h \
+	mca/coll/zshard/component/version_5_0.h \
 	mca/coll/zshard/component/versions.h

@@ -2,6 +2,7 @@
 #include "component/component.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 #include "opal/runtime/opal_progress.h"
 
@@ -12,17 +13,49 @@ zs_parameters_t zs_parameters;
 zs_engine_t *zs_process_engine;
 
 static zs_tl_t *transport;
+static bool knows_processes;
 
+/* ompi_info gets no further than this, so it is here that the wrong Open MPI is explained. */
 static int register_variables(void)
 {
+    if (!zs_open_mpi_fits(zs_is_asked_for())) {
+        return OMPI_SUCCESS;
+    }
     int status = zs_parameters_register();
 
     return status == OMPI_SUCCESS ? zs_counters_register() : status;
 }
 
+/* A session can ask for threads at any time. Open MPI's own locks take that up in the same way. */
+static void follow_thread_level(void)
+{
+    if (opal_using_threads() && !zs_has_threads()) {
+        zs_allow_threads();
+    }
+}
+
 static int progress(void)
 {
+    follow_thread_level();
     return zs_flags_progress() + zs_engine_progress(zs_process_engine);
+}
+
+/* The first communicator is the first moment at which all processes have told of themselves. */
+bool zs_component_prepare(void)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+    follow_thread_level();
+    pthread_mutex_lock(&lock);
+    if (!knows_processes && zs_directory_open()) {
+        knows_processes = true;
+        if (zs_parameters.settings.trace) {
+            zs_engine_prepare_trace(zs_process_engine);
+        }
+    }
+    bool is_prepared = knows_processes;
+    pthread_mutex_unlock(&lock);
+    return is_prepared;
 }
 
 /* Each host writes its own, so where there are several their files need different names. */
@@ -53,7 +86,7 @@ static void start_engine(void)
     zs_settings_t *settings = &zs_parameters.settings;
     zs_tl_error_t error = {"out of memory"};
 
-    settings->threads = opal_using_threads();
+    settings->threads = opal_using_threads() || zs_starts_by_session();
     settings->world_rank = zs_world_rank();
     settings->world_size = zs_world_size();
     settings->local_ranks = zs_local_ranks();
@@ -61,8 +94,8 @@ static void start_engine(void)
     settings->empty_calls = zs_empty_calls_open();
     settings->device_memory = zs_parameters.cuda ? zs_device_memory() : NULL;
     name_trace(&zs_parameters);
-    zs_requests_open(settings->threads);
-    zs_flags_open(settings->threads);
+    zs_requests_open();
+    zs_flags_open();
     transport = zs_tl_create(&error);
     if (transport) {
         zs_process_engine = zs_engine_create(settings, &zs_ompi_runtime, transport);
@@ -87,6 +120,10 @@ static int open_component(void)
     if (!zs_is_asked_for()) {
         return OMPI_ERR_NOT_AVAILABLE;
     }
+    /* Not even Open MPI's way to end a job is safe then. */
+    if (!zs_open_mpi_fits(false)) {
+        _exit(1);
+    }
     if (!zs_parameters_read(&zs_parameters)) {
         zs_abort_job();
     }
@@ -99,6 +136,7 @@ static int start(bool progress_threads, bool mpi_threads)
     (void)progress_threads;
     (void)mpi_threads;
     zs_tl_leave_environment(transport);
+    zs_meet_before_closing();
     if (opal_progress_register(progress) != OPAL_SUCCESS) {
         (void)fprintf(stderr, "zshard: rank %d cannot start (out of memory).\n", zs_world_rank());
         zs_abort_job();
@@ -120,6 +158,8 @@ static int close_component(void)
     zs_engine_destroy(zs_process_engine);
     zs_process_engine = NULL;
     zs_tl_destroy(transport);
+    zs_directory_close();
+    knows_processes = false;
     zs_flags_close();
     zs_requests_close();
     zs_datatypes_close();

@@ -24,11 +24,17 @@ typedef struct {
     bool within_intercomm; /* the communicator is one's hidden local group */
 } zs_module_t;
 
-OMPI_MODULE_DECLSPEC extern mca_coll_base_component_t mca_coll_zshard_component;
+OMPI_DECLSPEC extern mca_coll_base_component_t mca_coll_zshard_component;
 
 /* component.c. The engine is NULL unless zshard was asked for. */
 extern zs_parameters_t zs_parameters;
 extern zs_engine_t *zs_process_engine;
+
+/* For each new communicator. False without memory. */
+bool zs_component_prepare(void);
+
+/* fit.c. If not, and `explains`, it says why. Only zs_is_asked_for() is then safe to call. */
+bool zs_open_mpi_fits(bool explains);
 
 /* parameters.c */
 int zs_parameters_register(void);
@@ -53,6 +59,9 @@ bool zs_module_is_outranked(const zs_module_t *module, const ompi_communicator_t
 
 /* directory.c */
 void zs_directory_publish(const zs_presence_t *presence);
+/* Once all processes have told of themselves, and before any is looked up. False without memory. */
+bool zs_directory_open(void);
+void zs_directory_close(void);
 void zs_directory_find(int world_rank, zs_process_t *process);
 bool zs_directory_local(int index, zs_process_t *process);
 bool zs_directory_is_local(ompi_group_t *group, int rank);

@@ -40,7 +40,7 @@ static zs_layout_t *flatten(ompi_datatype_t *type)
     }
     OBJ_CONSTRUCT(&convertor, opal_convertor_t);
     opal_convertor_copy_and_prepare_for_send(ompi_mpi_local_convertor, &type->super, 1, NULL,
-                                             CONVERTOR_SKIP_CUDA_INIT, &convertor);
+                                             ZS_CONVERTOR_ON_HOST, &convertor);
     bool complete = append_pieces(layout, &convertor);
     OBJ_DESTRUCT(&convertor);
     if (!complete) {

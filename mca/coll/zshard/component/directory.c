@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "opal/mca/pmix/pmix.h"
+#include "ompi/proc/proc.h"
 
 #define IDENTITY_KEY "coll.zshard.identity"
 #define PRESENCE_KEY "coll.zshard.presence"
@@ -14,6 +14,12 @@ typedef struct {
     int64_t pid;
     char host[ZS_NAME_BYTES];
 } identity_t;
+
+/* The job's ranks on this machine. */
+static struct {
+    int *ranks;
+    int count;
+} local;
 
 static void own_identity(identity_t *identity)
 {
@@ -43,10 +49,17 @@ void zs_directory_publish_address(const void *address, size_t bytes)
     zs_commit_published();
 }
 
+/* Not by MPI_COMM_WORLD, which a program of sessions does not have. */
+static opal_process_name_t name_of(int world_rank)
+{
+    return (opal_process_name_t){.jobid = OMPI_PROC_MY_NAME->jobid,
+                                 .vpid = (opal_vpid_t)world_rank};
+}
+
 /* From malloc, or NULL. */
 static void *fetch(int world_rank, const char *key, size_t *bytes)
 {
-    opal_process_name_t name = ompi_group_get_proc_name(MPI_COMM_WORLD->c_local_group, world_rank);
+    opal_process_name_t name = name_of(world_rank);
     uint8_t *found = NULL;
     int status;
 
@@ -74,16 +87,43 @@ static void look_up(int world_rank, const char *key, void *value, size_t bytes)
 }
 
 /* Open MPI makes an object for each local process at the start, and for the others when needed. */
+static bool is_on_this_machine(const opal_proc_t *proc)
+{
+    return proc && OPAL_PROC_ON_LOCAL_NODE(proc->proc_flags);
+}
+
 bool zs_directory_is_local(ompi_group_t *group, int rank)
 {
-    ompi_proc_t *proc = ompi_group_peer_lookup_existing(group, rank);
+    return is_on_this_machine((opal_proc_t *)ompi_group_peer_lookup_existing(group, rank));
+}
 
-    return proc && OPAL_PROC_ON_LOCAL_NODE(proc->super.proc_flags);
+bool zs_directory_open(void)
+{
+    local.ranks = calloc((size_t)zs_local_ranks(), sizeof *local.ranks);
+    for (int rank = 0; local.ranks && local.count < zs_local_ranks() && rank < zs_world_size();
+         rank++) {
+        if (is_on_this_machine(ompi_proc_lookup(name_of(rank)))) {
+            local.ranks[local.count++] = rank;
+        }
+    }
+    return local.ranks != NULL;
+}
+
+void zs_directory_close(void)
+{
+    free(local.ranks);
+    local.ranks = NULL;
+    local.count = 0;
 }
 
 static bool is_local(int world_rank)
 {
-    return zs_directory_is_local(MPI_COMM_WORLD->c_local_group, world_rank);
+    for (int i = 0; i < local.count; i++) {
+        if (local.ranks[i] == world_rank) {
+            return true;
+        }
+    }
+    return false;
 }
 
 void zs_directory_find(int world_rank, zs_process_t *process)
@@ -105,11 +145,8 @@ void zs_directory_find(int world_rank, zs_process_t *process)
 
 bool zs_directory_local(int index, zs_process_t *process)
 {
-    for (int rank = 0; rank < ompi_comm_size(MPI_COMM_WORLD); rank++) {
-        if (is_local(rank) && index-- == 0) {
-            zs_directory_find(rank, process);
-            return true;
-        }
+    if (index < local.count) {
+        zs_directory_find(local.ranks[index], process);
     }
-    return false;
+    return index < local.count;
 }

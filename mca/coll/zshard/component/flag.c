@@ -12,9 +12,9 @@ static struct {
     atomic_int count;
 } pending;
 
-void zs_flags_open(bool threads)
+void zs_flags_open(void)
 {
-    zs_lock_init(&pending.lock, threads);
+    zs_lock_init(&pending.lock);
     zs_list_init(&pending.list);
 }
 

@@ -9,7 +9,7 @@
 
 #include "component/request.h"
 
-void zs_flags_open(bool threads);
+void zs_flags_open(void);
 void zs_flags_close(void);
 
 int zs_flag_post(const void *send, void *receive, ompi_op_t *op, ompi_communicator_t *comm,

@@ -109,9 +109,8 @@ static bool serves(ompi_communicator_t *comm)
 
 mca_coll_base_module_t *zs_module_query(ompi_communicator_t *comm, int *priority)
 {
-    /* The first moment at which all processes have told of themselves. */
-    if (comm == MPI_COMM_WORLD && zs_parameters.settings.trace) {
-        zs_engine_prepare_trace(zs_process_engine);
+    if (!zs_component_prepare()) {
+        give_up();
     }
     /* An intercommunicator is selected after its local group, and before anything is posted there.
      */

@@ -92,9 +92,9 @@ static void construct(zs_request_t *request)
 
 static OBJ_CLASS_INSTANCE(zs_request_t, ompi_coll_base_nbc_request_t, construct, NULL);
 
-void zs_requests_open(bool threads)
+void zs_requests_open(void)
 {
-    zs_lock_init(&spare.lock, threads);
+    zs_lock_init(&spare.lock);
 }
 
 void zs_requests_close(void)
@@ -123,7 +123,7 @@ static ompi_request_t *prepare(zs_request_t *request, zs_form_t form, ompi_commu
     OMPI_REQUEST_INIT(handle, form == ZS_PERSISTENT);
     /* The bindings may have left their own hooks and references in a request's last use. */
     request->super.cb.req_complete_cb = NULL;
-    request->super.data.objs.objs[0] = request->super.data.objs.objs[1] = NULL;
+    memset(&request->super.data, 0, sizeof request->super.data);
     handle->req_free = free_request;
     handle->req_type = OMPI_REQUEST_COLL;
     handle->req_status = ompi_status_empty;

@@ -16,7 +16,7 @@ typedef struct {
     } flag; /* see flag.h */
 } zs_request_t;
 
-void zs_requests_open(bool threads);
+void zs_requests_open(void);
 void zs_requests_close(void);
 
 /* NULL without memory. */

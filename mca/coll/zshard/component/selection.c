@@ -4,9 +4,20 @@
 #include "ompi/mca/coll/base/base.h"
 #include "opal/util/argv.h"
 
+/* By the parameter, since in the wrong Open MPI the framework's fields may lie elsewhere. */
+static const char *find_selection(void)
+{
+    const char **value = NULL;
+    int index = mca_base_var_find("ompi", "coll", NULL, NULL);
+
+    return index >= 0 && mca_base_var_get_value(index, &value, NULL, NULL) == OPAL_SUCCESS && value
+               ? *value
+               : NULL;
+}
+
 static void count_names(int *ours, int *others)
 {
-    const char *selection = ompi_coll_base_framework.framework_selection;
+    const char *selection = find_selection();
     char **names = selection && selection[0] != '^' ? opal_argv_split(selection, ',') : NULL;
 
     *ours = *others = 0;

@@ -1,5 +1,4 @@
-/* component/ is Open MPI's side. Whatever differs between its releases is named here, and only
- * here. */
+/* component/ is Open MPI's side. Whatever differs between its series is behind this header. */
 #ifndef ZS_COMPONENT_VERSIONS_H
 #define ZS_COMPONENT_VERSIONS_H
 
@@ -7,19 +6,22 @@
 
 #include "ompi/communicator/communicator.h"
 #include "ompi/mca/coll/coll.h"
-
-#if OMPI_MAJOR_VERSION != 4 || OMPI_MINOR_VERSION != 1
-#error "zshard needs Open MPI 4.1"
-#endif
-
-#include "ompi/mca/rte/rte.h"
 #include "ompi/runtime/mpiruntime.h"
-#include "opal/mca/pmix/pmix.h"
 
-#define ZS_COLL_INTERFACE MCA_COLL_BASE_VERSION_2_0_0
+/*
+ * A plugin built for one series must still load in another, or Open MPI would complain in every
+ * job, and ours could not say what is wrong. So each series makes weak the symbols that only it
+ * has.
+ */
+#define ZS_MAY_BE_MISSING(symbol) __asm__(".weak " #symbol)
 
-#define ZS_TO_THIS_HOST OPAL_PMIX_LOCAL
-#define ZS_TO_ALL_HOSTS OPAL_PMIX_GLOBAL
+#if OMPI_MAJOR_VERSION == 4 && OMPI_MINOR_VERSION == 1
+#include "component/version_4_1.h"
+#elif OMPI_MAJOR_VERSION == 5 && OMPI_MINOR_VERSION == 0
+#include "component/version_5_0.h"
+#else
+#error "zshard needs Open MPI 4.1 or 5.0"
+#endif
 
 /* Ends the job, even from inside MPI_Init, with no message of Open MPI's own. */
 static inline void zs_abort_job(void)
@@ -30,19 +32,6 @@ static inline void zs_abort_job(void)
 static inline int zs_local_ranks(void)
 {
     return (int)ompi_process_info.num_local_peers + 1;
-}
-
-static inline uint64_t zs_comm_id(ompi_communicator_t *comm)
-{
-    return ompi_comm_get_cid(comm);
-}
-
-/* Makes what was published after MPI_Init visible. Within it, Open MPI does that itself. */
-static inline void zs_commit_published(void)
-{
-    if (ompi_mpi_state >= OMPI_MPI_STATE_INIT_COMPLETED) {
-        opal_pmix.commit();
-    }
 }
 
 static inline int zs_world_size(void)
@@ -65,11 +54,5 @@ static inline bool zs_comm_has_info(const ompi_communicator_t *comm, const char 
     }
     return found;
 }
-
-/*
- * The error of an OMPI_REQUEST_COLL goes to the handler of MPI_COMM_WORLD. That of a point-to-point
- * request goes to its communicator's, and nothing else tells the two apart.
- */
-#define ZS_FAILED_REQUEST_TYPE OMPI_REQUEST_PML
 
 #endif

@@ -40,10 +40,10 @@ static bool unmap_shared(zs_arena_t *arena, zs_mapping_t *mapping, bool is_last)
 
 static const zs_source_t shared_memory = {map_shared, unmap_shared};
 
-void zs_arena_init(zs_arena_t *arena, zs_tl_t *tl, const zs_topology_t *topology, bool threads,
+void zs_arena_init(zs_arena_t *arena, zs_tl_t *tl, const zs_topology_t *topology,
                    size_t least_segment, size_t limit)
 {
-    zs_lock_init(&arena->lock, threads);
+    zs_lock_init(&arena->lock);
     arena->source = &shared_memory;
     arena->tl = tl;
     arena->topology = topology;

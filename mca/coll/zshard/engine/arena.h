@@ -57,7 +57,7 @@ struct zs_arena {
     zs_list_t regions, free, retired, spare;
 };
 
-void zs_arena_init(zs_arena_t *arena, zs_tl_t *tl, const zs_topology_t *topology, bool threads,
+void zs_arena_init(zs_arena_t *arena, zs_tl_t *tl, const zs_topology_t *topology,
                    size_t least_segment, size_t limit);
 /* Frees the bookkeeping of every block. Shared segments end with the transport. */
 void zs_arena_destroy(zs_arena_t *arena);

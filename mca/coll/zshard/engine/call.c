@@ -278,7 +278,7 @@ __attribute__((always_inline)) static inline bool start(zs_call_t *call)
 {
     zs_engine_t *engine = call->team->engine;
     /* Without threads, nothing can be posted during the straight line. */
-    bool needs_guard = engine->settings.threads || engine->guard.count > 0;
+    bool needs_guard = zs_has_threads() || engine->guard.count > 0;
 
     call->frees_input = call->is_repeat = call->place.entered = false;
     call->attempt = 0;

@@ -293,8 +293,8 @@ static void begin(zs_team_t *team)
         }
     }
     verdict_t *verdict = &contact->verdicts[team->rank];
-    verdict->nonce = zs_mix(team->label, zs_mix((uint64_t)engine->settings.world_rank,
-                                                zs_add(engine, &engine->contacts, 1)));
+    verdict->nonce = zs_mix(
+        team->label, zs_mix((uint64_t)engine->settings.world_rank, zs_add(&engine->contacts, 1)));
     verdict->allreduce_switch = engine->settings.allreduce_switch;
     verdict->empty_calls = engine->settings.empty_calls;
     verdict->has_network = engine->net != NULL;

@@ -106,12 +106,11 @@ static pool_t *create_pool(zs_engine_t *engine, zs_device_t *device)
     pool->engine = engine;
     pool->device = device;
     for (int use = 0; use < ZS_DEVICE_USES; use++) {
-        zs_arena_init(&pool->shelves[use].arena, NULL, NULL, engine->settings.threads,
-                      LEAST_ALLOCATION, limits[use]);
+        zs_arena_init(&pool->shelves[use].arena, NULL, NULL, LEAST_ALLOCATION, limits[use]);
         pool->shelves[use].arena.source = &source;
         pool->shelves[use].pool = pool;
     }
-    zs_lock_init(&pool->lock, engine->settings.threads);
+    zs_lock_init(&pool->lock);
     zs_list_init(&pool->imports);
     pool->next = engine->device_pools;
     engine->device_pools = pool;

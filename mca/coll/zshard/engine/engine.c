@@ -13,6 +13,8 @@ enum {
     BUCKET_SEGMENT = 4 << 20
 };
 
+atomic_bool zs_threads_are_allowed;
+
 static const double TRIM_PERIOD = 0.1;
 static const double PATIENCE_AT_EXIT = 5;
 
@@ -52,6 +54,9 @@ zs_engine_t *zs_engine_create(const zs_settings_t *settings, const zs_runtime_t 
     if (!engine) {
         return NULL;
     }
+    if (settings->threads) {
+        zs_allow_threads();
+    }
     engine->settings = *settings;
     engine->runtime = *runtime;
     engine->tl = tl;
@@ -67,14 +72,13 @@ zs_engine_t *zs_engine_create(const zs_settings_t *settings, const zs_runtime_t 
 
     const zs_topology_t *host = &engine->topology;
     size_t staging = engine->settings.staging_size;
-    zs_arena_init(&engine->boards, tl, host, settings->threads, BOARD_SEGMENT, SIZE_MAX);
-    zs_arena_init(&engine->staging, tl, host, settings->threads, staging, staging);
-    zs_arena_init(&engine->buckets, tl, host, settings->threads, BUCKET_SEGMENT,
-                  engine->settings.bucket_limit);
-    zs_lock_init(&engine->lock, settings->threads);
+    zs_arena_init(&engine->boards, tl, host, BOARD_SEGMENT, SIZE_MAX);
+    zs_arena_init(&engine->staging, tl, host, staging, staging);
+    zs_arena_init(&engine->buckets, tl, host, BUCKET_SEGMENT, engine->settings.bucket_limit);
+    zs_lock_init(&engine->lock);
     zs_list_init(&engine->teams);
     zs_list_init(&engine->busy_teams);
-    zs_guard_init(&engine->guard, settings->threads);
+    zs_guard_init(&engine->guard);
     return engine;
 }
 

@@ -35,7 +35,7 @@ typedef struct {
     bool runtime_yields; /* its progress gives up the core when idle */
     int world_rank, world_size;
     int local_ranks; /* the job's processes on this host */
-    bool threads;    /* whether several threads may call at once */
+    bool threads;    /* whether several may call at once from the start: see lock.h */
 } zs_settings_t;
 
 /* What a process tells the others of its host when the job starts. */

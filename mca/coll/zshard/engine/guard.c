@@ -4,9 +4,9 @@
  */
 #include "engine/team.h"
 
-void zs_guard_init(zs_guard_t *guard, bool threads)
+void zs_guard_init(zs_guard_t *guard)
 {
-    zs_lock_init(&guard->lock, threads);
+    zs_lock_init(&guard->lock);
     zs_claims_init(&guard->claims);
     zs_list_init(&guard->order);
     for (int level = 0; level < ZS_PATIENCE_LEVELS; level++) {

@@ -73,7 +73,7 @@ typedef struct {
     size_t travelling; /* calls whose refusal is on the network */
 } zs_guard_t;
 
-void zs_guard_init(zs_guard_t *guard, bool threads);
+void zs_guard_init(zs_guard_t *guard);
 
 /* Enters a call if nothing conflicts with it, and says whether it did. */
 bool zs_guard_try_enter(zs_guard_t *guard, zs_call_t *call);

@@ -76,7 +76,7 @@ static void put(_Atomic uint64_t *words, size_t first, const void *from, size_t 
 static inline void append(zs_call_t *call, const zs_signature_t *signature, bool is_over)
 {
     zs_engine_t *engine = call->team->engine;
-    uint64_t number = zs_add(engine, &engine->journal->count, 1);
+    uint64_t number = zs_add(&engine->journal->count, 1);
     _Atomic uint64_t *words = engine->journal->records[number % ZS_JOURNAL_RECORDS];
     uint64_t now = zs_ticks();
     const uint64_t head[] = {

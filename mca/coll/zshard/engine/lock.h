@@ -7,16 +7,28 @@
 #define ZS_ENGINE_LOCK_H
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 
+/* The process's, and never cleared. */
+extern __attribute__((visibility("hidden"))) atomic_bool zs_threads_are_allowed;
+
+static inline bool zs_has_threads(void)
+{
+    return atomic_load_explicit(&zs_threads_are_allowed, memory_order_relaxed);
+}
+
+static inline void zs_allow_threads(void)
+{
+    atomic_store_explicit(&zs_threads_are_allowed, true, memory_order_relaxed);
+}
+
 typedef struct {
-    bool needed;
     pthread_mutex_t mutex;
 } zs_lock_t;
 
-static inline void zs_lock_init(zs_lock_t *lock, bool needed)
+static inline void zs_lock_init(zs_lock_t *lock)
 {
-    lock->needed = needed;
     pthread_mutex_init(&lock->mutex, NULL);
 }
 
@@ -27,14 +39,14 @@ static inline void zs_lock_destroy(zs_lock_t *lock)
 
 static inline void zs_lock(zs_lock_t *lock)
 {
-    if (lock->needed) {
+    if (zs_has_threads()) {
         pthread_mutex_lock(&lock->mutex);
     }
 }
 
 static inline void zs_unlock(zs_lock_t *lock)
 {
-    if (lock->needed) {
+    if (zs_has_threads()) {
         pthread_mutex_unlock(&lock->mutex);
     }
 }

@@ -65,9 +65,9 @@ struct zs_engine {
 };
 
 /* Returns the new value. */
-static inline uint64_t zs_add(const zs_engine_t *engine, _Atomic uint64_t *value, uint64_t amount)
+static inline uint64_t zs_add(_Atomic uint64_t *value, uint64_t amount)
 {
-    if (engine->settings.threads) {
+    if (zs_has_threads()) {
         return atomic_fetch_add_explicit(value, amount, memory_order_relaxed) + amount;
     }
     amount += atomic_load_explicit(value, memory_order_relaxed);
@@ -77,7 +77,7 @@ static inline uint64_t zs_add(const zs_engine_t *engine, _Atomic uint64_t *value
 
 static inline void zs_count(zs_engine_t *engine, int counter, uint64_t amount)
 {
-    zs_add(engine, &engine->counters[counter], amount);
+    zs_add(&engine->counters[counter], amount);
 }
 
 /* Real seconds, for waits that no progress ends. All else goes by the runtime's clock. */

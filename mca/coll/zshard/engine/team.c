@@ -29,7 +29,7 @@ zs_team_t *zs_team_create(zs_engine_t *engine, void *comm, int rank, int ranks)
     team->whole_limit = zs_allreduce_whole_limit(ranks, engine->settings.allreduce_switch);
     team->signatures = (const zs_signature_t **)(team->members + neighbours);
     team->inputs = (const void **)(team->signatures + neighbours);
-    zs_lock_init(&team->lock, engine->settings.threads);
+    zs_lock_init(&team->lock);
     zs_list_init(&team->pending);
     zs_list_init(&team->unsent);
     zs_list_init(&team->runnable);

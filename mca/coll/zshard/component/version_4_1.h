@@ -1,0 +1,52 @@
+/* component/ is Open MPI's side. This is versions.h for 4.1, and says what each name is for. */
+#ifndef ZS_COMPONENT_VERSION_4_1_H
+#define ZS_COMPONENT_VERSION_4_1_H
+
+#include "ompi/mca/rte/rte.h"
+#include "opal/mca/pmix/pmix.h"
+
+ZS_MAY_BE_MISSING(ompi_group_get_proc_ptr_raw);
+ZS_MAY_BE_MISSING(opal_pmix);
+ZS_MAY_BE_MISSING(opal_value_t_class);
+ZS_MAY_BE_MISSING(orte_process_info);
+
+#define ZS_COLL_INTERFACE MCA_COLL_BASE_VERSION_2_0_0
+
+#define ZS_TO_THIS_HOST OPAL_PMIX_LOCAL
+#define ZS_TO_ALL_HOSTS OPAL_PMIX_GLOBAL
+
+/* Keeps a convertor from asking CUDA about an address that is none. */
+#define ZS_CONVERTOR_ON_HOST CONVERTOR_SKIP_CUDA_INIT
+
+/*
+ * The error of an OMPI_REQUEST_COLL goes to the handler of MPI_COMM_WORLD. That of a point-to-point
+ * request goes to its communicator's, and nothing else tells the two apart.
+ */
+#define ZS_FAILED_REQUEST_TYPE OMPI_REQUEST_PML
+
+/* Alike on all ranks. */
+static inline uint64_t zs_comm_id(ompi_communicator_t *comm)
+{
+    return ompi_comm_get_cid(comm);
+}
+
+/* Makes what was published after MPI_Init visible. Within it, Open MPI does that itself. */
+static inline void zs_commit_published(void)
+{
+    if (ompi_mpi_state >= OMPI_MPI_STATE_INIT_COMPLETED) {
+        opal_pmix.commit();
+    }
+}
+
+/* Whether the program may later ask for more threads than it has so far. */
+static inline bool zs_starts_by_session(void)
+{
+    return false;
+}
+
+/* Sees to it that no process closes the component while another is in a call. MPI_Finalize does. */
+static inline void zs_meet_before_closing(void)
+{
+}
+
+#endif
