@@ -91,6 +91,40 @@ zs_net_t *zs_net_open(zs_tl_t *tl, int processes, bool wants_devices, zs_tl_erro
     return net;
 }
 
+static void enter_device(zs_net_t *net)
+{
+    net->is_on_device = net->device_users > 0 && net->device.enter(net->device.device);
+}
+
+void zs_net_enter(zs_net_t *net)
+{
+    pthread_mutex_lock(&net->lock);
+    enter_device(net);
+}
+
+void zs_net_leave(zs_net_t *net)
+{
+    if (net->is_on_device) {
+        net->device.leave(net->device.device);
+    }
+    pthread_mutex_unlock(&net->lock);
+}
+
+void zs_net_begin_on_device(zs_net_t *net, const zs_net_device_t *device)
+{
+    pthread_mutex_lock(&net->lock);
+    net->device = *device;
+    net->device_users++;
+    pthread_mutex_unlock(&net->lock);
+}
+
+void zs_net_end_on_device(zs_net_t *net)
+{
+    pthread_mutex_lock(&net->lock);
+    net->device_users--;
+    pthread_mutex_unlock(&net->lock);
+}
+
 /* By force: a flush would need the peer, which may have ended. It has all that it needs. */
 static void close_endpoint(zs_net_t *net, zs_link_t *link)
 {
@@ -125,6 +159,9 @@ static void drop_unread(zs_net_t *net)
 
 void zs_net_close(zs_net_t *net)
 {
+    /* UCX has streams to destroy on any device that it has used. */
+    net->device_users = net->device.device != NULL;
+    zs_net_enter(net);
     if (net->worker) {
         for (int process = 0; process < net->processes; process++) {
             if (net->links[process] && net->links[process]->endpoint) {
@@ -144,6 +181,7 @@ void zs_net_close(zs_net_t *net)
     for (int process = 0; process < net->processes; process++) {
         free(net->links[process]);
     }
+    zs_net_leave(net);
     pthread_mutex_destroy(&net->lock);
     free(net);
 }
@@ -160,9 +198,10 @@ bool zs_net_progress(zs_net_t *net)
     if (pthread_mutex_trylock(&net->lock) != 0) {
         return false;
     }
+    enter_device(net);
     bool moved = net->ucx->ucp_worker_progress(net->worker) > 0;
     zs_net_drop_parcels(net, true);
-    pthread_mutex_unlock(&net->lock);
+    zs_net_leave(net);
     return moved;
 }
 
@@ -216,13 +255,13 @@ zs_link_t *zs_net_link(zs_net_t *net, int process)
 
 zs_link_t *zs_net_connect(zs_net_t *net, int process, const void *address)
 {
-    pthread_mutex_lock(&net->lock);
+    zs_net_enter(net);
     zs_link_t *link = net->links[process];
     if (!link && (link = calloc(1, sizeof *link))) {
         link->net = net;
         create_endpoint(link, address);
         net->links[process] = link;
     }
-    pthread_mutex_unlock(&net->lock);
+    zs_net_leave(net);
     return link;
 }

@@ -33,6 +33,16 @@ typedef struct {
 zs_net_t *zs_net_open(zs_tl_t *tl, int processes, bool wants_devices, zs_tl_error_t *error);
 /* Whether data may lie in CUDA memory. */
 bool zs_net_takes_devices(const zs_net_t *net);
+/* UCX works in whichever CUDA context is current. `enter` may fail, and is then not undone. */
+typedef struct {
+    bool (*enter)(void *device);
+    void (*leave)(void *device);
+    void *device;
+} zs_net_device_t;
+
+/* Between these, which nest, every thread enters the device to call UCX. It is always the same. */
+void zs_net_begin_on_device(zs_net_t *net, const zs_net_device_t *device);
+void zs_net_end_on_device(zs_net_t *net);
 /* No peer needs anything more of this process. */
 void zs_net_close(zs_net_t *net);
 const void *zs_net_address(const zs_net_t *net, size_t *bytes);

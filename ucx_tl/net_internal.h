@@ -29,9 +29,16 @@ struct zs_net {
     size_t address_bytes;
     zs_parcel_t *parcels; /* posted, and not yet done */
     bool wants_devices, takes_devices;
+    zs_net_device_t device;
+    int device_users;
+    bool is_on_device; /* the holder of the lock has entered it */
     int processes;
     zs_link_t *_Atomic links[];
 };
+
+/* These take and let go of the lock. */
+void zs_net_enter(zs_net_t *net);
+void zs_net_leave(zs_net_t *net);
 
 /* These need the lock. */
 void zs_link_fail(zs_link_t *link, const char *reason);

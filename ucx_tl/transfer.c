@@ -76,9 +76,9 @@ zs_transfer_state_t zs_net_check(zs_transfer_t *transfer)
 {
     zs_net_t *net = transfer->link->net;
 
-    pthread_mutex_lock(&net->lock);
+    zs_net_enter(net);
     zs_transfer_state_t state = check(net, transfer);
-    pthread_mutex_unlock(&net->lock);
+    zs_net_leave(net);
     return state;
 }
 
@@ -96,9 +96,9 @@ static void start_send(zs_link_t *link, uint64_t tag, const void *data, size_t b
 void zs_net_send_from(zs_link_t *link, uint64_t tag, const void *data, size_t bytes, bool on_device,
                       zs_transfer_t *transfer)
 {
-    pthread_mutex_lock(&link->net->lock);
+    zs_net_enter(link->net);
     start_send(link, tag, data, bytes, on_device, transfer);
-    pthread_mutex_unlock(&link->net->lock);
+    zs_net_leave(link->net);
 }
 
 void zs_net_post(zs_link_t *link, uint64_t tag, const void *data, size_t bytes)
@@ -106,7 +106,7 @@ void zs_net_post(zs_link_t *link, uint64_t tag, const void *data, size_t bytes)
     zs_net_t *net = link->net;
     zs_parcel_t *parcel = malloc(sizeof *parcel + bytes);
 
-    pthread_mutex_lock(&net->lock);
+    zs_net_enter(net);
     if (parcel) {
         memcpy(parcel->data, data, bytes);
         start_send(link, tag, parcel->data, bytes, false, &parcel->transfer);
@@ -115,7 +115,7 @@ void zs_net_post(zs_link_t *link, uint64_t tag, const void *data, size_t bytes)
     } else {
         zs_link_fail(link, "out of memory");
     }
-    pthread_mutex_unlock(&net->lock);
+    zs_net_leave(net);
 }
 
 /* A send is polled past its link's failure, since UCX then completes it, and lets go of its data.
@@ -139,10 +139,10 @@ void zs_net_drop_parcels(zs_net_t *net, bool only_done)
 
 bool zs_net_is_posting(zs_net_t *net)
 {
-    pthread_mutex_lock(&net->lock);
+    zs_net_enter(net);
     zs_net_drop_parcels(net, true);
     bool is_posting = net->parcels != NULL;
-    pthread_mutex_unlock(&net->lock);
+    zs_net_leave(net);
     return is_posting;
 }
 
@@ -152,11 +152,11 @@ void zs_net_receive_into(zs_link_t *link, uint64_t tag, void *data, size_t bytes
     zs_net_t *net = link->net;
 
     *transfer = (zs_transfer_t){.receives = true, .bytes = bytes, .link = link};
-    pthread_mutex_lock(&net->lock);
+    zs_net_enter(net);
     follow(net, transfer,
            net->ucx->ucp_tag_recv_nbx(net->worker, data, bytes, tag, WHOLE_TAG,
                                       &receiving[on_device]));
-    pthread_mutex_unlock(&net->lock);
+    zs_net_leave(net);
 }
 
 /* A probe that removes a message obliges us to receive it. With no room, UCX discards it. */
@@ -183,7 +183,7 @@ zs_transfer_state_t zs_net_fetch(zs_net_t *net, zs_link_t *link, uint64_t tag, s
     zs_transfer_state_t state = link && link->has_failed ? ZS_TRANSFER_FAILED : ZS_TRANSFER_PENDING;
     ucp_tag_recv_info_t info;
 
-    pthread_mutex_lock(&net->lock);
+    zs_net_enter(net);
     ucp_tag_message_h message =
         letter->data ? NULL : net->ucx->ucp_tag_probe_nb(net->worker, tag, WHOLE_TAG, 1, &info);
     if (message) {
@@ -193,15 +193,15 @@ zs_transfer_state_t zs_net_fetch(zs_net_t *net, zs_link_t *link, uint64_t tag, s
     if (letter->data) {
         state = check(net, &letter->transfer);
     }
-    pthread_mutex_unlock(&net->lock);
+    zs_net_leave(net);
     return state;
 }
 
 void zs_net_abandon(zs_transfer_t *transfer)
 {
     if (transfer->state == ZS_TRANSFER_PENDING && transfer->link) {
-        pthread_mutex_lock(&transfer->link->net->lock);
+        zs_net_enter(transfer->link->net);
         abandon(transfer->link->net, transfer);
-        pthread_mutex_unlock(&transfer->link->net->lock);
+        zs_net_leave(transfer->link->net);
     }
 }

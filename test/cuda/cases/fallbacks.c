@@ -93,10 +93,26 @@ CASE(fallbacks, a_handle_that_one_rank_cannot_get_or_open_makes_all_stage, ON_ST
     }
 }
 
+CASE(fallbacks, a_gpu_that_the_kernels_were_not_built_for_makes_all_stage, ON_STAND_IN)
+{
+    for (enum form form = 0; form < FORMS; form++) {
+        fail_once("cuModuleLoadData", CUDA_ERROR_NO_BINARY_FOR_GPU, form, SUM);
+    }
+}
+
+CASE(fallbacks, host_memory_needs_no_answer_from_the_driver, ON_STAND_IN)
+{
+    devices_open();
+    stand_in->fail("cuPointerGetAttributes", 1, CUDA_ERROR_INVALID_CONTEXT);
+    path_run(HOST_ONLY, plan_in(&in_host_memory, (struct plan){.kind = ALLREDUCE, .count = SMALL}));
+    CHECK(stand_in->failed() != NULL);
+}
+
 /* Run first: memory may be pinned once for all contexts. */
 CASE(unpinned, memory_that_cannot_be_pinned_is_used_as_it_is, ON_STAND_IN)
 {
     fail_once("cuMemHostRegister", CUDA_ERROR_OUT_OF_MEMORY, BLOCKING, USER_ORDERED);
+    CHECK(stand_in->calls("cuMemHostRegister") == 1);
 }
 
 /* For a job in which IPC or peer access is denied, or turned off, on some rank. */

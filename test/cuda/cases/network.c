@@ -62,15 +62,29 @@ CASE(hand_over, small_calls_go_through_the_host, ON_STAND_IN)
     run_every_call(SMALL, false);
 }
 
-/* UCX works in whatever context is current, which would break promise 4. */
-CASE(hand_over, not_unless_the_buffers_context_is_current, ON_STAND_IN)
+/* UCX works in whatever context is current. The mock ends the job if that is not the buffer's. */
+CASE(hand_over, whichever_context_is_current, ON_STAND_IN)
 {
     devices_open();
 
     CUcontext before = context_switch(NULL);
 
-    run_every_call(RING_COUNT, false);
+    run_every_call(RING_COUNT, ucx_takes_device_memory());
     context_switch(place_in_new_context(1).context);
-    run_every_call(RING_COUNT, false);
+    run_every_call(RING_COUNT, ucx_takes_device_memory());
     context_switch(before);
+}
+
+/* UCX keeps its streams in the first. */
+CASE(hand_over, not_from_a_second_context, ON_STAND_IN)
+{
+    struct plan plan = {.kind = ALLREDUCE, .count = RING_COUNT};
+    struct place second = place_in_new_context(1);
+
+    path_run(ON_DEVICES_OR_STAGED, plan_in(&on_own_device, plan));
+
+    uint64_t before = bytes_given_to_ucx();
+    path_run(STAGED, plan_in(&second, plan));
+    CHECK(bytes_given_to_ucx() == before);
+    context_destroy(&second);
 }

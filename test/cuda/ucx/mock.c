@@ -7,6 +7,8 @@
 
 #include <dlfcn.h>
 #include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <ucp/api/ucp.h>
 
 #define REAL(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
@@ -14,6 +16,10 @@
 zs_mock_ucx_counts_fn zs_mock_ucx_counts;
 
 static _Atomic uint64_t sent, received;
+/* Of the first device memory that it is given. */
+static CUcontext context;
+/* The latest receive into device memory, while it is pending. */
+static void *receiving;
 
 zs_mock_ucx_counts_t zs_mock_ucx_counts(void)
 {
@@ -34,6 +40,22 @@ static const zs_stand_in_t *find_stand_in(void)
     return stand_in;
 }
 
+#define DRIVER(name)                                                                               \
+    ((__typeof__(name) *)dlsym(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), #name))
+
+/* A real UCX would copy in the current context, or make one on device 0. */
+static void require_context(const char *function)
+{
+    CUcontext current = NULL;
+
+    DRIVER(cuCtxGetCurrent)(&current);
+    context = context ? context : current;
+    if (current == NULL || current != context) {
+        fprintf(stderr, "mock UCX: %s in the wrong context\n", function);
+        abort();
+    }
+}
+
 /* A range that only starts in device memory stays as it is, and so crashes. Counts are in bytes,
  * since zshard passes no datatype. */
 static void *reachable(const void *buffer, size_t bytes, _Atomic uint64_t *total)
@@ -44,6 +66,7 @@ static void *reachable(const void *buffer, size_t bytes, _Atomic uint64_t *total
     if (hidden == NULL) {
         return (void *)buffer;
     }
+    require_context("a transfer");
     *total += bytes;
     return hidden;
 }
@@ -79,6 +102,23 @@ ucs_status_ptr_t ucp_tag_recv_nbx(ucp_worker_h worker, void *buffer, size_t coun
 {
     ucp_request_param_t copy = for_host_memory(param);
 
-    return REAL(ucp_tag_recv_nbx)(worker, reachable(buffer, count, &received), count, tag, tag_mask,
-                                  &copy);
+    void *target = reachable(buffer, count, &received);
+    void *request = REAL(ucp_tag_recv_nbx)(worker, target, count, tag, tag_mask, &copy);
+
+    receiving = target != buffer ? request : receiving;
+    return request;
+}
+
+void ucp_request_free(void *request)
+{
+    receiving = request == receiving ? NULL : receiving;
+    REAL(ucp_request_free)(request);
+}
+
+unsigned ucp_worker_progress(ucp_worker_h worker)
+{
+    if (receiving != NULL) {
+        require_context("progress");
+    }
+    return REAL(ucp_worker_progress)(worker);
 }

@@ -122,6 +122,17 @@ void zs_sim_traffic_reset(void)
     zs_sim_forget_bytes();
 }
 
+void zs_net_begin_on_device(zs_net_t *net, const zs_net_device_t *device)
+{
+    (void)device;
+    zs_net_end_on_device(net);
+}
+
+void zs_net_end_on_device(zs_net_t *net)
+{
+    ZS_SIM_REQUIRE(zs_net_takes_devices(net), "this network takes no device memory");
+}
+
 bool zs_net_takes_devices(const zs_net_t *net)
 {
     (void)net;

@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <unistd.h>
@@ -207,6 +208,12 @@ static bool read_cuda_chunk(const char *text, zs_parameters_t *into)
     return read_bytes(text, 4 << 10, 1 << 30, &into->settings.cuda_chunk);
 }
 
+static bool read_cuda_idle(const char *text, zs_parameters_t *into)
+{
+    into->settings.cuda_idle = INFINITY;
+    return strcasecmp(text, "never") == 0 || read_seconds(text, &into->settings.cuda_idle);
+}
+
 static parameter_t parameters[] = {
     {"priority", "95", read_priority, "a whole number from 0 to 100", OPAL_INFO_LVL_3,
      "Priority among the coll components, from 0 to 100, the same on all ranks. zshard runs only "
@@ -266,6 +273,10 @@ static parameter_t parameters[] = {
      NULL},
     {"cuda_ucx", "1", read_cuda_ucx, "0 or 1", OPAL_INFO_LVL_3,
      "If 0, device memory is never handed to UCX, and crosses hosts through pinned host memory",
+     NULL},
+    {"cuda_idle", "never", read_cuda_idle, "never or a number of seconds", OPAL_INFO_LVL_3,
+     "Seconds after which unused device and pinned memory is freed. The MPI call that does so "
+     "waits for all kernels on the device",
      NULL},
     {"cuda_chunk", "4M", read_cuda_chunk, "a number of bytes from 4K to 1G", OPAL_INFO_LVL_3,
      "Most bytes that a pipeline between a host's devices moves in one step. A call takes four "

@@ -23,6 +23,7 @@ libzs_core_la_SOURCES += \
 	mca/coll/zshard/engine/journal.c \
 	mca/coll/zshard/engine/journal.h \
 	mca/coll/zshard/engine/list.h \
+	mca/coll/zshard/engine/lock.c \
 	mca/coll/zshard/engine/lock.h \
 	mca/coll/zshard/engine/loss.c \
 	mca/coll/zshard/engine/match.c \

@@ -38,7 +38,7 @@ static bool unmap_shared(zs_arena_t *arena, zs_mapping_t *mapping, bool is_last)
     return true;
 }
 
-static const zs_source_t shared_memory = {map_shared, unmap_shared};
+static const zs_source_t shared_memory = {map_shared, unmap_shared, false};
 
 void zs_arena_init(zs_arena_t *arena, zs_tl_t *tl, const zs_topology_t *topology,
                    size_t least_segment, size_t limit)
@@ -49,6 +49,7 @@ void zs_arena_init(zs_arena_t *arena, zs_tl_t *tl, const zs_topology_t *topology
     arena->topology = topology;
     arena->least_segment = least_segment;
     arena->limit = limit;
+    arena->pinned_idle = 0;
     atomic_init(&arena->mapped, 0);
     zs_list_init(&arena->regions);
     zs_list_init(&arena->free);
@@ -156,6 +157,16 @@ static void unmap_region(zs_arena_t *arena, region_t *region)
     free(region);
 }
 
+static bool has_outgrown_a_segment(zs_arena_t *arena)
+{
+    ZS_LIST_EACH (link, &arena->regions) {
+        if (ZS_CONTAINER(link, region_t, link)->taken == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Segments grow with the arena, since a host can have only a few thousand. */
 static bool map_segment(zs_arena_t *arena, size_t needed, zs_mapping_t *mapping,
                         zs_tl_error_t *error)
@@ -163,6 +174,9 @@ static bool map_segment(zs_arena_t *arena, size_t needed, zs_mapping_t *mapping,
     size_t room = zs_min(arena->limit - arena->mapped, LARGEST_SEGMENT);
     size_t wanted = zs_max(needed, zs_max(arena->least_segment, arena->mapped / 2));
 
+    if (arena->source->keeps && has_outgrown_a_segment(arena)) {
+        wanted = zs_max(wanted, zs_min(arena->mapped, needed) * 2);
+    }
     if (needed > room) {
         (void)snprintf(error->text, sizeof error->text, "%zu of at most %zu bytes are in use",
                        (size_t)arena->mapped, arena->limit);
@@ -295,9 +309,10 @@ void zs_block_pin(const zs_block_t *block, zs_device_t *device)
     zs_mapping_t *mapping = &block->region->mapping;
 
     zs_lock(&block->region->arena->lock);
-    if (!mapping->pinned_for || mapping->pinned_for->is_gone) {
+    if (mapping->pinned_for ? mapping->pinned_for->is_gone : !mapping->is_unpinnable) {
         bool is_pinned = device->memory->pin(device, mapping->segment.base, mapping->segment.bytes);
         mapping->pinned_for = is_pinned ? device : NULL;
+        mapping->is_unpinnable = !is_pinned;
     }
     zs_unlock(&block->region->arena->lock);
 }
@@ -338,7 +353,8 @@ void zs_arena_trim(zs_arena_t *arena, double now, double idle)
         if (region->taken == 0 && region->idle_since < 0) {
             region->idle_since = now;
         }
-        if (region->taken == 0 && now - region->idle_since >= idle) {
+        if (region->taken == 0 && now - region->idle_since >= idle &&
+            (!region->mapping.pinned_for || now - region->idle_since >= arena->pinned_idle)) {
             unmap_region(arena, region);
         }
     }

@@ -38,13 +38,15 @@ typedef struct {
 typedef struct {
     zs_tl_segment_t segment;
     zs_device_t *pinned_for; /* on the host */
-    zs_block_t *label;       /* on a device: see devices.h */
+    bool is_unpinnable;
+    zs_block_t *label; /* on a device: see devices.h */
 } zs_mapping_t;
 
 typedef struct {
     bool (*map)(zs_arena_t *arena, size_t bytes, zs_mapping_t *mapping, zs_tl_error_t *error);
     /* False if it must stay for now. `is_last` when the arena is destroyed. */
     bool (*unmap)(zs_arena_t *arena, zs_mapping_t *mapping, bool is_last);
+    bool keeps; /* segments for long, so that outgrown ones must not pile up */
 } zs_source_t;
 
 struct zs_arena {
@@ -53,6 +55,7 @@ struct zs_arena {
     zs_tl_t *tl;
     const zs_topology_t *topology;
     size_t least_segment, limit;
+    double pinned_idle;   /* the least that a trim asks of a pinned segment */
     atomic_size_t mapped; /* never above the limit */
     zs_list_t regions, free, retired, spare;
 };

@@ -39,7 +39,8 @@ void zs_call_fill_bucket(zs_call_t *call)
         return;
     }
     zs_queue_t *queue = call->task.input.queue;
-    if (queue && zs_task_largest_input(&call->task) > ZS_SLOT_PAYLOAD) {
+    if (queue && zs_task_largest_input(&call->task) > ZS_SLOT_PAYLOAD &&
+        queue->memory->has_kernels(queue)) {
         call->device_bucket = zs_devices_take(engine, queue, ZS_FOR_BUCKET, bytes);
     }
     if (!call->device_bucket) {

@@ -51,7 +51,8 @@ void zs_call_run_alone(zs_call_t *call, zs_list_t *ended)
         status = zs_signatures_judge(call->team, call->id, &(const zs_signature_t *){&signature});
     } else if (!task->in_place && task->collective != ZS_BCAST) {
         zs_buffer_t input = call->whole ? zs_buffer_of(call->whole->data) : zs_call_input(call);
-        if (input.queue && input.queue == task->output.queue && !input.layout) {
+        if (input.queue && input.queue == task->output.queue && !input.layout &&
+            input.queue->memory->has_kernels(input.queue)) {
             call->has_stayed = input.queue->stays = true;
         }
         zs_buffer_copy(task->collective == ZS_ALLGATHER ? zs_task_gathered(task, 0) : task->output,

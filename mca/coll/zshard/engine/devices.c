@@ -94,7 +94,7 @@ static bool free_unless_mapped(zs_arena_t *arena, zs_mapping_t *mapping, bool is
 
 static pool_t *create_pool(zs_engine_t *engine, zs_device_t *device)
 {
-    static const zs_source_t source = {allocate, free_unless_mapped};
+    static const zs_source_t source = {allocate, free_unless_mapped, true};
     size_t limit = engine->device_bucket_limit;
     const size_t limits[] = {
         [ZS_FOR_BUCKET] = limit == ZS_AUTO ? device->bytes / 4 : limit, [ZS_FOR_CHUNKS] = SIZE_MAX};

@@ -13,8 +13,6 @@ enum {
     BUCKET_SEGMENT = 4 << 20
 };
 
-atomic_bool zs_threads_are_allowed;
-
 static const double TRIM_PERIOD = 0.1;
 static const double PATIENCE_AT_EXIT = 5;
 
@@ -75,6 +73,7 @@ zs_engine_t *zs_engine_create(const zs_settings_t *settings, const zs_runtime_t 
     zs_arena_init(&engine->boards, tl, host, BOARD_SEGMENT, SIZE_MAX);
     zs_arena_init(&engine->staging, tl, host, staging, staging);
     zs_arena_init(&engine->buckets, tl, host, BUCKET_SEGMENT, engine->settings.bucket_limit);
+    engine->boards.pinned_idle = engine->buckets.pinned_idle = settings->cuda_idle;
     zs_lock_init(&engine->lock);
     zs_list_init(&engine->teams);
     zs_list_init(&engine->busy_teams);
@@ -136,7 +135,7 @@ static void give_back_idle_memory(zs_engine_t *engine, double now)
     if (now >= atomic_load_explicit(&engine->next_trim, memory_order_relaxed)) {
         atomic_store_explicit(&engine->next_trim, now + TRIM_PERIOD, memory_order_relaxed);
         zs_arena_trim(&engine->buckets, now, engine->settings.bucket_idle);
-        zs_devices_trim(engine, now, engine->settings.bucket_idle);
+        zs_devices_trim(engine, now, engine->settings.cuda_idle);
         zs_arena_trim(&engine->boards, now, engine->settings.bucket_idle);
     }
 }

@@ -24,6 +24,7 @@ typedef struct {
     const zs_memory_t *host_memory;
     const zs_device_memory_t *device_memory; /* NULL if every buffer is the host's */
     size_t cuda_chunk;
+    double cuda_idle; /* may be infinite */
     bool cuda_ipc, cuda_ucx;
     size_t bucket_limit, chunk_size, stream_threshold; /* may be ZS_AUTO */
     size_t allreduce_switch, staging_size;

@@ -280,8 +280,27 @@ static zs_step_t begin(zs_call_t *call)
     return await_digests(call);
 }
 
+/* Staging waits for its own copies, and must not hold up all progress behind a kernel. */
+static bool awaits_program(const zs_call_t *call)
+{
+    const zs_meeting_t *meeting = call->meeting;
+    bool may_stay = true;
+
+    if (!call->uses_device || meeting->phase != ZS_MEETING_NEW || call->refuses) {
+        return false;
+    }
+    for (int seat = 0; seat < call->team->seats; seat++) {
+        may_stay &=
+            meeting->guests[seat].arrived && meeting->signatures[seat]->offer & ZS_OFFER_TO_STAY;
+    }
+    return !may_stay && !zs_call_queues_are_due(call);
+}
+
 zs_step_t zs_meeting_step(zs_call_t *call)
 {
+    if (awaits_program(call)) {
+        return ZS_STEP_WAITING;
+    }
     if (call->team->hosts) {
         return zs_across_step(call);
     }

@@ -45,6 +45,29 @@ static void close_queues(const zs_task_t *task)
     }
 }
 
+bool zs_call_queues_are_due(const zs_call_t *call)
+{
+    zs_queue_t *input = call->task.input.queue;
+    zs_queue_t *output = call->task.output.queue;
+
+    return (!input || input->memory->is_due(input)) && (!output || output->memory->is_due(output));
+}
+
+/*
+ * Whether the call may read a device under the team's lock, or in a chore of the guard. Neither is
+ * a place to wait for the program's kernels, which may in turn wait for its other messages.
+ */
+static bool reads_early(const zs_call_t *call)
+{
+    const zs_task_t *task = &call->task;
+
+    if (task->collective == ZS_ALLGATHER && call->form != ZS_BLOCKING) {
+        return true;
+    }
+    return task->input.queue && (zs_task_largest_input(task) <= ZS_DOUBLING_GATHER_BYTES ||
+                                 (call->form != ZS_BLOCKING && !task->in_place));
+}
+
 static void open_queues(zs_call_t *call, zs_device_t *from, zs_device_t *to,
                         zs_device_error_t *error)
 {
@@ -67,9 +90,8 @@ static void open_queues(zs_call_t *call, zs_device_t *from, zs_device_t *to,
     call->uses_device = true;
     call->has_stayed = false;
     call->device_bucket = call->device_chunks = NULL;
-    /* Such an input may be read under the team's lock, which is no place to wait for a kernel. */
-    if (from && zs_task_largest_input(task) <= ZS_DOUBLING_GATHER_BYTES) {
-        from->memory->finish(task->input.queue);
+    while (reads_early(call) && !zs_call_queues_are_due(call)) {
+        call->team->engine->runtime.progress();
     }
 }
 
@@ -127,18 +149,24 @@ void zs_call_leave_devices(zs_call_t *call)
              1);
 }
 
+/* UCX keeps streams in the first context that it is given, so only that one's memory is its to
+ * take. */
 static bool network_takes(const zs_call_t *call)
 {
-    /* UCX works in whichever context is current. */
-    return zs_net_takes_devices(call->team->engine->net) && zs_call_queue(call)->was_current &&
-           !zs_call_rides_verdict(call);
+    zs_engine_t *engine = call->team->engine;
+    zs_device_t *device = zs_call_queue(call)->device;
+    zs_device_t *first = NULL;
+
+    return zs_net_takes_devices(engine->net) && !zs_call_rides_verdict(call) &&
+           (atomic_compare_exchange_strong(&engine->network_device, &first, device) ||
+            first == device);
 }
 
 bool zs_call_may_stay(const zs_call_t *call)
 {
     const zs_team_t *team = call->team;
     const zs_task_t *task = &call->task;
-    const zs_queue_t *queue = zs_call_queue(call);
+    zs_queue_t *queue = zs_call_queue(call);
     bool is_root = task->collective == ZS_BCAST && task->rank == task->root;
 
     if (call->whole || call->kept_input ||
@@ -152,5 +180,5 @@ bool zs_call_may_stay(const zs_call_t *call)
         return false;
     }
     return (team->engine->settings.cuda_ipc || team->seats == 1) &&
-           (!team->hosts || network_takes(call));
+           queue->memory->has_kernels(queue) && (!team->hosts || network_takes(call));
 }

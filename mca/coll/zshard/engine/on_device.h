@@ -33,6 +33,9 @@ static inline zs_status_t zs_call_await_devices(zs_call_t *call, zs_status_t sta
 /* The call uses a device, and has ended on all ranks that could read its blocks. */
 void zs_call_leave_devices(zs_call_t *call);
 
+/* Whether work on the host's side could start without waiting for the program's kernels. */
+bool zs_call_queues_are_due(const zs_call_t *call);
+
 /* Whether, for this rank's part, the data could stay on its device. */
 bool zs_call_may_stay(const zs_call_t *call);
 

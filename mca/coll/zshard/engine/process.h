@@ -19,6 +19,7 @@ struct zs_engine {
     zs_arena_t buckets;
     size_t device_bucket_limit;           /* may be ZS_AUTO */
     struct zs_pool *_Atomic device_pools; /* only ever added to, under `lock` */
+    zs_device_t *_Atomic network_device;  /* the only one whose memory UCX gets */
     _Atomic uint64_t device_labels;       /* made so far */
 
     zs_lock_t lock;       /* over the two lists */

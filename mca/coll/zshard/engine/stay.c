@@ -135,6 +135,20 @@ static char *data_of(const zs_block_t *block)
     return block ? block->data : NULL;
 }
 
+static bool enter_device(void *argument)
+{
+    zs_device_t *device = argument;
+
+    return device->memory->enter(device);
+}
+
+static void leave_device(void *argument)
+{
+    zs_device_t *device = argument;
+
+    device->memory->leave(device);
+}
+
 static void move_to_devices(zs_call_t *call)
 {
     zs_meeting_t *meeting = call->meeting;
@@ -153,6 +167,11 @@ static void move_to_devices(zs_call_t *call)
     }
     pipeline->device = call->task.reduction.queue = zs_call_queue(call);
     call->has_stayed = pipeline->device->stays = true;
+    if (call->team->hosts) {
+        zs_net_begin_on_device(
+            call->team->engine->net,
+            &(zs_net_device_t){enter_device, leave_device, pipeline->device->device});
+    }
     pipeline->own_input = zs_call_own_input(call, pipeline->wholes[pipeline->seat]);
 }
 
@@ -177,6 +196,7 @@ static int negotiate(zs_call_t *call, size_t chunks_bytes)
     int step = common_step(call);
     if (step == DECLINED) {
         release_imports(call);
+        call->meeting->may_stay = false;
     }
     return step;
 }
@@ -187,10 +207,13 @@ bool zs_stay_settle(zs_call_t *call, size_t chunks_bytes)
 
     if (step == MAPPED) {
         move_to_devices(call);
-    } else if (step == DECLINED) {
-        zs_block_pin(call->pipe, zs_call_queue(call)->device);
+        return true;
     }
-    return step >= MAPPED;
+    if (step != DECLINED || !zs_call_queues_are_due(call)) {
+        return false;
+    }
+    zs_block_pin(call->pipe, zs_call_queue(call)->device);
+    return true;
 }
 
 void zs_stay_end(zs_call_t *call)
@@ -200,6 +223,9 @@ void zs_stay_end(zs_call_t *call)
     if (pipeline->device) {
         pipeline->device->memory->finish(pipeline->device);
         release_imports(call);
+        if (call->team->hosts) {
+            zs_net_end_on_device(call->team->engine->net);
+        }
         pipeline->device->stays = false;
         pipeline->device = call->task.reduction.queue = NULL;
     }

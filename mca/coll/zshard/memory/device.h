@@ -29,8 +29,7 @@ typedef struct {
 struct zs_queue {
     const zs_device_memory_t *memory;
     zs_device_t *device;
-    bool was_current; /* the device's context, on the thread that opened the queue */
-    bool stays;       /* packed bytes lie on the device too, and not on the host */
+    bool stays; /* packed bytes lie on the device too, and not on the host */
     zs_device_error_t error;
 };
 
@@ -44,6 +43,8 @@ struct zs_device_memory {
     zs_device_t *(*device_of)(uintptr_t address, zs_device_error_t *error);
     /* Its work follows all that the program has so far queued on the default stream. */
     zs_queue_t *(*open_queue)(zs_device_t *device, zs_device_error_t *error);
+    /* Whether that earlier work is done. Until then, what waits for the queue may wait for long. */
+    bool (*is_due)(zs_queue_t *queue);
     /* It is finished. */
     void (*close_queue)(zs_queue_t *queue);
 
@@ -58,6 +59,8 @@ struct zs_device_memory {
     void (*fill)(zs_buffer_t to, size_t offset, unsigned char value, size_t bytes);
     void (*reduce)(zs_queue_t *queue, zs_type_t type, zs_op_t op, void *out, const void *const *in,
                    int inputs, size_t count);
+    /* Loads them. If they are not built for this device, only bytes without holes can be staged. */
+    bool (*has_kernels)(zs_queue_t *queue);
     /* For a pair that MPI defines. */
     bool (*can_reduce)(zs_type_t type, zs_op_t op, int inputs);
     /*
@@ -74,6 +77,7 @@ struct zs_device_memory {
 
     /* NULL on failure, which is the queue's error unless the device is full. */
     void *(*allocate)(zs_queue_t *queue, size_t bytes);
+    /* This, `unmap` and `unpin` wait for all work on the device, the program's too. */
     void (*free)(zs_device_t *device, void *base);
     /* These three may fail without harm: there is another way. */
     bool (*share)(zs_device_t *device, void *base, zs_device_handle_t *handle);
@@ -81,6 +85,10 @@ struct zs_device_memory {
     bool (*pin)(zs_device_t *device, void *host, size_t bytes);
     void (*unmap)(zs_device_t *device, void *base);
     void (*unpin)(zs_device_t *device, void *host);
+
+    /* Between these the device's context is current, for another library's sake. */
+    bool (*enter)(zs_device_t *device);
+    void (*leave)(zs_device_t *device);
 
     /* Frees all that the table holds on every device. */
     void (*close)(void);

@@ -34,6 +34,17 @@ bool zs_context_push_if_alive(zs_context_t *context, zs_device_error_t *error)
     return is_alive(context, error) && zs_context_push(context, error);
 }
 
+bool zs_cuda_enter(zs_device_t *device)
+{
+    return zs_context_push_if_alive(zs_context_of(device), &(zs_device_error_t){0});
+}
+
+void zs_cuda_leave(zs_device_t *device)
+{
+    (void)device;
+    zs_context_pop(&(zs_device_error_t){0});
+}
+
 /* The context is current. */
 static bool describe(zs_context_t *context, zs_device_error_t *error)
 {
@@ -134,14 +145,12 @@ static bool is_unused(CUresult result)
 }
 
 /* A kernel's fault sticks to every later driver call, yet calls on host memory must still work. */
-static bool is_host_memory_after_fault(CUresult result, uintptr_t address)
+static bool host_can_read(uintptr_t address)
 {
     char byte;
-    bool sticks = (result >= CUDA_ERROR_ILLEGAL_ADDRESS && result <= CUDA_ERROR_LAUNCH_FAILED) ||
-                  result == CUDA_ERROR_ECC_UNCORRECTABLE;
 
-    return sticks && process_vm_readv(getpid(), &(struct iovec){&byte, 1}, 1,
-                                      &(struct iovec){(void *)address, 1}, 1, 0) == 1;
+    return process_vm_readv(getpid(), &(struct iovec){&byte, 1}, 1,
+                            &(struct iovec){(void *)address, 1}, 1, 0) == 1;
 }
 
 zs_device_t *zs_cuda_device_of(uintptr_t address, zs_device_error_t *error)
@@ -156,7 +165,7 @@ zs_device_t *zs_cuda_device_of(uintptr_t address, zs_device_error_t *error)
         zs_cuda.cuPointerGetAttributes(3, names, (void *[]){&type, &handle, &ordinal}, address);
 
     if (result == CUDA_SUCCESS ? type != CU_MEMORYTYPE_DEVICE
-                               : is_unused(result) || is_host_memory_after_fault(result, address)) {
+                               : is_unused(result) || host_can_read(address)) {
         return NULL;
     }
     error->ordinal = ordinal;

@@ -25,6 +25,7 @@ typedef struct zs_context {
 
     pthread_mutex_t lock; /* over the rest */
     CUmodule module;
+    CUresult misfit; /* why the kernels will never load, if that is so */
     CUfunction kernels[ZS_KERNELS];
     struct zs_cuda_queue *spare_queues;
     struct zs_stream *spare_streams;
@@ -51,6 +52,8 @@ static inline void zs_context_pop(zs_device_error_t *error)
 bool zs_context_push_if_alive(zs_context_t *context, zs_device_error_t *error);
 
 zs_device_t *zs_cuda_device_of(uintptr_t address, zs_device_error_t *error);
+bool zs_cuda_enter(zs_device_t *device);
+void zs_cuda_leave(zs_device_t *device);
 void zs_cuda_close(void);
 
 /* table.c */

@@ -9,16 +9,50 @@ extern const unsigned char zs_cuda_fatbin[];
 static const char *const names[ZS_KERNELS] = {
     [ZS_KERNEL_COPY] = "zs_copy", [ZS_KERNEL_MOVE] = "zs_move", ZS_EACH_DEVICE_TYPE(REDUCE_NAME)};
 
+/* The context is current, and locked. */
+static CUresult load_module(zs_context_t *context)
+{
+    CUmodule module;
+
+    if (context->module || context->misfit != CUDA_SUCCESS) {
+        return context->misfit;
+    }
+    CUresult result = zs_cuda.cuModuleLoadData(&module, zs_cuda_fatbin);
+    if (result == CUDA_SUCCESS) {
+        context->module = module;
+    } else if (result == CUDA_ERROR_NO_BINARY_FOR_GPU || result == CUDA_ERROR_INVALID_IMAGE ||
+               result == CUDA_ERROR_INVALID_PTX || result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION ||
+               result == CUDA_ERROR_JIT_COMPILER_NOT_FOUND ||
+               result == CUDA_ERROR_JIT_COMPILATION_DISABLED) {
+        context->misfit = result;
+    }
+    return result;
+}
+
+bool zs_cuda_has_kernels(zs_queue_t *base)
+{
+    zs_context_t *context = zs_cuda_queue(base)->context;
+
+    pthread_mutex_lock(&context->lock);
+    if (!context->module && context->misfit == CUDA_SUCCESS &&
+        zs_context_push(context, &base->error)) {
+        CUresult result = load_module(context);
+        zs_cuda_check(&base->error, "cuModuleLoadData",
+                      result == context->misfit ? CUDA_SUCCESS : result);
+        zs_context_pop(&base->error);
+    }
+    bool has_kernels = context->module != NULL;
+    pthread_mutex_unlock(&context->lock);
+    return has_kernels;
+}
+
 static CUfunction find_kernel(zs_cuda_queue_t *queue, int kernel)
 {
     zs_context_t *context = queue->context;
-    CUmodule module;
     CUfunction function;
 
     pthread_mutex_lock(&context->lock);
-    if (!context->module && ZS_QUEUE(queue, cuModuleLoadData, &module, zs_cuda_fatbin)) {
-        context->module = module;
-    }
+    zs_cuda_check(&queue->base.error, "cuModuleLoadData", load_module(context));
     if (!context->kernels[kernel] &&
         ZS_QUEUE(queue, cuModuleGetFunction, &function, context->module, names[kernel])) {
         context->kernels[kernel] = function;

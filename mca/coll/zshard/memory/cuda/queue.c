@@ -32,8 +32,6 @@ zs_queue_t *zs_cuda_open_queue(zs_device_t *device, zs_device_error_t *error)
 {
     zs_context_t *context = zs_context_of(device);
     zs_cuda_queue_t *queue = take_spare(context);
-    CUcontext current = NULL;
-
     error->ordinal = device->ordinal;
     if (!queue) {
         zs_cuda_check(error, "calloc", CUDA_ERROR_OUT_OF_MEMORY);
@@ -42,18 +40,37 @@ zs_queue_t *zs_cuda_open_queue(zs_device_t *device, zs_device_error_t *error)
     queue->base = (zs_queue_t){device->memory, device, .error.ordinal = device->ordinal};
     queue->context = context;
     queue->is_past_opened = false;
-    if (ZS_CUDA(error, cuCtxGetCurrent, &current) && zs_context_push(context, error)) {
+    if (zs_context_push(context, error)) {
         if (queue->opened ||
             ZS_CUDA(error, cuEventCreate, &queue->opened, CU_EVENT_DISABLE_TIMING)) {
             ZS_CUDA(error, cuEventRecord, queue->opened, CU_STREAM_LEGACY);
         }
         zs_context_pop(error);
     }
-    queue->base.was_current = current == context->handle;
     if (error->function) {
         zs_cuda_close_queue(&queue->base);
     }
     return error->function ? NULL : &queue->base;
+}
+
+static bool is_complete(zs_cuda_queue_t *queue, CUevent event)
+{
+    CUresult result = zs_cuda.cuEventQuery(event);
+
+    return result != CUDA_ERROR_NOT_READY &&
+           zs_cuda_check(&queue->base.error, "cuEventQuery", result);
+}
+
+bool zs_cuda_is_due(zs_queue_t *base)
+{
+    zs_cuda_queue_t *queue = zs_cuda_queue(base);
+
+    if (!queue->is_past_opened && zs_queue_is_sound(queue) &&
+        zs_context_push(queue->context, &base->error)) {
+        queue->is_past_opened = is_complete(queue, queue->opened);
+        zs_context_pop(&base->error);
+    }
+    return queue->is_past_opened || !zs_queue_is_sound(queue);
 }
 
 void zs_queues_destroy(zs_context_t *context, bool is_current)
@@ -143,8 +160,7 @@ bool zs_cuda_has_passed(zs_queue_t *base, uint64_t mark)
     zs_stream_t *stream = queue->stream;
 
     if (stream && mark > stream->passed && zs_queue_enter(queue)) {
-        CUresult result = zs_cuda.cuEventQuery(event_of(stream, mark));
-        if (result != CUDA_ERROR_NOT_READY && zs_cuda_check(&base->error, "cuEventQuery", result)) {
+        if (is_complete(queue, event_of(stream, mark))) {
             stream->passed = mark;
         }
         zs_queue_leave(queue);

@@ -49,6 +49,7 @@ void zs_launch_move(zs_cuda_queue_t *queue, zs_move_t move, zs_buffer_t buffer, 
 
 /* The table's entries, from queue.c, transfer.c, launch.c and allocation.c. */
 zs_queue_t *zs_cuda_open_queue(zs_device_t *device, zs_device_error_t *error);
+bool zs_cuda_is_due(zs_queue_t *base);
 void zs_cuda_close_queue(zs_queue_t *base);
 uint64_t zs_cuda_mark(zs_queue_t *base);
 bool zs_cuda_has_passed(zs_queue_t *base, uint64_t mark);
@@ -62,6 +63,7 @@ void *zs_cuda_stage(zs_queue_t *base, size_t bytes);
 
 void zs_cuda_reduce(zs_queue_t *base, zs_type_t type, zs_op_t op, void *out, const void *const *in,
                     int inputs, size_t count);
+bool zs_cuda_has_kernels(zs_queue_t *base);
 bool zs_cuda_can_reduce(zs_type_t type, zs_op_t op, int inputs);
 
 void *zs_cuda_allocate(zs_queue_t *base, size_t bytes);

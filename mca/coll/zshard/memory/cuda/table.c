@@ -2,12 +2,14 @@
 
 const zs_device_memory_t zs_cuda_memory = {.device_of = zs_cuda_device_of,
                                            .open_queue = zs_cuda_open_queue,
+                                           .is_due = zs_cuda_is_due,
                                            .close_queue = zs_cuda_close_queue,
                                            .read = zs_cuda_read,
                                            .start_read = zs_cuda_start_read,
                                            .write = zs_cuda_write,
                                            .fill = zs_cuda_fill,
                                            .reduce = zs_cuda_reduce,
+                                           .has_kernels = zs_cuda_has_kernels,
                                            .can_reduce = zs_cuda_can_reduce,
                                            .stage = zs_cuda_stage,
                                            .mark = zs_cuda_mark,
@@ -20,6 +22,8 @@ const zs_device_memory_t zs_cuda_memory = {.device_of = zs_cuda_device_of,
                                            .pin = zs_cuda_pin,
                                            .unmap = zs_cuda_unmap,
                                            .unpin = zs_cuda_unpin,
+                                           .enter = zs_cuda_enter,
+                                           .leave = zs_cuda_leave,
                                            .close = zs_cuda_close};
 
 const zs_device_memory_t *zs_device_memory(void)
