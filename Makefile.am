@@ -69,6 +69,12 @@ install-data-hook:
 uninstall-hook:
 	rm -f '$(DESTDIR)$(componentdir)/mca_coll_zshard.so'
 
+EXTRA_DIST += m4/ompi_layouts.c contrib/configure-open-mpi
+
+# What configure made of --with-ompi-source.
+distclean-local:
+	rm -rf ompi-headers ompi-headers.log
+
 TEST_EXTENSIONS = .test
 TEST_LOG_COMPILER = bash
 AM_TESTS_ENVIRONMENT = \

@@ -57,6 +57,9 @@ AS_IF([test "$enable_tests,$zs_have_cuda,$zs_have_cxx" = yes,yes,no],
     [ZS_MISSING([a C++17 compiler for the CUDA tests], [g++],
         [To build without them, pass --disable-tests or --without-cuda.])])
 
+# Last, since it may take minutes.
+ZS_CHECK_OMPI_HEADERS
+
 # Open MPI's headers carry its own config.h, so none is generated, and Makefile.am passes the few
 # macros that the sources need.
 AC_CONFIG_FILES([Makefile])

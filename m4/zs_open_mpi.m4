@@ -2,7 +2,6 @@
 # -----------------
 # Asks Open MPI's wrapper compiler for its flags, and substitutes:
 #   MPI_CFLAGS, MPI_LIBS     for ordinary MPI programs
-#   OMPI_CFLAGS              for the component, which uses internal headers
 #   MPIRUN, OMPI_INFO        of the same installation
 AC_DEFUN([ZS_CHECK_OPEN_MPI], [
 AC_ARG_VAR([MPICC], [Open MPI's C wrapper compiler (default: mpicc)])
@@ -33,23 +32,6 @@ for zs_flag in `"$MPICC" --showme:compile`; do
 done
 MPI_LIBS=`"$MPICC" --showme:link`
 
-AC_MSG_CHECKING([for Open MPI's internal headers])
-zs_ompi_headers=
-for zs_dir in `"$MPICC" --showme:incdirs`; do
-    AS_IF([test -f "$zs_dir/openmpi/ompi/mca/coll/coll.h"], [zs_ompi_headers=$zs_dir/openmpi])
-done
-AC_MSG_RESULT([${zs_ompi_headers:-no}])
-AS_IF([test -z "$zs_ompi_headers"],
-    [ZS_MISSING([Open MPI's internal headers], [libopenmpi-dev],
-        [An Open MPI built from source installs them when configured --with-devel-headers.])])
-OMPI_CFLAGS="$MPI_CFLAGS -isystem $zs_ompi_headers"
-
-# Open MPI 5.0's headers include PMIx's and libevent's. A bundled PMIx is installed beside them.
-AS_CASE([$zs_ompi_version], [5.*], [
-    for zs_flag in `$PKG_CONFIG --cflags-only-I pmix 2>/dev/null`; do
-        OMPI_CFLAGS="$OMPI_CFLAGS -isystem ${zs_flag@%:@-I}"
-    done])
-
 # Beside another MPI library, Debian's pair is mpicc.openmpi and mpirun.openmpi.
 zs_suffix=`basename "$zs_mpicc" | sed 's/^mpicc//'`
 zs_path=`dirname "$zs_mpicc"`$PATH_SEPARATOR$PATH
@@ -60,6 +42,4 @@ AS_IF([test -z "$MPIRUN" || test -z "$OMPI_INFO"],
 
 AC_SUBST([MPI_CFLAGS])
 AC_SUBST([MPI_LIBS])
-AC_SUBST([OMPI_CFLAGS])
-
 ])

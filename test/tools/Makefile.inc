@@ -10,6 +10,7 @@ tools_tests = \
 	test/tools/example.test \
 	test/tools/fatbin.test \
 	test/tools/install.test \
+	test/tools/ompi_source.test \
 	test/tools/quickstart_names_packages.test \
 	test/tools/without_cuda.test
 TESTS += $(tools_tests)
