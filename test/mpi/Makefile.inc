@@ -32,6 +32,7 @@ test_mpi_suite_SOURCES = \
 	test/mpi/cases/communicators.c \
 	test/mpi/cases/empty.c \
 	test/mpi/cases/guard.c \
+	test/mpi/cases/halves.c \
 	test/mpi/cases/huge.c \
 	test/mpi/cases/layouts.c \
 	test/mpi/cases/losses.c \
@@ -60,6 +61,7 @@ mpi_tests = \
 	test/mpi/collectives.test \
 	test/mpi/empty.test \
 	test/mpi/guard.test \
+	test/mpi/halves.test \
 	test/mpi/hosts.test \
 	test/mpi/hosts_large.test \
 	test/mpi/hosts_pml_ucx.test \

@@ -1,5 +1,5 @@
 unit_tests = test/unit/cgroup test/unit/kernels test/unit/layout test/unit/topology
-unit_tests += test/unit/claims
+unit_tests += test/unit/claims test/unit/halves
 unit_main = test/unit/main.c test/unit/unit.h
 
 check_PROGRAMS += $(unit_tests)
@@ -15,6 +15,11 @@ test_unit_claims_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
 test_unit_claims_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc \
 	-Wl,--wrap=zs_walk_next,--wrap=zs_comb_skip_to,--wrap=zs_combs_meet
 test_unit_claims_LDADD = libzs_core.la $(CHECK_LIBS)
+
+test_unit_halves_SOURCES = $(unit_main) test/unit/halves.c \
+	test/unit/reference.c test/unit/reference.h
+test_unit_halves_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
+test_unit_halves_LDADD = libzs_core.la $(CHECK_LIBS)
 
 test_unit_kernels_SOURCES = $(unit_main) test/unit/kernels.c \
 	test/unit/reference.c test/unit/reference.h

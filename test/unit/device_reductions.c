@@ -24,6 +24,9 @@ static const float special_floats[] = {
 static const double special_doubles[] = {
     0.0,           -0.0,    INFINITY, -INFINITY,       NAN, -NAN, DBL_MIN, DBL_TRUE_MIN,
     -DBL_TRUE_MIN, DBL_MAX, -DBL_MAX, DBL_EPSILON / 2, 0.5, 1,    -1};
+static const uint16_t special_halves[] = {0x0000, 0x8000, 0x7c00, 0xfc00, 0x7e00,
+                                          0xfe00, 0x0400, 0x0001, 0x8001, 0x7bff,
+                                          0xfbff, 0x1000, 0x3800, 0x3c00, 0xbc00};
 enum { SPECIALS = sizeof(special_floats) / sizeof(*special_floats) };
 
 /* Zero, one, and the ends of the signed and unsigned ranges, for an integer. */
@@ -33,7 +36,9 @@ static void write_special(zs_type_t type, unsigned which, char *to)
     uint64_t sign = UINT64_C(1) << (8 * size - 1);
     const uint64_t integers[] = {0, 1, sign - 1, sign, UINT64_MAX};
 
-    if (type == ZS_TYPE_FLOAT) {
+    if (type == ZS_TYPE_FLOAT16) {
+        memcpy(to, &special_halves[which], size);
+    } else if (type == ZS_TYPE_FLOAT) {
         memcpy(to, &special_floats[which], size);
     } else if (type == ZS_TYPE_DOUBLE) {
         memcpy(to, &special_doubles[which], size);
@@ -55,21 +60,24 @@ static void generate(problem_t *problem, char *to)
     }
 }
 
-/* Arithmetic may give any NaN. MAX and MIN only select, and so must keep its bits. */
+/* Arithmetic may give any NaN. MAX and MIN only select, and so must keep its bits, unless they
+ * convert. */
 static void unify_nans(const problem_t *problem, char *elements)
 {
     size_t size = zs_type_size(problem->type);
 
-    if (problem->op != ZS_OP_SUM && problem->op != ZS_OP_PROD) {
+    if (problem->type != ZS_TYPE_FLOAT16 && problem->op != ZS_OP_SUM && problem->op != ZS_OP_PROD) {
         return;
     }
     for (char *at = elements; at < elements + problem->count * size; at += size) {
         union {
+            uint16_t half;
             float narrow;
             double wide;
         } value = {.wide = 0};
         memcpy(&value, at, size);
-        if ((problem->type == ZS_TYPE_FLOAT && isnan(value.narrow)) ||
+        if ((problem->type == ZS_TYPE_FLOAT16 && isnan(zs_reference_half_value(value.half))) ||
+            (problem->type == ZS_TYPE_FLOAT && isnan(value.narrow)) ||
             (problem->type == ZS_TYPE_DOUBLE && isnan(value.wide))) {
             memset(at, 0xff, size);
         }
@@ -121,7 +129,7 @@ static void for_each_kernel(void (*examine)(problem_t *, size_t most))
             }
         }
     }
-    ck_assert_int_ge(kernels, 8 * 10 + 2 * 4);
+    ck_assert_int_ge(kernels, 8 * 10 + 3 * 4);
 }
 
 static void shift_all(problem_t *problem, size_t shift)

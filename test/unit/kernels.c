@@ -38,13 +38,8 @@ static void pose(problem_t *problem, int inputs, uint64_t *seed)
         zs_reference_generate(problem->type, seed, input, problem->most);
         problem->in[i] = input;
     }
-    memcpy(problem->expected, problem->in[0], ROOM);
-    for (int i = 1; i < inputs; i++) {
-        for (size_t at = 0; at < problem->most * problem->size; at += problem->size) {
-            zs_reference_combine(problem->type, problem->op, problem->expected + at,
-                                 (const char *)problem->in[i] + at);
-        }
-    }
+    zs_reference_fold(problem->type, problem->op, problem->expected, problem->in, inputs,
+                      problem->most);
 }
 
 static void check(const problem_t *problem, size_t count, size_t shift, int alias, bool stream)

@@ -1,6 +1,7 @@
 #include "test/unit/reference.h"
 
 #include <float.h>
+#include <math.h>
 #include <string.h>
 
 #include "test/unit/unit.h"
@@ -17,7 +18,7 @@ static bool is_integer(zs_type_t type)
 
 static bool is_complex(zs_type_t type)
 {
-    return type >= ZS_TYPE_FLOAT_COMPLEX && type <= ZS_TYPE_LONG_DOUBLE_COMPLEX;
+    return type >= ZS_TYPE_FLOAT16_COMPLEX && type <= ZS_TYPE_LONG_DOUBLE_COMPLEX;
 }
 
 static bool is_pair(zs_type_t type)
@@ -28,6 +29,7 @@ static bool is_pair(zs_type_t type)
 static parts_t parts_of(zs_type_t type)
 {
     static const parts_t parts[ZS_TYPE_COUNT] = {
+        [ZS_TYPE_FLOAT16_COMPLEX] = {ZS_TYPE_FLOAT16, ZS_TYPE_FLOAT16},
         [ZS_TYPE_FLOAT_COMPLEX] = {ZS_TYPE_FLOAT, ZS_TYPE_FLOAT},
         [ZS_TYPE_DOUBLE_COMPLEX] = {ZS_TYPE_DOUBLE, ZS_TYPE_DOUBLE},
         [ZS_TYPE_LONG_DOUBLE_COMPLEX] = {ZS_TYPE_LONG_DOUBLE, ZS_TYPE_LONG_DOUBLE},
@@ -55,6 +57,44 @@ bool zs_reference_defines(zs_type_t type, zs_op_t op)
         return op == ZS_OP_MAXLOC || op == ZS_OP_MINLOC;
     }
     return type != ZS_TYPE_OTHER && op <= ZS_OP_PROD;
+}
+
+enum { HALF_SIGN = 0x8000, HALF_INFINITY = 0x7c00, HALF_NAN = 0x7e00 };
+
+/* Infinity counts as 65536 here, which is how IEEE 754 decides on overflow. */
+static double half_magnitude(unsigned bits)
+{
+    unsigned exponent = bits / 1024;
+    unsigned fraction = bits % 1024;
+    return (exponent == 0 ? fraction : (1024.0 + fraction) * (1U << (exponent - 1))) / (1 << 24);
+}
+
+float zs_reference_half_value(uint16_t half)
+{
+    unsigned bits = half % HALF_SIGN;
+    float magnitude = bits == HALF_INFINITY ? INFINITY : (float)half_magnitude(bits);
+    if (bits > HALF_INFINITY) {
+        return NAN;
+    }
+    return half >= HALF_SIGN ? -magnitude : magnitude;
+}
+
+uint16_t zs_reference_nearest_half(float value)
+{
+    double magnitude = value < 0 ? -value : value;
+    unsigned below = 0;
+    unsigned above = HALF_INFINITY;
+
+    if (isnan(value)) {
+        return HALF_NAN;
+    }
+    while (above - below > 1) {
+        unsigned middle = (below + above) / 2;
+        *(half_magnitude(middle) <= magnitude ? &below : &above) = middle;
+    }
+    double tie = (half_magnitude(below) + half_magnitude(above)) / 2;
+    bool goes_up = magnitude == tie ? above % 2 == 0 : magnitude > tie;
+    return (uint16_t)((signbit(value) ? HALF_SIGN : 0) + (goes_up ? above : below));
 }
 
 typedef union {
@@ -180,7 +220,9 @@ static __attribute__((noinline)) number_t combine(zs_type_t type, zs_op_t op, nu
 static number_t real_of(zs_type_t type, long double value)
 {
     number_t number = {.ld = value};
-    if (type == ZS_TYPE_FLOAT) {
+    if (type == ZS_TYPE_FLOAT16) {
+        number.u16 = zs_reference_nearest_half((float)value);
+    } else if (type == ZS_TYPE_FLOAT) {
         number.f = (float)value;
     } else if (type == ZS_TYPE_DOUBLE) {
         number.d = (double)value;
@@ -226,6 +268,45 @@ void zs_reference_combine(zs_type_t type, zs_op_t op, char *left, const char *ri
     }
     store(parts.first, left, a[0]);
     store(parts.second, left + split, a[1]);
+}
+
+static void fold_halves(zs_type_t type, zs_op_t op, char *out, const void *const *in, int inputs,
+                        size_t at)
+{
+    size_t parts = is_complex(type) ? 2 : 1;
+    float total[2] = {0};
+
+    for (int i = 0; i < inputs; i++) {
+        float next[2] = {0};
+        for (size_t part = 0; part < parts; part++) {
+            number_t half = load(ZS_TYPE_FLOAT16, (const char *)in[i] + at + 2 * part);
+            (i == 0 ? total : next)[part] = zs_reference_half_value(half.u16);
+        }
+        if (i > 0) {
+            zs_reference_combine(is_complex(type) ? ZS_TYPE_FLOAT_COMPLEX : ZS_TYPE_FLOAT, op,
+                                 (char *)total, (const char *)next);
+        }
+    }
+    for (size_t part = 0; part < parts; part++) {
+        store(ZS_TYPE_FLOAT16, out + at + 2 * part, real_of(ZS_TYPE_FLOAT16, total[part]));
+    }
+}
+
+void zs_reference_fold(zs_type_t type, zs_op_t op, char *out, const void *const *in, int inputs,
+                       size_t count)
+{
+    size_t size = zs_type_size(type);
+
+    for (size_t at = 0; at < count * size; at += size) {
+        if (parts_of(type).first == ZS_TYPE_FLOAT16) {
+            fold_halves(type, op, out, in, inputs, at);
+            continue;
+        }
+        memcpy(out + at, (const char *)in[0] + at, size);
+        for (int i = 1; i < inputs; i++) {
+            zs_reference_combine(type, op, out + at, (const char *)in[i] + at);
+        }
+    }
 }
 
 static uint64_t most_negative(size_t size)

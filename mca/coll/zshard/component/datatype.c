@@ -1,6 +1,7 @@
 #include "component/datatype.h"
 
 #include <pthread.h>
+#include <string.h>
 
 #include "ompi/datatype/ompi_datatype_internal.h"
 #include "ompi/op/op.h"
@@ -147,6 +148,19 @@ static zs_type_t by_size(size_t bytes, zs_type_t narrow, zs_type_t wide)
     return bytes == zs_type_size(wide) ? wide : ZS_TYPE_OTHER;
 }
 
+#ifdef OMPI_DATATYPE_MPI_SHORT_FLOAT
+#define SPELL(words) #words
+#define SPELL_EXPANDED(macro) SPELL(macro)
+
+/* Open MPI can be built with any C type as its short float, so two bytes may be another format. */
+static zs_type_t if_binary16(zs_type_t element)
+{
+    const char *name = SPELL_EXPANDED(OPAL_SHORT_FLOAT_TYPE);
+
+    return strcmp(name, "_Float16") == 0 || strcmp(name, "__fp16") == 0 ? element : ZS_TYPE_OTHER;
+}
+#endif
+
 zs_type_t zs_datatype_element(const ompi_datatype_t *type)
 {
     size_t bytes = zs_datatype_size(type);
@@ -156,6 +170,13 @@ zs_type_t zs_datatype_element(const ompi_datatype_t *type)
         return ZS_TYPE_FLOAT;
     case OMPI_OP_BASE_TYPE_DOUBLE:
         return ZS_TYPE_DOUBLE;
+#ifdef OMPI_DATATYPE_MPI_SHORT_FLOAT
+    /* Also MPI_REAL2 and MPI_COMPLEX4, where Fortran has them. */
+    case OMPI_OP_BASE_TYPE_SHORT_FLOAT:
+        return if_binary16(ZS_TYPE_FLOAT16);
+    case OMPI_OP_BASE_TYPE_C_SHORT_FLOAT_COMPLEX:
+        return if_binary16(ZS_TYPE_FLOAT16_COMPLEX);
+#endif
     case OMPI_OP_BASE_TYPE_INT8_T:
     case OMPI_OP_BASE_TYPE_INT16_T:
     case OMPI_OP_BASE_TYPE_INT32_T:

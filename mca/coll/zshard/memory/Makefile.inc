@@ -4,6 +4,8 @@ libzs_core_la_SOURCES += \
 	mca/coll/zshard/memory/device.h \
 	mca/coll/zshard/memory/element.c \
 	mca/coll/zshard/memory/element.h \
+	mca/coll/zshard/memory/float16.h \
+	mca/coll/zshard/memory/half_loops.h \
 	mca/coll/zshard/memory/host.c \
 	mca/coll/zshard/memory/host.h \
 	mca/coll/zshard/memory/host_avx2.c \

@@ -1,4 +1,4 @@
-/* Host memory's table for AVX2. */
+/* Host memory's table for AVX2 with F16C. */
 #include "memory/host.h"
 
 #ifdef ZS_HOST_X86
@@ -6,7 +6,7 @@
 #include <immintrin.h>
 
 #define ZS_VECTOR_BYTES 32
-#define ZS_TARGET __attribute__((target("avx2")))
+#define ZS_TARGET __attribute__((target("avx2,f16c")))
 #include "memory/vector.h"
 
 ZS_INLINE void stream_pair(char *to, zs_wide_t first, zs_wide_t second)
@@ -18,6 +18,21 @@ ZS_INLINE void stream_pair(char *to, zs_wide_t first, zs_wide_t second)
 static void stream_fence(void)
 {
     _mm_sfence();
+}
+
+ZS_INLINE zs_wide_t join_halves(zs_halves_t low, zs_halves_t high)
+{
+    return (zs_wide_t)_mm256_set_m128i((__m128i)high, (__m128i)low);
+}
+
+ZS_INLINE zs_wide_t widen_FLOAT16(zs_halves_t halves)
+{
+    return (zs_wide_t)_mm256_cvtph_ps((__m128i)halves);
+}
+
+ZS_INLINE zs_halves_t round_FLOAT16(zs_wide_t floats)
+{
+    return (zs_halves_t)_mm256_cvtps_ph((__m256)floats, _MM_FROUND_TO_NEAREST_INT);
 }
 
 #include "memory/vector_kernels.h"

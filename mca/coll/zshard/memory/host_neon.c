@@ -3,6 +3,8 @@
 
 #ifdef ZS_HOST_NEON
 
+#include <arm_neon.h>
+
 #define ZS_VECTOR_BYTES 16
 #include "memory/vector.h"
 
@@ -15,6 +17,21 @@ ZS_INLINE void stream_pair(char *to, zs_wide_t first, zs_wide_t second)
 static void stream_fence(void)
 {
     __asm__ volatile("dmb ishst" ::: "memory");
+}
+
+ZS_INLINE zs_wide_t join_halves(zs_halves_t low, zs_halves_t high)
+{
+    return (zs_wide_t){low[0], high[0]};
+}
+
+ZS_INLINE zs_wide_t widen_FLOAT16(zs_halves_t halves)
+{
+    return (zs_wide_t)vcvt_f32_f16((float16x4_t)halves);
+}
+
+ZS_INLINE zs_halves_t round_FLOAT16(zs_wide_t floats)
+{
+    return (zs_halves_t)vcvt_f16_f32((float32x4_t)floats);
 }
 
 #include "memory/vector_kernels.h"

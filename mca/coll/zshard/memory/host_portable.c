@@ -1,4 +1,5 @@
 /* Host memory's table for any CPU: the compiler lowers the vectors to what the target has. */
+#include "memory/float16.h"
 #include "memory/host.h"
 
 #define ZS_VECTOR_BYTES 16
@@ -13,6 +14,25 @@ ZS_INLINE void stream_pair(char *to, zs_wide_t first, zs_wide_t second)
 
 static void stream_fence(void)
 {
+}
+
+typedef uint16_t half_lanes_t __attribute__((vector_size(sizeof(zs_halves_t))));
+
+ZS_INLINE zs_wide_t join_halves(zs_halves_t low, zs_halves_t high)
+{
+    return (zs_wide_t){low[0], high[0]};
+}
+
+ZS_INLINE zs_wide_t widen_FLOAT16(zs_halves_t halves)
+{
+    half_lanes_t lanes = (half_lanes_t)halves;
+    return (zs_wide_t)zs_float16_widen4((zs_bits4_t){lanes[0], lanes[1], lanes[2], lanes[3]});
+}
+
+ZS_INLINE zs_halves_t round_FLOAT16(zs_wide_t floats)
+{
+    zs_bits4_t lanes = zs_float16_round4((zs_floats4_t)floats);
+    return (zs_halves_t)(half_lanes_t){lanes[0], lanes[1], lanes[2], lanes[3]};
 }
 
 #include "memory/vector_kernels.h"

@@ -20,7 +20,8 @@ typedef struct {
 /*
  * out[i] = ((in[0][i] op in[1][i]) op in[2][i]) ..., for at least two inputs. Every instruction
  * set gives the same bits, NaN payloads aside. Nothing need be aligned. `out` may be exactly one
- * of the inputs, and overlaps none otherwise. `stream` allows non-temporal stores.
+ * of the inputs, and overlaps none otherwise. `stream` allows non-temporal stores. Half-precision
+ * elements are folded as floats and rounded once a call, so splitting the inputs changes the bits.
  */
 typedef void zs_kernel_fn(void *out, const void *const *in, int inputs, size_t count, bool stream);
 

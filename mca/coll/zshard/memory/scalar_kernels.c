@@ -11,6 +11,8 @@
 #include <float.h>
 #include <string.h>
 
+#include "memory/float16.h"
+
 #define ZS_PAIR(value_type, index_type)                                                            \
     struct __attribute__((packed)) {                                                               \
         value_type value;                                                                          \
@@ -78,3 +80,33 @@ static inline void clear_padding(char *element, zs_type_t type)
     }
 
 ZS_EACH_SCALAR_KERNEL(ZS_DEFINE_SCALAR_KERNEL)
+
+typedef union {
+    float _Complex whole;
+    float parts[2];
+} complex_t;
+
+static inline float _Complex widen_complex(const char *from)
+{
+    uint16_t halves[2];
+    memcpy(halves, from, sizeof(halves));
+    zs_floats4_t parts = zs_float16_widen4((zs_bits4_t){halves[0], halves[1]});
+    return (complex_t){.parts = {parts[0], parts[1]}}.whole;
+}
+
+void zs_scalar_FLOAT16_COMPLEX_PROD(void *out, const void *const *in, int inputs, size_t count,
+                                    bool stream)
+{
+    (void)stream;
+    uint16_t halves[2];
+    for (size_t at = 0; at < count * sizeof(halves); at += sizeof(halves)) {
+        complex_t result = {widen_complex((const char *)in[0] + at)};
+        for (int i = 1; i < inputs; i++) {
+            result.whole *= widen_complex((const char *)in[i] + at);
+        }
+        zs_bits4_t parts = zs_float16_round4((zs_floats4_t){result.parts[0], result.parts[1]});
+        halves[0] = (uint16_t)parts[0];
+        halves[1] = (uint16_t)parts[1];
+        memcpy((char *)out + at, halves, sizeof(halves));
+    }
+}

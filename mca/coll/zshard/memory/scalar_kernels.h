@@ -31,5 +31,6 @@
 #define ZS_DECLARE_SCALAR_KERNEL(type, op) zs_kernel_fn zs_scalar_##type##_##op;
 
 ZS_EACH_SCALAR_KERNEL(ZS_DECLARE_SCALAR_KERNEL)
+ZS_DECLARE_SCALAR_KERNEL(FLOAT16_COMPLEX, PROD)
 
 #endif

@@ -19,8 +19,11 @@
 /* Untyped bits: an operation casts them to its own lanes, so the loops need not know the type. */
 typedef uint64_t zs_wide_t __attribute__((vector_size(ZS_VECTOR_BYTES)));
 typedef uint64_t zs_narrow_t __attribute__((vector_size(ZS_NARROW_BYTES)));
+/* The 16-bit reals that make one zs_wide_t of floats. */
+typedef uint64_t zs_halves_t __attribute__((vector_size(ZS_VECTOR_BYTES / 2)));
 
 typedef zs_wide_t zs_unaligned_t __attribute__((aligned(1), may_alias));
+typedef zs_halves_t zs_unaligned_halves_t __attribute__((aligned(1), may_alias));
 
 ZS_INLINE zs_wide_t load_wide(const char *from)
 {

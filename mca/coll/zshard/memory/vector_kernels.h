@@ -5,6 +5,7 @@
 #ifndef ZS_MEMORY_VECTOR_KERNELS_H
 #define ZS_MEMORY_VECTOR_KERNELS_H
 
+#include "memory/half_loops.h"
 #include "memory/scalar_kernels.h"
 #include "memory/vector_loops.h"
 
@@ -43,6 +44,7 @@
     ZS_INTEGERS(X, 64)                                                                             \
     ZS_REALS(X, FLOAT, float)                                                                      \
     ZS_REALS(X, DOUBLE, double)
+#define ZS_EACH_HALF_KERNEL(X) ZS_REALS(X, FLOAT16, uint16_t)
 
 #define ZS_DEFINE_STEP(name, vector, op, lane)                                                     \
     static inline ZS_TARGET vector name(vector left, vector right)                                 \
@@ -52,6 +54,18 @@
     }
 
 /* The bulk is kept out of line, so that a tiny call does not pay for its stack frame. */
+#define ZS_DEFINE_ENTRY_POINT(type, op, lane)                                                      \
+    static void kernel_##type##_##op(void *out, const void *const *in, int inputs, size_t count,   \
+                                     bool stream)                                                  \
+    {                                                                                              \
+        size_t bytes = count * sizeof(lane);                                                       \
+        if (bytes < ZS_LINE_BYTES) {                                                               \
+            edge_##type##_##op(out, in, inputs, 0, bytes);                                         \
+        } else {                                                                                   \
+            bulk_##type##_##op(out, in, inputs, bytes, stream);                                    \
+        }                                                                                          \
+    }
+
 #define ZS_DEFINE_VECTOR_KERNEL(type, op, lane)                                                    \
     ZS_DEFINE_STEP(wide_##type##_##op, zs_wide_t, op, lane)                                        \
     ZS_DEFINE_STEP(narrow_##type##_##op, zs_narrow_t, op, lane)                                    \
@@ -69,20 +83,35 @@
                   edge_##type##_##op);                                                             \
     }                                                                                              \
                                                                                                    \
-    static void kernel_##type##_##op(void *out, const void *const *in, int inputs, size_t count,   \
-                                     bool stream)                                                  \
+    ZS_DEFINE_ENTRY_POINT(type, op, lane)
+
+/* The steps are those of floats, between widen_TYPE() and round_TYPE(). */
+#define ZS_DEFINE_HALF_KERNEL(type, op, lane)                                                      \
+    static __attribute__((noinline)) ZS_TARGET void edge_##type##_##op(                            \
+        char *out, const void *const *in, int inputs, size_t at, size_t end)                       \
     {                                                                                              \
-        size_t bytes = count * sizeof(lane);                                                       \
-        if (bytes < ZS_LINE_BYTES) {                                                               \
-            edge_##type##_##op(out, in, inputs, 0, bytes);                                         \
-        } else {                                                                                   \
-            bulk_##type##_##op(out, in, inputs, bytes, stream);                                    \
-        }                                                                                          \
-    }
+        fold_half_edge(out, in, inputs, at, end, widen_##type, wide_FLOAT_##op, round_##type);     \
+    }                                                                                              \
+                                                                                                   \
+    static __attribute__((noinline)) ZS_TARGET void bulk_##type##_##op(                            \
+        char *out, const void *const *in, int inputs, size_t bytes, bool stream)                   \
+    {                                                                                              \
+        fold_half_bulk(out, in, inputs, bytes, stream, widen_##type, wide_FLOAT_##op,              \
+                       round_##type, edge_##type##_##op);                                          \
+    }                                                                                              \
+                                                                                                   \
+    ZS_DEFINE_ENTRY_POINT(type, op, lane)
 
 ZS_EACH_VECTOR_KERNEL(ZS_DEFINE_VECTOR_KERNEL)
+ZS_EACH_HALF_KERNEL(ZS_DEFINE_HALF_KERNEL)
 
 /* A complex sum is the sum of its parts. */
+static void float16_complex_sum(void *out, const void *const *in, int inputs, size_t count,
+                                bool stream)
+{
+    kernel_FLOAT16_SUM(out, in, inputs, 2 * count, stream);
+}
+
 static void float_complex_sum(void *out, const void *const *in, int inputs, size_t count,
                               bool stream)
 {
@@ -102,10 +131,13 @@ static void double_complex_sum(void *out, const void *const *in, int inputs, siz
 // clang-format off
 #define ZS_KERNELS                                                                                 \
     ZS_EACH_VECTOR_KERNEL(ZS_VECTOR_ENTRY)                                                         \
+    ZS_EACH_HALF_KERNEL(ZS_VECTOR_ENTRY)                                                           \
     ZS_SIGNLESS(ZS_SIGNED_ENTRY, INT8, uint8_t)                                                    \
     ZS_SIGNLESS(ZS_SIGNED_ENTRY, INT16, uint16_t)                                                  \
     ZS_SIGNLESS(ZS_SIGNED_ENTRY, INT32, uint32_t)                                                  \
     ZS_SIGNLESS(ZS_SIGNED_ENTRY, INT64, uint64_t)                                                  \
+    [ZS_TYPE_FLOAT16_COMPLEX][ZS_OP_SUM] = float16_complex_sum,                                    \
+    ZS_SCALAR_ENTRY(FLOAT16_COMPLEX, PROD)                                                         \
     [ZS_TYPE_FLOAT_COMPLEX][ZS_OP_SUM] = float_complex_sum,                                        \
     [ZS_TYPE_DOUBLE_COMPLEX][ZS_OP_SUM] = double_complex_sum,                                      \
     ZS_EACH_SCALAR_KERNEL(ZS_SCALAR_ENTRY)

@@ -9,6 +9,7 @@ cuda_kernel_sources = \
 	mca/coll/zshard/memory/cuda/move.cuh \
 	mca/coll/zshard/memory/cuda/operations.cuh \
 	mca/coll/zshard/memory/cuda/reduce.cuh \
+	mca/coll/zshard/memory/cuda/totals.cuh \
 	mca/coll/zshard/memory/cuda/words.cuh
 EXTRA_DIST += $(cuda_kernel_sources)
 

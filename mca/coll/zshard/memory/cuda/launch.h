@@ -26,8 +26,9 @@ typedef struct {
 } zs_reduce_launch_t;
 
 /* Calls X(type) for each zs_type_t that has a kernel. */
-#define ZS_EACH_DEVICE_TYPE(X)                                                                     \
-    X(INT8) X(UINT8) X(INT16) X(UINT16) X(INT32) X(UINT32) X(INT64) X(UINT64) X(FLOAT) X(DOUBLE)
+#define ZS_EACH_DEVICE_TYPE(X) ZS_EACH_DEVICE_INTEGER(X) X(FLOAT16) X(FLOAT) X(DOUBLE)
+#define ZS_EACH_DEVICE_INTEGER(X)                                                                  \
+    X(INT8) X(UINT8) X(INT16) X(UINT16) X(INT32) X(UINT32) X(INT64) X(UINT64)
 
 typedef enum { ZS_MOVE_PACK, ZS_MOVE_UNPACK, ZS_MOVE_FILL } zs_move_t;
 

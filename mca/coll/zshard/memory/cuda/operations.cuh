@@ -72,7 +72,7 @@ template <typename Value, typename Bits> struct real {
     }
 };
 
-/* One for each of ZS_EACH_DEVICE_TYPE. */
+/* One for each of ZS_EACH_DEVICE_TYPE, but for the 16-bit reals of totals.cuh. */
 using kind_INT8 = integer<int8_t, uint8_t>;
 using kind_UINT8 = integer<uint8_t, uint8_t>;
 using kind_INT16 = integer<int16_t, uint16_t>;

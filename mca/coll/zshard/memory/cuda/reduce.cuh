@@ -3,7 +3,7 @@
 #define ZS_MEMORY_CUDA_REDUCE_CUH
 
 #include "memory/cuda/launch.h"
-#include "memory/cuda/operations.cuh"
+#include "memory/cuda/totals.cuh"
 
 namespace zs_kernels
 {
@@ -23,10 +23,10 @@ ZS_DEVICE void fold(const zs_reduce_launch_t &launch, uint64_t at, uint64_t step
         return Aligned ? load<Bytes>(address) : load_anywhere<Bytes>(address);
     };
 
-    vector_t result[Depth];
+    total_t<Kind, Bytes> totals[Depth];
     ZS_UNROLL
     for (unsigned i = 0; i < Depth; i++) {
-        result[i] = fetch(0, i);
+        totals[i].start(fetch(0, i));
     }
     ZS_KEEP_ROLLED
     for (int first = 1; first < launch.inputs; first += Batch) {
@@ -38,16 +38,16 @@ ZS_DEVICE void fold(const zs_reduce_launch_t &launch, uint64_t at, uint64_t step
         ZS_UNROLL
         for (unsigned i = 0; i < Batch * Depth; i++) {
             if (first + (int)(i / Depth) < launch.inputs) {
-                result[i % Depth] = combine<Kind, Bytes>(launch.op, result[i % Depth], held[i]);
+                totals[i % Depth].take(launch.op, held[i]);
             }
         }
     }
     ZS_UNROLL
     for (unsigned i = 0; i < Depth && at + i * step < end; i++) {
         if constexpr (Aligned) {
-            store<Bytes>(launch.out + at + i * step, result[i]);
+            store<Bytes>(launch.out + at + i * step, totals[i].finish());
         } else {
-            store_anywhere<Bytes>(launch.out + at + i * step, result[i]);
+            store_anywhere<Bytes>(launch.out + at + i * step, totals[i].finish());
         }
     }
 }
