@@ -60,6 +60,7 @@ mpi_tests = \
 	test/mpi/buckets.test \
 	test/mpi/collectives.test \
 	test/mpi/empty.test \
+	test/mpi/fortran.test \
 	test/mpi/guard.test \
 	test/mpi/halves.test \
 	test/mpi/hosts.test \
@@ -91,4 +92,4 @@ mpi_tests = \
 
 TESTS += $(mpi_tests)
 EXTRA_DIST += $(mpi_tests) test/mpi/common.sh test/mpi/check_trace.py test/mpi/matches_numpy.py \
-	test/hosts/on-hosts
+	test/mpi/fortran.F90 test/hosts/on-hosts

@@ -1,6 +1,8 @@
 /* Every predefined datatype that a predefined operation can take. */
 #include "reference.h"
 
+#include <float.h>
+
 #define ELEMENT(type, family, number)                                                              \
     {                                                                                              \
 #type, type, family, sizeof(number)                                                        \
@@ -71,8 +73,8 @@ const struct element elements[] = {
     ELEMENT(MPI_2REAL, REAL_PAIR, float),
     ELEMENT(MPI_2DOUBLE_PRECISION, REAL_PAIR, double),
 #endif
-#ifdef MPI_REAL16
-    /* Open MPI's kernels take these for C's long double, so that is what a program gets. */
+/* These are IEEE binary128. Where long double is not, fortran.test is their reference. */
+#if defined(MPI_REAL16) && LDBL_MANT_DIG == 113
     ELEMENT(MPI_REAL16, REAL, long double),
     ELEMENT(MPI_COMPLEX32, COMPLEX, long double),
 #endif

@@ -16,6 +16,8 @@ mca_coll_zshard_la_SOURCES += \
 	mca/coll/zshard/component/flag.h \
 	mca/coll/zshard/component/module.c \
 	mca/coll/zshard/component/parameters.c \
+	mca/coll/zshard/component/quad.c \
+	mca/coll/zshard/component/quad.h \
 	mca/coll/zshard/component/request.c \
 	mca/coll/zshard/component/request.h \
 	mca/coll/zshard/component/runtime.c \

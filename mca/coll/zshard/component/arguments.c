@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "component/datatype.h"
+#include "component/quad.h"
 
 static zs_task_t *begin(zs_arguments_t *arguments, zs_collective_t collective,
                         ompi_communicator_t *comm)
@@ -136,8 +137,13 @@ static zs_op_t op_of(ompi_op_t *op)
 static void apply_ompi_op(const zs_user_op_t *user, void *left, void *right, size_t count)
 {
     const zs_arguments_t *arguments = ZS_CONTAINER(user, const zs_arguments_t, user);
+    zs_op_t op = op_of(arguments->op);
 
-    ompi_op_reduce(arguments->op, left, right, count, arguments->type);
+    if (op != ZS_OP_USER && zs_is_quad(arguments->type)) {
+        zs_quad_reduce(arguments->type, op, left, right, count);
+    } else {
+        ompi_op_reduce(arguments->op, left, right, count, arguments->type);
+    }
 }
 
 /* For users' operations, and for the rare predefined type that has no kernel. */
@@ -175,7 +181,7 @@ static inline void describe_reduction(zs_arguments_t *arguments, const void *sen
     /* Under a user's operation only an element's size is compared, since types may differ in form.
      */
     const ompi_datatype_t *basis = reduction->op == ZS_OP_USER ? NULL : zs_datatype_basis(type);
-    reduction->type = basis ? zs_datatype_element(basis) : ZS_TYPE_OTHER;
+    reduction->type = basis && !zs_is_quad(basis) ? zs_datatype_element(basis) : ZS_TYPE_OTHER;
     reduction->kernel = zs_parameters.settings.host_memory->kernels[reduction->type][reduction->op];
     if (basis && reduction->kernel) {
         reduction->element_bytes = zs_datatype_size(basis);
