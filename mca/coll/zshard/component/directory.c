@@ -1,14 +1,15 @@
 /* Who the job's processes are, from what each told Open MPI's runtime when it started. */
 #include "component/component.h"
 
+#include <dlfcn.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "ompi/proc/proc.h"
 
-#define IDENTITY_KEY "coll.zshard.identity"
-#define PRESENCE_KEY "coll.zshard.presence"
-#define ADDRESS_KEY "coll.zshard.address"
+#define IDENTITY_KEY "identity"
+#define PRESENCE_KEY "presence"
+#define ADDRESS_KEY "address"
 
 typedef struct {
     int64_t pid;
@@ -21,6 +22,44 @@ static struct {
     int count;
 } local;
 
+/*
+ * With Sessions, Open MPI can end and start again, in all processes alike. The runtime then still
+ * answers with what was published before, so each start has keys of its own.
+ */
+static unsigned starts;
+
+typedef struct {
+    char text[48];
+} full_key_t;
+
+static full_key_t full_key(const char *key)
+{
+    full_key_t full;
+
+    (void)snprintf(full.text, sizeof full.text, "coll.zshard.%s.%u", key, starts);
+    return full;
+}
+
+/* Open MPI would unload the component in between, and the count with it. */
+static void count_start(void)
+{
+    Dl_info self;
+
+    if (starts++ == 0 && dladdr(&starts, &self)) {
+        (void)dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+    }
+}
+
+static void publish(const char *key, bool to_all_hosts, const void *value, size_t bytes)
+{
+    full_key_t full = full_key(key);
+    int status;
+
+    OPAL_MODEX_SEND_STRING(status, to_all_hosts ? ZS_TO_ALL_HOSTS : ZS_TO_THIS_HOST, full.text,
+                           (void *)value, bytes);
+    (void)status;
+}
+
 static void own_identity(identity_t *identity)
 {
     *identity = (identity_t){.pid = getpid()};
@@ -31,21 +70,16 @@ static void own_identity(identity_t *identity)
 void zs_directory_publish(const zs_presence_t *presence)
 {
     identity_t identity;
-    int status;
 
+    count_start();
     own_identity(&identity);
-    OPAL_MODEX_SEND_STRING(status, ZS_TO_ALL_HOSTS, IDENTITY_KEY, &identity, sizeof identity);
-    OPAL_MODEX_SEND_STRING(status, ZS_TO_THIS_HOST, PRESENCE_KEY, (void *)presence,
-                           sizeof *presence);
-    (void)status;
+    publish(IDENTITY_KEY, true, &identity, sizeof identity);
+    publish(PRESENCE_KEY, false, presence, sizeof *presence);
 }
 
 void zs_directory_publish_address(const void *address, size_t bytes)
 {
-    int status;
-
-    OPAL_MODEX_SEND_STRING(status, ZS_TO_ALL_HOSTS, ADDRESS_KEY, (void *)address, bytes);
-    (void)status;
+    publish(ADDRESS_KEY, true, address, bytes);
     zs_commit_published();
 }
 
@@ -60,10 +94,11 @@ static opal_process_name_t name_of(int world_rank)
 static void *fetch(int world_rank, const char *key, size_t *bytes)
 {
     opal_process_name_t name = name_of(world_rank);
+    full_key_t full = full_key(key);
     uint8_t *found = NULL;
     int status;
 
-    OPAL_MODEX_RECV_STRING(status, key, &name, &found, bytes);
+    OPAL_MODEX_RECV_STRING(status, full.text, &name, &found, bytes);
     (void)status;
     return found;
 }
