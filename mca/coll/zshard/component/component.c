@@ -101,10 +101,10 @@ static void start_engine(void)
         zs_process_engine = zs_engine_create(settings, &zs_ompi_runtime, transport);
     }
     if (!zs_process_engine) {
-        (void)fprintf(stderr,
-                      "zshard: rank %d cannot start (%s). It needs the UCX that it was built with "
-                      "on every host.\n",
-                      settings->world_rank, error.text);
+        zs_print_message(
+            "zshard: rank %d cannot start (%s). It needs the UCX that it was built with "
+            "on every host.\n",
+            settings->world_rank, error.text);
         zs_abort_job();
     }
     zs_directory_publish(zs_engine_presence(zs_process_engine));
@@ -138,7 +138,7 @@ static int start(bool progress_threads, bool mpi_threads)
     zs_tl_leave_environment(transport);
     zs_meet_before_closing();
     if (opal_progress_register(progress) != OPAL_SUCCESS) {
-        (void)fprintf(stderr, "zshard: rank %d cannot start (out of memory).\n", zs_world_rank());
+        zs_print_message("zshard: rank %d cannot start (out of memory).\n", zs_world_rank());
         zs_abort_job();
     }
     return OMPI_SUCCESS;

@@ -82,5 +82,7 @@ void zs_collectives_install(mca_coll_base_module_t *module);
 
 /* runtime.c */
 extern const zs_runtime_t zs_ompi_runtime;
+/* Prints a message to stderr. It calls nothing of Open MPI's. */
+__attribute__((format(printf, 1, 2))) void zs_print_message(const char *format, ...);
 
 #endif

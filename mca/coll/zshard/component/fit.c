@@ -62,13 +62,12 @@ bool zs_open_mpi_fits(bool explains)
     bool is_same_version = strcmp(running, BUILT_FOR) == 0;
     const char *layout = is_same_version ? find_other_layout() : NULL;
     if (explains && !is_same_version) {
-        (void)fprintf(stderr, "zshard: built for Open MPI %s, but loaded by Open MPI %s. %s\n",
-                      BUILT_FOR, running, remedy);
+        zs_print_message("zshard: built for Open MPI %s, but loaded by Open MPI %s. %s\n",
+                         BUILT_FOR, running, remedy);
     } else if (explains && layout) {
-        (void)fprintf(stderr,
-                      "zshard: built for Open MPI %s, but loaded by an Open MPI %s that was "
-                      "configured differently (its %s has another size). %s\n",
-                      BUILT_FOR, running, layout, remedy);
+        zs_print_message("zshard: built for Open MPI %s, but loaded by an Open MPI %s that was "
+                         "configured differently (its %s has another size). %s\n",
+                         BUILT_FOR, running, layout, remedy);
     }
     return is_same_version && !layout;
 }

@@ -1,8 +1,6 @@
 /* Which communicators zshard serves, and its module on each. */
 #include "component/component.h"
 
-#include <stdio.h>
-
 #include "ompi/mca/coll/base/coll_base_util.h"
 
 static void construct(zs_module_t *module)
@@ -30,8 +28,8 @@ static OBJ_CLASS_INSTANCE(zs_module_t, mca_coll_base_module_t, construct, destru
 /* A rank that failed here would fall back alone, and hang the rest. */
 static void give_up(void)
 {
-    (void)fprintf(stderr, "zshard: rank %d has no memory left for a new communicator.\n",
-                  zs_world_rank());
+    zs_print_message("zshard: rank %d has no memory left for a new communicator.\n",
+                     zs_world_rank());
     zs_abort_job();
 }
 

@@ -1,6 +1,7 @@
 /* What the engine needs of Open MPI. */
 #include "component/component.h"
 
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -44,6 +45,18 @@ static const char *comm_name(void *comm)
 static void print(const char *text)
 {
     (void)fputs(text, stderr);
+}
+
+/* Newer glibc's fprintf writes 128 bytes at a time, and the ranks' messages would interleave. */
+void zs_print_message(const char *format, ...)
+{
+    char text[1024];
+    va_list arguments;
+
+    va_start(arguments, format);
+    (void)vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    print(text);
 }
 
 const zs_runtime_t zs_ompi_runtime = {.progress = progress,
