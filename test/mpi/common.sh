@@ -32,11 +32,17 @@ needs_zshard() {
     [[ -z $ZSHARD_TEST_STOCK ]] || skip "the rest needs zshard, and ZSHARD_TEST_STOCK is set"
 }
 
-# Open MPI 5.0 renamed the shared-memory transport.
-case $("$OMPI_INFO" --version) in
-*" v4."*) local_btls=self,vader ;;
-*) local_btls=self,sm ;;
-esac
+# use_open_mpi MPIRUN OMPI_INFO: for all later jobs.
+use_open_mpi() {
+    MPIRUN=$1 OMPI_INFO=$2
+    ompi_major=$("$OMPI_INFO" --version | sed -n 's/^Open MPI v\([0-9]*\).*/\1/p')
+    # Open MPI 5.0 renamed the shared-memory transport.
+    local_btls=self,sm
+    if ((ompi_major == 4)); then
+        local_btls=self,vader
+    fi
+}
+use_open_mpi "$MPIRUN" "$OMPI_INFO"
 
 # with_plugin COMMAND...: lets Open MPI find the component, without selecting it.
 with_plugin() {

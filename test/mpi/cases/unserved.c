@@ -78,6 +78,10 @@ CASE(unserved, an_intercommunicator_works_while_it_is_being_copied, NEEDS_PEERS)
     MPI_Comm_split(MPI_COMM_WORLD, side, 0, &half);
     MPI_Intercomm_create(half, 0, MPI_COMM_WORLD, 1 - side, 0, &inter);
     MPI_Comm_remote_size(inter, &remote_size);
+#if OMPI_MAJOR_VERSION >= 5
+    /* han makes communicators in its first call. Beside a pending copy, that hangs stock too. */
+    MPI_Allreduce(&side, &(int){0}, 1, MPI_INT, MPI_SUM, inter);
+#endif
     for (int round = 0; round < 10; round++) {
         MPI_Comm copy;
         MPI_Request request;
