@@ -97,6 +97,7 @@ include test/unit/Makefile.inc
 include test/sim/Makefile.inc
 include test/spin/Makefile.inc
 include test/mpi/Makefile.inc
+include test/versions/Makefile.inc
 include test/cuda/driver/Makefile.inc
 include test/cuda/Makefile.inc
 include test/tools/Makefile.inc

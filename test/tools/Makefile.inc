@@ -12,6 +12,7 @@ tools_tests = \
 	test/tools/install.test \
 	test/tools/ompi_source.test \
 	test/tools/quickstart_names_packages.test \
+	test/tools/symbols.test \
 	test/tools/without_cuda.test
 TESTS += $(tools_tests)
 EXTRA_DIST += $(tools_tests) test/tools/common.sh
