@@ -113,7 +113,8 @@ static bool is_right(const struct problem *problem, int index, half actual)
 {
     float total = unrounded(problem, index);
 
-    if (problem->is_inexact_across_hosts && on_many_hosts) {
+    /* Only a large call travels as halves. */
+    if (problem->is_inexact_across_hosts && on_many_hosts && problem->count > 1000) {
         /* Fewer roundings than ranks, each by at most 2^-11 of a positive sum. */
         float slack = total * (float)world_size / 2048;
         return (float)actual >= total - slack && (float)actual <= total + slack;

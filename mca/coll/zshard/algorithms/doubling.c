@@ -1,12 +1,17 @@
 #include "algorithms/doubling.h"
 
+#include "algorithms/widened.h"
+
+_Static_assert(ZS_WIDENING *ZS_DOUBLING_PAIR_BYTES <= ZS_DOUBLING_GATHER_BYTES,
+               "a summary has room");
+
 size_t zs_doubling_bytes(const zs_task_t *task, const zs_hosts_t *hosts, size_t bytes, int first,
                          int end)
 {
     size_t total = 0;
 
     if (zs_task_reduces(task)) {
-        return bytes;
+        return zs_is_widened(&task->reduction) ? ZS_WIDENING * bytes : bytes;
     }
     for (int place = hosts->first[first]; place < hosts->first[end]; place++) {
         int rank = hosts->ranks[place];
@@ -21,6 +26,10 @@ void zs_doubling_collect(const zs_task_t *task, const zs_hosts_t *hosts, const v
 {
     int seats = zs_hosts_seats(hosts, hosts->own);
 
+    if (bytes > 0 && zs_is_widened(&task->reduction)) {
+        zs_widened_collect(&task->reduction, (float *)to, inputs, seats, bytes);
+        return;
+    }
     if (bytes > 0 && zs_task_reduces(task) && seats > 1) {
         zs_reduce(&task->reduction, zs_buffer_of(to), 0, inputs, seats, bytes, false);
         return;
@@ -38,7 +47,10 @@ void zs_doubling_collect(const zs_task_t *task, const zs_hosts_t *hosts, const v
 void zs_doubling_join(const zs_task_t *task, char *to, const char *low, size_t low_bytes,
                       const char *high, size_t high_bytes)
 {
-    if (low_bytes > 0 && zs_task_reduces(task)) {
+    if (low_bytes > 0 && zs_is_widened(&task->reduction)) {
+        zs_widened_join(&task->reduction, (float *)to, (const float *)low, (const float *)high,
+                        low_bytes);
+    } else if (low_bytes > 0 && zs_task_reduces(task)) {
         zs_reduce(&task->reduction, zs_buffer_of(to), 0, (const void *[]){low, high}, 2, low_bytes,
                   false);
     } else {
@@ -60,7 +72,10 @@ void zs_doubling_deliver(const zs_task_t *task, const char *all, size_t bytes)
 {
     size_t first = zs_task_output_start(task);
 
-    if (task->collective != ZS_BCAST || task->rank != task->root) {
+    if (zs_is_widened(&task->reduction)) {
+        zs_widened_deliver(task->output, (const float *)(all + ZS_WIDENING * first),
+                           ZS_WIDENING * zs_task_output_bytes(task));
+    } else if (task->collective != ZS_BCAST || task->rank != task->root) {
         zs_buffer_write(task->output, 0, all + first, zs_min(bytes, zs_task_output_bytes(task)),
                         task->streaming);
     }

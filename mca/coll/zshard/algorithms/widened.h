@@ -1,0 +1,27 @@
+/*
+ * algorithms/ moves a collective's data. A small reduction of half precision crosses hosts as
+ * floats, since each of the doubling's joins would otherwise round it again.
+ */
+#ifndef ZS_ALGORITHMS_WIDENED_H
+#define ZS_ALGORITHMS_WIDENED_H
+
+#include "algorithms/reduction.h"
+
+/* Bytes of floats for each byte of halves. */
+enum { ZS_WIDENING = 2 };
+
+static inline bool zs_is_widened(const zs_reduction_t *reduction)
+{
+    return reduction->kernel &&
+           (reduction->type == ZS_TYPE_FLOAT16 || reduction->type == ZS_TYPE_FLOAT16_COMPLEX);
+}
+
+/* In all three, `bytes` is of the floats. */
+void zs_widened_collect(const zs_reduction_t *reduction, float *to, const void *const *halves,
+                        int inputs, size_t bytes);
+/* `to` may be `low`. */
+void zs_widened_join(const zs_reduction_t *reduction, float *to, const float *low,
+                     const float *high, size_t bytes);
+void zs_widened_deliver(zs_buffer_t to, const float *from, size_t bytes);
+
+#endif
