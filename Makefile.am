@@ -19,6 +19,7 @@ AM_CXXFLAGS = -std=gnu++17 -pthread -Wall -Wextra -ffp-contract=off $(WERROR_CFL
 
 lib_LTLIBRARIES =
 bin_PROGRAMS =
+dist_man_MANS =
 noinst_PROGRAMS =
 check_PROGRAMS =
 check_LTLIBRARIES =
@@ -62,7 +63,7 @@ plugin/mca_coll_zshard.so: mca_coll_zshard.la
 install-data-hook:
 	rm -f '$(DESTDIR)$(componentdir)/mca_coll_zshard.la'
 	@echo
-	@echo 'To let Open MPI find zshard:'
+	@echo 'To let Open MPI find zshard ($(bindir)/zshard-info checks that it does):'
 	@echo '  export OMPI_MCA_opal_mca_base_component_path=$(componentdir):SYSTEM_DEFAULT'
 
 # Without the .la file, libtool cannot tell what it installed.
@@ -91,6 +92,7 @@ include mca/coll/zshard/engine/claims/Makefile.inc
 include mca/coll/zshard/component/Makefile.inc
 include ucx_tl/Makefile.inc
 include contrib/Makefile.inc
+include contrib/info/Makefile.inc
 
 if ENABLE_TESTS
 include test/unit/Makefile.inc

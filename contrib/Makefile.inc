@@ -1,4 +1,5 @@
 bin_PROGRAMS += contrib/bench/zshard-bench
+dist_man_MANS += contrib/bench/zshard-bench.1
 contrib_bench_zshard_bench_SOURCES = \
 	contrib/bench/bench.h \
 	contrib/bench/buffers.c \

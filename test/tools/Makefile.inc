@@ -7,15 +7,25 @@ tools_tests = \
 	test/tools/configure_finds_cuda.test \
 	test/tools/configure_names_packages.test \
 	test/tools/demo.test \
+	test/tools/dist_clone.test \
+	test/tools/dist_tarball.test \
 	test/tools/example.test \
 	test/tools/fatbin.test \
+	test/tools/info.test \
+	test/tools/info_cuda.test \
+	test/tools/info_memory.test \
+	test/tools/info_open_mpi.test \
+	test/tools/info_search_path.test \
 	test/tools/install.test \
+	test/tools/install_hosts.test \
+	test/tools/install_man_pages.test \
 	test/tools/ompi_source.test \
 	test/tools/quickstart_names_packages.test \
 	test/tools/symbols.test \
 	test/tools/without_cuda.test
 TESTS += $(tools_tests)
-EXTRA_DIST += $(tools_tests) test/tools/common.sh
+EXTRA_DIST += $(tools_tests) test/tools/common.sh test/tools/info_common.sh \
+	test/tools/install_common.sh
 
 # Without -rpath, libtool makes no shared object of a library that is not installed.
 check_LTLIBRARIES += test/tools/one_wrong_bit.la
