@@ -11,7 +11,7 @@
 #endif
 
 /* Persistent collectives are standard from MPI 4.0, and an extension in Open MPI 4.1. */
-#if MPI_VERSION >= 4
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
 #define PERSISTENT(name) MPI_##name##_init
 #elif defined(OMPI_HAVE_MPI_EXT_PCOLLREQ)
 #define PERSISTENT(name) MPIX_##name##_init
