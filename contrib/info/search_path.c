@@ -2,6 +2,7 @@
  */
 #include "search_path.h"
 
+#include "child.h"
 #include "report.h"
 
 #include <stdlib.h>
@@ -50,30 +51,42 @@ static const char *present_path(const open_mpi_t *open_mpi)
     return path ? path : "";
 }
 
-/* `source` is "file (PATH:LINE)". */
-static bool file_has_short_name(const char *source)
+static bool has_long_name(const char *path)
 {
-    const char *colon = strrchr(source, ':');
-    const char *start = source + strlen("file (");
-    FILE *file = colon ? fopen(text_of("%.*s", (int)(colon - start), start), "r") : NULL;
-    bool has_long_name = false;
+    FILE *file = fopen(path, "r");
+    bool is_found = false;
     char line[4096];
 
     if (!file) {
         return false;
     }
     while (fgets(line, sizeof line, file)) {
-        has_long_name |= strncmp(line + strspn(line, " \t"), PARAMETER, strlen(PARAMETER)) == 0;
+        is_found |= strncmp(line + strspn(line, " \t"), PARAMETER, strlen(PARAMETER)) == 0;
     }
     fclose(file);
-    return !has_long_name;
+    return is_found;
 }
 
-/* ompi_info honours the default and the short name, but 5.0's mpirun may set that for PMIx. */
+/*
+ * Debian's mpirun 5 gives its ranks PMIx's path under the short name, which ompi_info never sees.
+ * That beats all but the long name in the environment, or in the user's file, which mpirun exports.
+ * Other builds keep their system's file under their prefix.
+ */
 static bool mpirun_may_replace(const open_mpi_t *open_mpi, const char *source)
 {
-    return open_mpi->version[0] >= '5' && !getenv(VARIABLE) &&
-           (strncmp(source, "file (", strlen("file (")) != 0 || file_has_short_name(source));
+    const char *prefix = open_mpi_answer(open_mpi, "path:prefix:");
+    const char *home = getenv("HOME");
+    const char *place = line_after(source, "file ("); /* then "PATH:LINE)" */
+    const char *colon = place ? strrchr(place, ':') : NULL;
+
+    if (open_mpi->version[0] < '5' || getenv(VARIABLE)) {
+        return false;
+    }
+    const char *file = colon ? text_of("%.*s", (int)(colon - place), place) : "";
+    bool is_safe =
+        (home && is_same_file(file, text_of("%s/.openmpi/mca-params.conf", home))) ||
+        (prefix && is_same_file(file, text_of("%s/etc/openmpi-mca-params.conf", prefix)));
+    return !is_safe || !has_long_name(file);
 }
 
 typedef struct {
@@ -144,8 +157,8 @@ const char *check_search_path(const installation_t *ours, const open_mpi_t *open
                        fix);
     } else if (mpirun_may_replace(open_mpi, source) &&
                !is_same_file(folder_of(scan.copy), folder_named("SYSTEM_DEFAULT", open_mpi))) {
-        report_problem("Open MPI 5's mpirun may replace a search path that is not set by its long "
-                       "name, " PARAMETER ".",
+        report_problem("Open MPI 5's mpirun may replace a search path that is not set as " PARAMETER
+                       " in the environment or in ~/.openmpi/mca-params.conf.",
                        fix);
     }
     return scan.copy;
