@@ -49,7 +49,7 @@ AS_IF([test "x$cross_compiling" = xyes],
 Configure $zs_source as the installed Open MPI was, and pass that folder to --with-ompi-source.])])
 
 zs_tree=`pwd`/ompi-headers
-AC_MSG_CHECKING([whether Open MPI's source configures (this takes a minute or two)])
+AC_MSG_CHECKING([whether Open MPI's source configures (this takes minutes)])
 AS_IF([bash "$srcdir/contrib/configure-open-mpi" "$OMPI_INFO" "$zs_source" "$zs_tree" CC="$CC" \
         $OMPI_CONFIGURE_FLAGS >ompi-headers.log 2>&1],
     [AC_MSG_RESULT([yes])],
