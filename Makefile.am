@@ -72,6 +72,9 @@ uninstall-hook:
 
 EXTRA_DIST += m4/ompi_layouts.c contrib/configure-open-mpi
 
+EXTRA_DIST += contrib/spack/spack_repo/zshard/repo.yaml \
+	contrib/spack/spack_repo/zshard/packages/zshard/package.py
+
 # What configure made of --with-ompi-source.
 distclean-local:
 	rm -rf ompi-headers ompi-headers.log

@@ -21,6 +21,7 @@ tools_tests = \
 	test/tools/install_man_pages.test \
 	test/tools/ompi_source.test \
 	test/tools/quickstart_names_packages.test \
+	test/tools/spack_recipe.test \
 	test/tools/symbols.test \
 	test/tools/without_cuda.test
 TESTS += $(tools_tests)

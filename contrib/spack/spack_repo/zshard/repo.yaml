@@ -1,0 +1,3 @@
+repo:
+  namespace: zshard
+  api: v2.0
