@@ -64,7 +64,8 @@ install-data-hook:
 	rm -f '$(DESTDIR)$(componentdir)/mca_coll_zshard.la'
 	@echo
 	@echo 'To let Open MPI find zshard ($(bindir)/zshard-info checks that it does):'
-	@echo '  export OMPI_MCA_opal_mca_base_component_path=$(componentdir):SYSTEM_DEFAULT'
+	@case '$(componentdir)' in *[!-A-Za-z0-9_/.+]*) quote=\' ;; *) quote= ;; esac; \
+		echo "  export OMPI_MCA_opal_mca_base_component_path=$$quote"'$(componentdir):SYSTEM_DEFAULT'"$$quote"
 
 # Without the .la file, libtool cannot tell what it installed.
 uninstall-hook:

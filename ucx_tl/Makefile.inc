@@ -7,6 +7,8 @@ libzs_ucx_tl_la_SOURCES += \
 	ucx_tl/net_internal.h \
 	ucx_tl/peer.c \
 	ucx_tl/segment.c \
+	ucx_tl/survey.c \
+	ucx_tl/survey.h \
 	ucx_tl/transfer.c \
 	ucx_tl/ucx_tl.h \
 	ucx_tl/worker.c

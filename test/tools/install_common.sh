@@ -5,6 +5,7 @@
 source "$ZSHARD_SRCDIR/test/tools/common.sh"
 
 unset OMPI_MCA_opal_mca_base_component_path OMPI_MCA_mca_base_component_path MAKEFLAGS
+umask 022
 chmod 755 "$scratch"
 export HOME=$scratch/home
 prefix=$HOME/zshard

@@ -307,3 +307,26 @@ CASE(flag, one_int_minimum_and_maximum_work_on_any_memory, ON_GPUS)
         trial_finish(trial);
     }
 }
+
+/* Both have the same shape, and a rank that waited for its device must not let the other ahead. */
+CASE(flag, keeps_its_place_behind_an_idup, ON_GPUS)
+{
+    for (int nth = 0; nth < 16; nth++) {
+        struct plan plan = {.kind = ALLREDUCE,
+                            .form = NONBLOCKING,
+                            .count = 1,
+                            .type = MPI_INT,
+                            .operation = MAX,
+                            .seed = nth};
+        struct trial *trial =
+            trial_create(plan_in(world_rank == 0 ? &in_host_memory : &on_own_device, plan));
+        MPI_Request request;
+        MPI_Comm copy;
+
+        MPI_Comm_idup(MPI_COMM_WORLD, &copy, &request);
+        trial_post(trial);
+        trial_finish(trial);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        MPI_Comm_free(&copy);
+    }
+}

@@ -48,6 +48,8 @@ run_scenarios() {
     done
     scenario slow_peer
     expect_messages 1 'bcast calls=6\b'
+    ZSHARD_TEST_FILE=$scratch/ended scenario apart
+    expect_messages 1 'allreduce calls=3\b'
 }
 
 # Rank 2 of 3 never arrives.

@@ -1,6 +1,7 @@
 /* Programs that use MPI Sessions: sessions SCENARIO. */
 #include "exercise.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -179,18 +180,39 @@ static void slow_peer(void)
 
     exercise(session.comm);
     if (session.rank == session.ranks - 1) {
-        sleep(1);
+        sleep(2);
     }
     for (int count = 1; count <= 1 << 14; count <<= 7) {
         for (int i = 0; i < count; i++) {
             data[i] = session.rank == 0 ? count + i : 0;
         }
-        MPI_Bcast(data, count, MPI_INT, 0, session.comm);
+        MPI_Request request;
+        MPI_Ibcast(data, count, MPI_INT, 0, session.comm, &request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
         for (int i = 0; i < count; i++) {
             require(data[i] == count + i, "the late broadcast");
         }
     }
     end(&session);
+}
+
+/* Ranks that share no communicator may wait for each other's end by other means. */
+static void apart(void)
+{
+    const char *ended = getenv("ZSHARD_TEST_FILE");
+    const char *rank = getenv("OMPI_COMM_WORLD_RANK");
+    struct session session;
+
+    require(ended && rank, "no file or no rank");
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session.handle);
+    MPI_Group_from_session_pset(session.handle, "mpi://SELF", &session.group);
+    session.comm = from_group(session.group, rank);
+    exercise(session.comm);
+    while (strcmp(rank, "0") != 0 && access(ended, F_OK) != 0) {
+        usleep(1000);
+    }
+    end(&session);
+    require(creat(ended, 0600) >= 0, "cannot create the file");
 }
 
 /* Open MPI drops these, so they are counted only if the preload library passes them on. */
@@ -239,6 +261,7 @@ int main(int argc, char **argv)
                      {"threads_after_session", threads_after_session},
                      {"threads_after_world", threads_after_world},
                      {"slow_peer", slow_peer},
+                     {"apart", apart},
                      {"empty", empty},
                      {"stall", stall}};
 

@@ -10,6 +10,7 @@ static zs_task_t *begin(zs_arguments_t *arguments, zs_collective_t collective,
 {
     zs_task_t *task = &arguments->call.task;
 
+    zs_follow_thread_level();
     arguments->many = NULL;
     arguments->call.fault = ZS_OK;
     /* Member by member: compilers clear a struct this large with an instruction that is slow to

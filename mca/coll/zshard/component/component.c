@@ -26,17 +26,9 @@ static int register_variables(void)
     return status == OMPI_SUCCESS ? zs_counters_register() : status;
 }
 
-/* A session can ask for threads at any time. Open MPI's own locks take that up in the same way. */
-static void follow_thread_level(void)
-{
-    if (opal_using_threads() && !zs_has_threads()) {
-        zs_allow_threads();
-    }
-}
-
 static int progress(void)
 {
-    follow_thread_level();
+    zs_follow_thread_level();
     return zs_flags_progress() + zs_engine_progress(zs_process_engine);
 }
 
@@ -45,7 +37,7 @@ bool zs_component_prepare(void)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-    follow_thread_level();
+    zs_follow_thread_level();
     pthread_mutex_lock(&lock);
     if (!knows_processes && zs_directory_open()) {
         knows_processes = true;
@@ -131,12 +123,20 @@ static int open_component(void)
     return zs_open_siblings();
 }
 
+static int linger(void)
+{
+    if (zs_process_engine && zs_ends_without_barrier()) {
+        zs_engine_linger(zs_process_engine);
+    }
+    return OMPI_SUCCESS;
+}
+
 static int start(bool progress_threads, bool mpi_threads)
 {
     (void)progress_threads;
     (void)mpi_threads;
     zs_tl_leave_environment(transport);
-    zs_meet_before_closing();
+    zs_call_before_closing(linger);
     if (opal_progress_register(progress) != OPAL_SUCCESS) {
         zs_print_message("zshard: rank %d cannot start (out of memory).\n", zs_world_rank());
         zs_abort_job();

@@ -5,6 +5,7 @@
 #include "component/versions.h"
 
 #include "engine/engine.h"
+#include "engine/lock.h"
 #include <limits.h>
 
 typedef struct {
@@ -32,6 +33,14 @@ extern zs_engine_t *zs_process_engine;
 
 /* For each new communicator. False without memory. */
 bool zs_component_prepare(void);
+
+/* A session can ask for threads at any time, so each way into zshard begins with this. */
+static inline void zs_follow_thread_level(void)
+{
+    if (ZS_HAS_SESSIONS && opal_using_threads() && !zs_has_threads()) {
+        zs_allow_threads();
+    }
+}
 
 /* fit.c. If not, and `explains`, it says why. Only zs_is_asked_for() is then safe to call. */
 bool zs_open_mpi_fits(bool explains);

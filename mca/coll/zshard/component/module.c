@@ -12,6 +12,7 @@ static void construct(zs_module_t *module)
 
 static void destruct(zs_module_t *module)
 {
+    zs_follow_thread_level();
     if (module->team) {
         zs_team_close(module->team);
     }

@@ -42,6 +42,7 @@ static void post(zs_request_t *request)
 
 static int start_requests(size_t count, ompi_request_t **handles)
 {
+    zs_follow_thread_level();
     for (size_t i = 0; i < count; i++) {
         if (!REQUEST_COMPLETE(handles[i])) {
             return MPI_ERR_REQUEST;
@@ -56,6 +57,7 @@ static int free_request(ompi_request_t **handle)
     zs_request_t *request = (zs_request_t *)*handle;
     ompi_communicator_t *comm = (*handle)->req_mpi_object.comm;
 
+    zs_follow_thread_level();
     /* MPI forbids freeing an active collective. */
     if (!REQUEST_COMPLETE(*handle)) {
         return MPI_ERR_REQUEST;
@@ -108,6 +110,7 @@ void zs_requests_close(void)
 
 zs_request_t *zs_request_take(void)
 {
+    zs_follow_thread_level();
     zs_lock(&spare.lock);
     zs_request_t *request = spare.count > 0 ? spare.requests[--spare.count] : NULL;
     zs_unlock(&spare.lock);

@@ -12,6 +12,8 @@ ZS_MAY_BE_MISSING(orte_process_info);
 
 #define ZS_COLL_INTERFACE MCA_COLL_BASE_VERSION_2_0_0
 
+#define ZS_HAS_SESSIONS false
+
 #define ZS_TO_THIS_HOST OPAL_PMIX_LOCAL
 #define ZS_TO_ALL_HOSTS OPAL_PMIX_GLOBAL
 
@@ -44,9 +46,16 @@ static inline bool zs_starts_by_session(void)
     return false;
 }
 
-/* Sees to it that no process closes the component while another is in a call. MPI_Finalize does. */
-static inline void zs_meet_before_closing(void)
+/* For the hook below: whether other processes may still be in their calls. */
+static inline bool zs_ends_without_barrier(void)
 {
+    return false;
+}
+
+/* The hook runs when the communicators are gone, and Open MPI's runtime is still there. */
+static inline void zs_call_before_closing(int (*hook)(void))
+{
+    (void)hook;
 }
 
 #endif

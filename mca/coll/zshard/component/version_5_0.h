@@ -8,7 +8,6 @@
 #include "opal/mca/pmix/pmix-internal.h"
 
 ZS_MAY_BE_MISSING(PMIx_Commit);
-ZS_MAY_BE_MISSING(PMIx_Fence);
 ZS_MAY_BE_MISSING(PMIx_Get);
 ZS_MAY_BE_MISSING(PMIx_Put);
 ZS_MAY_BE_MISSING(PMIx_Value_free);
@@ -22,6 +21,8 @@ ZS_MAY_BE_MISSING(opal_pmix_convert_jobid);
 #define ZS_TO_ALL_HOSTS PMIX_GLOBAL
 
 #define ZS_CONVERTOR_ON_HOST CONVERTOR_SKIP_ACCELERATOR_INIT
+
+#define ZS_HAS_SESSIONS true
 
 #define ZS_FAILED_REQUEST_TYPE OMPI_REQUEST_COLL
 
@@ -44,23 +45,20 @@ static inline bool zs_starts_by_session(void)
     return ompi_mpi_state != OMPI_MPI_STATE_INIT_STARTED;
 }
 
-static inline int zs_meet_all_processes(void)
+static inline bool zs_ends_without_barrier(void)
 {
     bool may_have_lost_some = ompi_async_mpi_finalize;
 
 #if OPAL_ENABLE_FT_MPI
     may_have_lost_some |= ompi_ftmpi_enabled;
 #endif
-    if (!may_have_lost_some && !ompi_process_info.is_singleton) {
-        PMIx_Fence(NULL, 0, NULL, 0);
-    }
-    return OMPI_SUCCESS;
+    return !may_have_lost_some && (ompi_mpi_state < OMPI_MPI_STATE_FINALIZE_STARTED ||
+                                   ompi_mpi_state == OMPI_MPI_STATE_FINALIZE_COMPLETED);
 }
 
-/* MPI_Session_finalize has no fence. All make ours, since each may end in a different way. */
-static inline void zs_meet_before_closing(void)
+static inline void zs_call_before_closing(int (*hook)(void))
 {
-    ompi_mpi_instance_append_finalize(zs_meet_all_processes);
+    ompi_mpi_instance_append_finalize(hook);
 }
 
 #endif

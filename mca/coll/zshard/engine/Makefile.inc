@@ -11,6 +11,7 @@ libzs_core_la_SOURCES += \
 	mca/coll/zshard/engine/closing.c \
 	mca/coll/zshard/engine/contact.c \
 	mca/coll/zshard/engine/cycle.c \
+	mca/coll/zshard/engine/departure.c \
 	mca/coll/zshard/engine/describe.c \
 	mca/coll/zshard/engine/describe.h \
 	mca/coll/zshard/engine/devices.c \

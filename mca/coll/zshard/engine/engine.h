@@ -119,6 +119,8 @@ zs_engine_t *zs_engine_create(const zs_settings_t *settings, const zs_runtime_t 
                               zs_tl_t *tl);
 /* For a job of many machines, as it starts. Otherwise a team does this if it finds that it must. */
 bool zs_engine_open_network(zs_engine_t *engine, zs_tl_error_t *error);
+/* For a process that ends without a barrier of the job, and makes no more calls. */
+void zs_engine_linger(zs_engine_t *engine);
 /* Also ends the teams that were never closed. */
 void zs_engine_destroy(zs_engine_t *engine);
 /* Advances every posted call. Returns non-zero if something happened. */

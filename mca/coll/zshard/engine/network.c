@@ -85,7 +85,9 @@ static void hear(zs_engine_t *engine, const char *data, size_t bytes, double now
         notice->sender >= engine->settings.world_size) {
         return;
     }
-    if (notice->kind != ZS_NOTICE_LOSS) {
+    if (notice->kind == ZS_NOTICE_FAREWELL || notice->kind == ZS_NOTICE_FAREWELL_HEARD) {
+        zs_departure_hear(engine, notice);
+    } else if (notice->kind != ZS_NOTICE_LOSS) {
         zs_roll_call_hear(engine, notice, bytes, now);
     } else if (notice->number < (uint64_t)engine->settings.world_size) {
         zs_text_t reason = {0};

@@ -25,7 +25,9 @@ typedef enum {
     ZS_NOTICE_QUESTION,
     ZS_NOTICE_LAST_QUESTION,
     ZS_NOTICE_ANSWER,
-    ZS_NOTICE_RELEASE /* the call that the sender asked about has ended */
+    ZS_NOTICE_RELEASE, /* the call that the sender asked about has ended */
+    ZS_NOTICE_FAREWELL,
+    ZS_NOTICE_FAREWELL_HEARD
 } zs_notice_kind_t;
 
 /* Bytes that depend on the kind follow it. */
@@ -54,6 +56,9 @@ void zs_engine_lose(zs_engine_t *engine, uint64_t team_key, int rank, const char
 void zs_team_heed_loss(zs_team_t *team);
 /* Fails the calls of an unreachable team that nobody is running. Hold no lock. */
 bool zs_team_fail_calls(zs_team_t *team);
+
+/* departure.c */
+void zs_departure_hear(zs_engine_t *engine, const zs_notice_t *notice);
 
 /* roll_call.c. The notices' lock is held. */
 void zs_roll_call_hear(zs_engine_t *engine, const zs_notice_t *notice, size_t bytes, double now);

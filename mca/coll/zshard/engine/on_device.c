@@ -91,7 +91,12 @@ static void open_queues(zs_call_t *call, zs_device_t *from, zs_device_t *to,
     call->has_stayed = false;
     call->device_bucket = call->device_chunks = NULL;
     while (reads_early(call) && !zs_call_queues_are_due(call)) {
-        call->team->engine->runtime.progress();
+        /* Open MPI's progress could post MPI_Comm_idup's calls ahead of this one, on some ranks. */
+        if (call->form == ZS_BLOCKING) {
+            call->team->engine->runtime.progress();
+        } else {
+            zs_engine_progress(call->team->engine);
+        }
     }
 }
 

@@ -35,6 +35,7 @@ struct zs_engine {
     /* Bytes of summaries, by process: sent to it, known to be read by it, and read from it. */
     struct zs_tally {
         _Atomic uint64_t sent, confirmed, read;
+        bool has_had_farewell, lets_go; /* see departure.c */
     } * tallies;
     _Atomic uint64_t contacts;
     atomic_bool is_posting; /* notices */

@@ -46,7 +46,7 @@ zs_team_t *zs_team_create(zs_engine_t *engine, void *comm, int rank, int ranks)
 }
 
 /* Slower ranks may still be reading the board, so it is retired like a bucket. */
-static void leave_boards(zs_team_t *team)
+void zs_team_leave(zs_team_t *team)
 {
     if (!zs_team_is_ready(team)) {
         return;
@@ -56,6 +56,7 @@ static void leave_boards(zs_team_t *team)
     }
     zs_team_retire(team, team->board);
     zs_block_give_back(team->reserve);
+    team->state = ZS_TEAM_UNREACHABLE;
 }
 
 void zs_team_destroy(zs_team_t *team)
@@ -74,7 +75,7 @@ void zs_team_destroy(zs_team_t *team)
     }
     free(team->spare_meeting);
     zs_contact_destroy(team);
-    leave_boards(team);
+    zs_team_leave(team);
     free(team->hosts);
     zs_table_destroy(&team->meetings);
     zs_table_destroy(&team->gathers);

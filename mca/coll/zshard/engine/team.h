@@ -160,6 +160,8 @@ static inline void zs_team_keep_advancing(zs_team_t *team)
 
 /* team.c */
 void zs_team_destroy(zs_team_t *team);
+/* The part of that which other ranks wait for. The team has no unfinished call. */
+void zs_team_leave(zs_team_t *team);
 /* Advances all the team's calls but a blocking one's meeting. Returns whether anything happened. */
 bool zs_team_progress(zs_team_t *team);
 /* Publishes and matches. Needs the lock; calls that end go to `ended`, for zs_calls_complete(). */
