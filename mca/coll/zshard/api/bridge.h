@@ -1,0 +1,62 @@
+/*
+ * api/ is the public header and library. The library holds no engine: it checks arguments, and then
+ * calls the process's component through this table. Both come from one release.
+ */
+#ifndef ZS_API_BRIDGE_H
+#define ZS_API_BRIDGE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "api/zshard.h"
+
+/* The component exports a table of this name. */
+#define ZS_BRIDGE mca_coll_zshard_bridge
+
+/* The numbers in zshard.h. */
+enum { ZS_HANDLE_FLOAT16, ZS_HANDLE_BFLOAT16, ZS_DATATYPE_HANDLES };
+enum { ZS_HANDLE_AVG, ZS_HANDLE_SUM, ZS_HANDLE_PROD, ZS_HANDLE_MIN, ZS_HANDLE_MAX, ZS_OP_HANDLES };
+
+typedef struct {
+    int count;
+    const void *const *sends; /* NULL if all are in place */
+    void *const *receives;
+    const MPI_Count *counts;
+    MPI_Datatype type;
+} zs_tensors_t;
+
+/* Those that return an int return an MPI error class, and call no handler. */
+typedef struct {
+    const char *version; /* first in every release */
+    bool (*is_running)(void);
+    bool (*serves)(MPI_Comm comm);
+    /* Whether plain MPI calls would take this pair. */
+    bool (*can_reduce)(MPI_Datatype type, MPI_Op op);
+    MPI_Datatype (*datatype)(int number);
+    MPI_Op (*op)(int number);
+
+    int (*allgather)(const zs_tensors_t *tensors, MPI_Comm comm, MPI_Request *request);
+    int (*reduce_scatter)(const zs_tensors_t *tensors, MPI_Op op, MPI_Comm comm,
+                          MPI_Request *request);
+    int (*bcast)(const zs_tensors_t *tensors, int root, MPI_Comm comm, MPI_Request *request);
+    int (*counted_bcast)(void *buffer, MPI_Count count, MPI_Datatype type, int root,
+                         MPI_Count *root_count, MPI_Comm comm, MPI_Request *request);
+
+    int (*reducer_create)(size_t bucket_bytes, MPI_Datatype type, MPI_Op op, MPI_Comm comm,
+                          MPIX_Zshard_reducer *reducer);
+    MPI_Comm (*reducer_comm)(MPIX_Zshard_reducer reducer);
+    int (*reducer_add)(MPIX_Zshard_reducer reducer, void *tensor, MPI_Count count,
+                       MPI_Request *request);
+    void (*reducer_flush)(MPIX_Zshard_reducer reducer);
+    void (*reducer_free)(MPIX_Zshard_reducer reducer);
+
+    int (*hold)(int ranges, void *const *starts, const MPI_Count *bytes, MPIX_Zshard_hold *hold);
+    void (*release)(MPIX_Zshard_hold hold);
+
+    void (*set_stream)(void *stream);
+    /* Returns when the request is complete, or the time is up. It leaves the request alone. */
+    void (*await)(MPI_Request request, double seconds);
+    void (*last_error)(MPI_Comm comm, char *text, size_t bytes);
+} zs_bridge_t;
+
+#endif
