@@ -94,15 +94,19 @@ include mca/coll/zshard/algorithms/Makefile.inc
 include mca/coll/zshard/engine/Makefile.inc
 include mca/coll/zshard/engine/claims/Makefile.inc
 include mca/coll/zshard/component/Makefile.inc
+include mca/coll/zshard/api/Makefile.inc
 include ucx_tl/Makefile.inc
 include contrib/Makefile.inc
 include contrib/info/Makefile.inc
+include contrib/pytorch/Makefile.inc
 
 if ENABLE_TESTS
 include test/unit/Makefile.inc
 include test/sim/Makefile.inc
 include test/spin/Makefile.inc
 include test/mpi/Makefile.inc
+include test/api/Makefile.inc
+include test/pytorch/Makefile.inc
 include test/versions/Makefile.inc
 include test/cuda/driver/Makefile.inc
 include test/cuda/Makefile.inc

@@ -62,7 +62,7 @@ ZS_CHECK_OMPI_HEADERS
 
 # Open MPI's headers carry its own config.h, so none is generated, and Makefile.am passes the few
 # macros that the sources need.
-AC_CONFIG_FILES([Makefile])
+AC_CONFIG_FILES([Makefile zshard.pc:mca/coll/zshard/api/zshard.pc.in])
 AC_OUTPUT
 
 AC_MSG_NOTICE([CUDA support: $zs_cuda_summary])

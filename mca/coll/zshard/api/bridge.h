@@ -30,6 +30,10 @@ typedef struct {
     const char *version; /* first in every release */
     bool (*is_running)(void);
     bool (*serves)(MPI_Comm comm);
+    /* Prints a message, and keeps it for `last_error` if zshard serves `comm`. */
+    void (*complain)(MPI_Comm comm, const char *text);
+    /* Whether the type is committed and, if `dense`, has no gaps. */
+    bool (*takes_type)(MPI_Datatype type, bool dense);
     /* Whether plain MPI calls would take this pair. */
     bool (*can_reduce)(MPI_Datatype type, MPI_Op op);
     MPI_Datatype (*datatype)(int number);
@@ -45,6 +49,7 @@ typedef struct {
     int (*reducer_create)(size_t bucket_bytes, MPI_Datatype type, MPI_Op op, MPI_Comm comm,
                           MPIX_Zshard_reducer *reducer);
     MPI_Comm (*reducer_comm)(MPIX_Zshard_reducer reducer);
+    MPI_Datatype (*reducer_type)(MPIX_Zshard_reducer reducer);
     int (*reducer_add)(MPIX_Zshard_reducer reducer, void *tensor, MPI_Count count,
                        MPI_Request *request);
     void (*reducer_flush)(MPIX_Zshard_reducer reducer);

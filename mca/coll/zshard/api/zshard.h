@@ -18,8 +18,9 @@ extern "C" {
 int MPIX_Zshard_serves(MPI_Comm comm, int *flag);
 
 /*
- * Handles for plain MPI calls. They last until MPI ends, and are not the program's to free. Open MPI
- * allows MPI_SUM and its like only on its own datatypes, so the half types take these operations.
+ * Handles for plain MPI calls. They last until MPI ends, and are not the program's to free. Open
+ * MPI allows MPI_SUM and its like only on its own datatypes, so the half types take these
+ * operations.
  */
 #define MPIX_ZSHARD_FLOAT16 MPIX_Zshard_datatype(0)
 #define MPIX_ZSHARD_BFLOAT16 MPIX_Zshard_datatype(1)
@@ -36,8 +37,9 @@ MPI_Op MPIX_Zshard_op(int number);
 
 /*
  * One collective for a list of tensors. Entries that repeat an earlier one travel once. `type` has
- * no gaps, and `counts[i]` is one rank's shard of tensor i, or for a broadcast all of it. `sends`,
- * or any of its entries, may be MPI_IN_PLACE. The arrays are free when the call returns.
+ * no gaps, and `counts[i]` is one rank's shard of tensor i, or for a broadcast all of it. An entry
+ * of `sends` may be MPI_IN_PLACE, and NULL for the array says that of all. The arrays are free when
+ * the call returns.
  *
  * Here and in MPIX_Zshard_bcast, a NULL `request` makes the call a blocking one.
  */
@@ -52,8 +54,8 @@ int MPIX_Zshard_bcast_coalesced(int tensors, void *const buffers[], const MPI_Co
                                 MPI_Datatype type, int root, MPI_Comm comm, MPI_Request *request);
 
 /*
- * A broadcast into room for `count` elements. By its completion `*root_count` says how many the root
- * sent, even if they did not fit. The rest of the buffer is left alone.
+ * A broadcast into room for `count` elements. By its completion `*root_count` says how many the
+ * root sent, even if they did not fit. The rest of the buffer is left alone.
  */
 int MPIX_Zshard_bcast(void *buffer, MPI_Count count, MPI_Datatype type, int root,
                       MPI_Count *root_count, MPI_Comm comm, MPI_Request *request);

@@ -1,6 +1,9 @@
 mca_coll_zshard_la_SOURCES += \
 	mca/coll/zshard/component/arguments.c \
 	mca/coll/zshard/component/arguments.h \
+	mca/coll/zshard/component/background.c \
+	mca/coll/zshard/component/background.h \
+	mca/coll/zshard/component/bridge.c \
 	mca/coll/zshard/component/collectives.c \
 	mca/coll/zshard/component/component.c \
 	mca/coll/zshard/component/component.h \
@@ -14,6 +17,8 @@ mca_coll_zshard_la_SOURCES += \
 	mca/coll/zshard/component/fit.c \
 	mca/coll/zshard/component/flag.c \
 	mca/coll/zshard/component/flag.h \
+	mca/coll/zshard/component/handles.c \
+	mca/coll/zshard/component/handles.h \
 	mca/coll/zshard/component/module.c \
 	mca/coll/zshard/component/parameters.c \
 	mca/coll/zshard/component/quad.c \

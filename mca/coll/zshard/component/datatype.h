@@ -18,6 +18,13 @@ static inline ptrdiff_t zs_datatype_extent(const ompi_datatype_t *type)
     return type->super.ub - type->super.lb;
 }
 
+/* Whether any count of it is one run of bytes. */
+static inline bool zs_datatype_is_dense(const ompi_datatype_t *type)
+{
+    return type->super.flags & OPAL_DATATYPE_FLAG_CONTIGUOUS &&
+           (ptrdiff_t)type->super.size == zs_datatype_extent(type);
+}
+
 /* A reference to the type's layout, which is worked out once. NULL without memory. */
 zs_layout_t *zs_datatype_layout(ompi_datatype_t *type);
 bool zs_datatype_scattered_buffer(ompi_datatype_t *type, size_t count, zs_buffer_t *buffer);
@@ -27,8 +34,7 @@ static inline bool zs_datatype_buffer(ompi_datatype_t *type, const void *address
                                       zs_buffer_t *buffer)
 {
     *buffer = zs_buffer_of(address);
-    if (type->super.flags & OPAL_DATATYPE_FLAG_CONTIGUOUS &&
-        (ptrdiff_t)type->super.size == zs_datatype_extent(type)) {
+    if (zs_datatype_is_dense(type)) {
         buffer->origin += (uintptr_t)type->super.true_lb;
         return true;
     }

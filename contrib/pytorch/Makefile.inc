@@ -1,0 +1,1 @@
+# pip installs this package, and make only distributes it.

@@ -1,0 +1,49 @@
+/* The table through which libzshard calls the component. */
+#include "component/background.h"
+#include "component/datatype.h"
+#include "component/handles.h"
+
+static bool is_running(void)
+{
+    return zs_process_engine != NULL;
+}
+
+static bool serves(MPI_Comm comm)
+{
+    const zs_module_t *module = zs_module_of(comm);
+
+    return module && !zs_module_is_outranked(module, comm);
+}
+
+static void complain(MPI_Comm comm, const char *text)
+{
+    (void)comm;
+    zs_print_message("%s", text);
+}
+
+static bool takes_type(MPI_Datatype type, bool dense)
+{
+    return ompi_datatype_is_committed(type) && ompi_datatype_is_valid(type) &&
+           (!dense || (zs_datatype_is_dense(type) && type->super.true_lb == 0));
+}
+
+static void last_error(MPI_Comm comm, char *text, size_t bytes)
+{
+    (void)comm;
+    (void)bytes;
+    text[0] = '\0';
+}
+
+OMPI_DECLSPEC extern const zs_bridge_t ZS_BRIDGE;
+
+const zs_bridge_t ZS_BRIDGE = {.version = ZS_VERSION,
+                               .is_running = is_running,
+                               .serves = serves,
+                               .complain = complain,
+                               .takes_type = takes_type,
+                               .can_reduce = zs_can_reduce,
+                               .datatype = zs_handle_datatype,
+                               .op = zs_handle_op,
+                               .set_stream = zs_set_stream,
+                               .await = zs_await_request,
+                               .last_error = last_error};

@@ -1,0 +1,1 @@
+#include "../../mpi/harness/harness.h"
