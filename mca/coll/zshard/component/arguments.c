@@ -167,16 +167,10 @@ static void describe_ompi_op(zs_arguments_t *arguments, ompi_datatype_t *type, o
     }
 }
 
-static inline void describe_reduction(zs_arguments_t *arguments, const void *send, void *receive,
-                                      size_t input_count, size_t output_count,
-                                      ompi_datatype_t *type, ompi_op_t *op)
+static inline void describe_operation(zs_arguments_t *arguments, ompi_datatype_t *type,
+                                      ompi_op_t *op)
 {
-    zs_task_t *task = &arguments->call.task;
-    zs_reduction_t *reduction = &task->reduction;
-
-    task->in_place = send == MPI_IN_PLACE || send == receive;
-    describe_buffer(arguments, &task->input, task->in_place ? receive : send, input_count, type);
-    describe_buffer(arguments, &task->output, receive, output_count, type);
+    zs_reduction_t *reduction = &arguments->call.task.reduction;
 
     reduction->op = op_of(op);
     /* Under a user's operation only an element's size is compared, since types may differ in form.
@@ -189,6 +183,18 @@ static inline void describe_reduction(zs_arguments_t *arguments, const void *sen
     } else {
         describe_ompi_op(arguments, type, op);
     }
+}
+
+static inline void describe_reduction(zs_arguments_t *arguments, const void *send, void *receive,
+                                      size_t input_count, size_t output_count,
+                                      ompi_datatype_t *type, ompi_op_t *op)
+{
+    zs_task_t *task = &arguments->call.task;
+
+    task->in_place = send == MPI_IN_PLACE || send == receive;
+    describe_buffer(arguments, &task->input, task->in_place ? receive : send, input_count, type);
+    describe_buffer(arguments, &task->output, receive, output_count, type);
+    describe_operation(arguments, type, op);
 }
 
 void zs_describe_reduce_scatter(zs_arguments_t *arguments, const void *send, void *receive,
@@ -239,6 +245,17 @@ void zs_describe_bcast(zs_arguments_t *arguments, void *buffer, int count, ompi_
 void zs_describe_barrier(zs_arguments_t *arguments, ompi_communicator_t *comm)
 {
     begin(arguments, ZS_BARRIER, comm);
+}
+
+zs_task_t *zs_describe_begin(zs_arguments_t *arguments, zs_collective_t collective,
+                             ompi_communicator_t *comm)
+{
+    return begin(arguments, collective, comm);
+}
+
+void zs_describe_operation(zs_arguments_t *arguments, ompi_datatype_t *type, ompi_op_t *op)
+{
+    describe_operation(arguments, type, op);
 }
 
 void zs_arguments_release_held(zs_arguments_t *arguments)

@@ -44,6 +44,11 @@ void zs_describe_bcast(zs_arguments_t *arguments, void *buffer, int count, ompi_
                        int root, ompi_communicator_t *comm);
 void zs_describe_barrier(zs_arguments_t *arguments, ompi_communicator_t *comm);
 
+/* For calls that MPI does not have. The operation comes last, once the task has its `bytes`. */
+zs_task_t *zs_describe_begin(zs_arguments_t *arguments, zs_collective_t collective,
+                             ompi_communicator_t *comm);
+void zs_describe_operation(zs_arguments_t *arguments, ompi_datatype_t *type, ompi_op_t *op);
+
 void zs_arguments_release_held(zs_arguments_t *arguments);
 
 static inline void zs_arguments_release(zs_arguments_t *arguments)
