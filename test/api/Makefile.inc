@@ -6,7 +6,9 @@ test_mpi_suite_SOURCES += \
 test_mpi_suite_LDADD += libzshard.la
 test_mpi_suite_LDFLAGS = -no-install
 
-api_tests =
+api_tests = \
+	test/api/progress_thread.test \
+	test/api/progress_thread_hosts.test
 
 TESTS += $(api_tests)
 EXTRA_DIST += $(api_tests)

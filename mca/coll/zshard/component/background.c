@@ -1,15 +1,19 @@
 #include "component/background.h"
 
-#include <sched.h>
+#include "ompi/request/request.h"
+
+static bool is_over(void *subject)
+{
+    const ompi_request_t *request = subject;
+
+    return REQUEST_COMPLETE(request) || request->req_state == OMPI_REQUEST_INACTIVE;
+}
 
 void zs_await_request(MPI_Request request, double seconds)
 {
-    double deadline = zs_ompi_runtime.clock(true) + seconds;
-
-    while (!REQUEST_COMPLETE(request) && zs_ompi_runtime.clock(true) < deadline) {
-        opal_progress();
-        sched_yield();
-    }
+    zs_follow_thread_level();
+    zs_engine_await(zs_process_engine, &(zs_wait_t){is_over, request, seconds,
+                                                    request->req_type == OMPI_REQUEST_COLL});
 }
 
 void zs_set_stream(void *stream)

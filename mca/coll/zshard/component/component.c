@@ -123,9 +123,23 @@ static int open_component(void)
     return zs_open_siblings();
 }
 
+/* The thread must be out of Open MPI before that is taken apart. With Sessions, linger() sees to
+ * it. */
+void zs_component_notice_end(void)
+{
+    if (!ZS_HAS_SESSIONS && zs_process_engine &&
+        ompi_mpi_state >= OMPI_MPI_STATE_FINALIZE_PAST_COMM_SELF_DESTRUCT) {
+        zs_engine_stop_thread(zs_process_engine);
+    }
+}
+
 static int linger(void)
 {
-    if (zs_process_engine && zs_ends_without_barrier()) {
+    if (!zs_process_engine) {
+        return OMPI_SUCCESS;
+    }
+    zs_engine_stop_thread(zs_process_engine);
+    if (zs_ends_without_barrier()) {
         zs_engine_linger(zs_process_engine);
     }
     return OMPI_SUCCESS;
@@ -134,11 +148,20 @@ static int linger(void)
 static int start(bool progress_threads, bool mpi_threads)
 {
     (void)progress_threads;
-    (void)mpi_threads;
     zs_tl_leave_environment(transport);
     zs_call_before_closing(linger);
     if (opal_progress_register(progress) != OPAL_SUCCESS) {
         zs_print_message("zshard: rank %d cannot start (out of memory).\n", zs_world_rank());
+        zs_abort_job();
+    }
+    /* Not by opal_using_threads(), which also holds at levels where the PML takes no lock. */
+    int error =
+        zs_parameters.progress_thread ? zs_engine_start_thread(zs_process_engine, mpi_threads) : 0;
+    if (error != 0) {
+        zs_print_message(
+            "zshard: rank %d cannot start its progress thread (%s). Raise the limit on "
+            "threads, or set coll_zshard_progress_thread to 0.\n",
+            zs_world_rank(), strerror(error));
         zs_abort_job();
     }
     return OMPI_SUCCESS;

@@ -10,7 +10,7 @@
 
 typedef struct {
     int priority;
-    bool report, cuda;
+    bool report, cuda, progress_thread;
     char trace[PATH_MAX]; /* empty for none */
     zs_settings_t settings;
 } zs_parameters_t;
@@ -33,6 +33,8 @@ extern zs_engine_t *zs_process_engine;
 
 /* For each new communicator. False without memory. */
 bool zs_component_prepare(void);
+/* For each communicator that ends. */
+void zs_component_notice_end(void);
 
 /* A session can ask for threads at any time, so each way into zshard begins with this. */
 static inline void zs_follow_thread_level(void)

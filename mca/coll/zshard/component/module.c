@@ -13,6 +13,7 @@ static void construct(zs_module_t *module)
 static void destruct(zs_module_t *module)
 {
     zs_follow_thread_level();
+    zs_component_notice_end();
     if (module->team) {
         zs_team_close(module->team);
     }

@@ -117,6 +117,11 @@ static bool read_report(const char *text, zs_parameters_t *into)
     return read_switch(text, &into->report);
 }
 
+static bool read_progress_thread(const char *text, zs_parameters_t *into)
+{
+    return read_switch(text, &into->progress_thread);
+}
+
 static bool read_short_bcast(const char *text, zs_parameters_t *into)
 {
     int index = read_choice(text, (const char *const[]){[ZS_SHORT_BCAST_PAD] = "pad",
@@ -237,6 +242,10 @@ static parameter_t parameters[] = {
      "A file for the ranks' last calls, which Perfetto opens. Written in MPI_Finalize or at a "
      "timeout, and, with "
      ".stall added, when a stall is reported",
+     NULL},
+    {"progress_thread", "0", read_progress_thread, "0 or 1", OPAL_INFO_LVL_2,
+     "If 1, a thread advances nonblocking calls while the program is outside MPI. It sleeps while "
+     "none is pending",
      NULL},
     {"bucket_limit", "auto", read_bucket_limit, "auto or " BYTES, OPAL_INFO_LVL_2,
      "Most bytes a process holds in buckets, the copies that free a pending call's send buffer. "

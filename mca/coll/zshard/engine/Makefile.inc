@@ -32,11 +32,15 @@ libzs_core_la_SOURCES += \
 	mca/coll/zshard/engine/meeting.h \
 	mca/coll/zshard/engine/message.c \
 	mca/coll/zshard/engine/message.h \
+	mca/coll/zshard/engine/nap.c \
+	mca/coll/zshard/engine/nap.h \
 	mca/coll/zshard/engine/network.c \
 	mca/coll/zshard/engine/network.h \
 	mca/coll/zshard/engine/on_device.c \
 	mca/coll/zshard/engine/on_device.h \
 	mca/coll/zshard/engine/process.h \
+	mca/coll/zshard/engine/progress_thread.c \
+	mca/coll/zshard/engine/progress_thread.h \
 	mca/coll/zshard/engine/publish.c \
 	mca/coll/zshard/engine/repeat.c \
 	mca/coll/zshard/engine/repeat.h \

@@ -4,6 +4,7 @@
 
 #include "engine/meeting.h"
 #include "engine/on_device.h"
+#include "engine/progress_thread.h"
 #include "engine/repeat.h"
 #include "engine/small.h"
 #include "engine/watchdog.h"
@@ -346,6 +347,9 @@ void zs_call_post(zs_call_t *call)
             call->id = team->sequence++;
         }
         if (!start(call)) {
+            if (team->engine->thread) {
+                zs_progress_thread_expect(team->engine);
+            }
             return;
         }
     }
@@ -413,6 +417,10 @@ void zs_calls_complete(zs_list_t *ended)
             zs_roll_call_release(call->team);
         }
         zs_journal_end(call);
-        tell_program(call);
+        if (call->form != ZS_BLOCKING && call->team->engine->thread) {
+            zs_progress_thread_complete(call);
+        } else {
+            tell_program(call);
+        }
     }
 }

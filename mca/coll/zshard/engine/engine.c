@@ -4,6 +4,7 @@
 
 #include "engine/devices.h"
 #include "engine/network.h"
+#include "engine/progress_thread.h"
 #include "engine/watchdog.h"
 
 enum {
@@ -105,6 +106,9 @@ static void await_bucket_readers(zs_engine_t *engine)
 
 void zs_engine_destroy(zs_engine_t *engine)
 {
+    if (engine->thread) {
+        zs_progress_thread_destroy(engine);
+    }
     await_bucket_readers(engine);
     if (engine->traced && engine->traced[0].process.world_rank == engine->settings.world_rank) {
         zs_trace_write(engine, engine->settings.trace);
@@ -186,6 +190,7 @@ int zs_engine_progress(zs_engine_t *engine)
     double now = engine->runtime.clock(false);
     bool moved = atomic_load_explicit(&engine->guard.has_contested, memory_order_relaxed) &&
                  zs_vote_refuse_one(engine);
+    bool is_background = engine->thread && zs_progress_thread_is_caller();
     zs_team_t *team;
 
     if (engine->net) {
@@ -195,9 +200,18 @@ int zs_engine_progress(zs_engine_t *engine)
     for (size_t left = atomic_load_explicit(&engine->busy_count, memory_order_relaxed);
          left > 0 && (team = take_busy_team(engine)); left--) {
         moved |= zs_team_progress(team);
-        zs_watchdog_look(team, now);
+        /* A call is not stalled while the program has other things to do. */
+        if (!is_background) {
+            zs_watchdog_look(team, now);
+        } else if (team->state == ZS_TEAM_UNMET) {
+            zs_progress_thread_await_contact(engine);
+        }
         put_back(team);
     }
     give_back_idle_memory(engine, now);
-    return moved;
+    if (moved) {
+        unsigned moves = atomic_load_explicit(&engine->moves, memory_order_relaxed);
+        atomic_store_explicit(&engine->moves, moves + 1, memory_order_relaxed);
+    }
+    return engine->thread && !is_background ? zs_progress_thread_relieve(engine, moved) : moved;
 }

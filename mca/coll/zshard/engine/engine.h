@@ -114,6 +114,13 @@ typedef enum {
     ZS_COUNTERS
 } zs_counter_t;
 
+typedef struct {
+    bool (*is_over)(void *subject);
+    void *subject;
+    double seconds; /* may be 0 or infinite */
+    bool is_call;   /* it is for a collective, whose movement the engine can see */
+} zs_wait_t;
+
 /* The transport stays the caller's, and must outlive the engine. NULL without memory. */
 zs_engine_t *zs_engine_create(const zs_settings_t *settings, const zs_runtime_t *runtime,
                               zs_tl_t *tl);
@@ -125,6 +132,12 @@ void zs_engine_linger(zs_engine_t *engine);
 void zs_engine_destroy(zs_engine_t *engine);
 /* Advances every posted call. Returns non-zero if something happened. */
 int zs_engine_progress(zs_engine_t *engine);
+/* Runs the runtime's progress until the wait is over or its time is up, asleep while idle. */
+void zs_engine_await(zs_engine_t *engine, const zs_wait_t *wait);
+/* Before any call. Returns 0 or an errno. See progress_thread.h. */
+int zs_engine_start_thread(zs_engine_t *engine, bool runtime_is_thread_safe);
+/* Joins it, if there is one. Calls go on without it. */
+void zs_engine_stop_thread(zs_engine_t *engine);
 uint64_t zs_engine_counter(const zs_engine_t *engine, zs_counter_t counter);
 const zs_presence_t *zs_engine_presence(const zs_engine_t *engine);
 /* If there is a trace to write: maps the host's journals now, while their processes are alive. */

@@ -26,6 +26,8 @@ struct zs_engine {
     zs_list_t teams;      /* all */
     zs_list_t busy_teams; /* those that need progress, less any that a thread is advancing */
     atomic_size_t busy_count;
+    atomic_uint moves;                 /* changes whenever progress has done something */
+    struct zs_progress_thread *thread; /* NULL unless it was asked for */
 
     _Atomic double next_trim;
 

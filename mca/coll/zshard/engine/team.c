@@ -3,6 +3,7 @@
 
 #include "engine/meeting.h"
 #include "engine/network.h"
+#include "engine/progress_thread.h"
 
 zs_team_t *zs_team_create(zs_engine_t *engine, void *comm, int rank, int ranks)
 {
@@ -138,7 +139,9 @@ static bool run_requests(zs_team_t *team, zs_list_t *calls)
 
     zs_list_init(&unfinished);
     for (zs_list_t *link; (link = zs_list_pop(calls));) {
-        zs_step_t step = zs_meeting_step(ZS_CONTAINER(link, zs_call_t, link));
+        zs_call_t *call = ZS_CONTAINER(link, zs_call_t, link);
+        bool may_run = !call->task.reduction.user || zs_may_enter_runtime(team->engine);
+        zs_step_t step = may_run ? zs_meeting_step(call) : ZS_STEP_WAITING;
         moved |= step != ZS_STEP_WAITING;
         if (step != ZS_STEP_HANDED_ON) {
             zs_list_append(&unfinished, link);
@@ -156,7 +159,8 @@ bool zs_team_progress(zs_team_t *team)
 {
     zs_list_t ended;
     zs_list_t runnable;
-    bool moved = team->state == ZS_TEAM_UNMET && zs_contact_progress(team);
+    bool moved = team->state == ZS_TEAM_UNMET && zs_may_enter_runtime(team->engine) &&
+                 zs_contact_progress(team);
 
     if (team->loss.is_unheeded) {
         zs_team_heed_loss(team);

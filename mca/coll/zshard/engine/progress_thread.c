@@ -1,0 +1,238 @@
+#include "engine/progress_thread.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+
+#include "engine/nap.h"
+
+/* Seconds of polling after the last movement, with a core to spare and without. */
+static const double SPIN = 100e-6;
+static const double POLITE_SPIN = 10e-6;
+
+typedef struct zs_progress_thread {
+    pthread_t id;
+    bool is_confined;
+    double spin;
+    bool awaits_contact; /* the thread's own */
+
+    atomic_long requests; /* unfinished; one may end before it is counted */
+    atomic_uint posts;
+    atomic_bool is_working;      /* it may hold a call that no other thread can then advance */
+    atomic_bool program_polls;   /* it has since the thread last looked */
+    atomic_bool has_ended_calls; /* in `ended` */
+    atomic_bool is_stopped;
+
+    pthread_mutex_t lock; /* over `ended`, and over changes that wake the thread */
+    pthread_cond_t wake;
+    zs_list_t ended;
+} thread_t;
+
+static _Thread_local bool is_progress_thread;
+
+bool zs_progress_thread_is_caller(void)
+{
+    return is_progress_thread;
+}
+
+bool zs_progress_thread_confines_caller(const zs_engine_t *engine)
+{
+    return is_progress_thread && engine->thread->is_confined;
+}
+
+void zs_progress_thread_await_contact(zs_engine_t *engine)
+{
+    engine->thread->awaits_contact = !engine->thread->is_confined;
+}
+
+void zs_progress_thread_expect(zs_engine_t *engine)
+{
+    thread_t *thread = engine->thread;
+
+    if (++thread->requests > 0) {
+        pthread_mutex_lock(&thread->lock);
+        thread->posts++;
+        pthread_mutex_unlock(&thread->lock);
+        pthread_cond_signal(&thread->wake);
+    }
+}
+
+void zs_progress_thread_complete(zs_call_t *call)
+{
+    zs_engine_t *engine = call->team->engine;
+    thread_t *thread = engine->thread;
+
+    thread->requests--;
+    if (!zs_progress_thread_confines_caller(engine)) {
+        engine->runtime.complete(call);
+        return;
+    }
+    pthread_mutex_lock(&thread->lock);
+    zs_list_append(&thread->ended, &call->link);
+    thread->has_ended_calls = true;
+    pthread_mutex_unlock(&thread->lock);
+}
+
+static void complete_ended(zs_engine_t *engine)
+{
+    thread_t *thread = engine->thread;
+    zs_list_t ended;
+
+    zs_list_init(&ended);
+    pthread_mutex_lock(&thread->lock);
+    zs_list_splice(&ended, &thread->ended);
+    thread->has_ended_calls = false;
+    pthread_mutex_unlock(&thread->lock);
+    for (zs_list_t *link; (link = zs_list_pop(&ended));) {
+        engine->runtime.complete(ZS_CONTAINER(link, zs_call_t, link));
+    }
+}
+
+bool zs_progress_thread_relieve(zs_engine_t *engine, bool moved)
+{
+    thread_t *thread = engine->thread;
+
+    atomic_store_explicit(&thread->program_polls, true, memory_order_relaxed);
+    if (atomic_load_explicit(&thread->has_ended_calls, memory_order_relaxed)) {
+        complete_ended(engine);
+        return true;
+    }
+    /* On a shared core, the thread could not otherwise let go of its call for a time slice. */
+    if (!moved && atomic_load_explicit(&thread->is_working, memory_order_relaxed)) {
+        sched_yield();
+    }
+    return moved;
+}
+
+/* Until a post other than those counted, and with requests pending only until the deadline. */
+static void rest(thread_t *thread, unsigned posts, double deadline)
+{
+    struct timespec until = zs_timespec_of(deadline);
+    bool is_due = false;
+
+    pthread_mutex_lock(&thread->lock);
+    while (thread->posts == posts && !thread->is_stopped && !is_due) {
+        if (thread->requests > 0) {
+            is_due = pthread_cond_timedwait(&thread->wake, &thread->lock, &until) == ETIMEDOUT;
+        } else {
+            pthread_cond_wait(&thread->wake, &thread->lock);
+        }
+    }
+    pthread_mutex_unlock(&thread->lock);
+}
+
+static bool work(zs_engine_t *engine)
+{
+    thread_t *thread = engine->thread;
+
+    atomic_store_explicit(&thread->is_working, true, memory_order_relaxed);
+    thread->awaits_contact = false;
+    bool moved = zs_engine_progress(engine);
+    if (thread->awaits_contact) {
+        engine->runtime.progress();
+    }
+    atomic_store_explicit(&thread->is_working, false, memory_order_relaxed);
+    return moved;
+}
+
+static void *run(void *argument)
+{
+    zs_engine_t *engine = argument;
+    thread_t *thread = engine->thread;
+    unsigned seen = 0;
+    double moved_at = 0;
+
+    is_progress_thread = true;
+    while (!thread->is_stopped) {
+        unsigned posts = thread->posts;
+        /* A program that is inside MPI does the work itself, with the data in its own cache. */
+        bool works = thread->requests > 0 &&
+                     !atomic_exchange_explicit(&thread->program_polls, false, memory_order_relaxed);
+        bool moved = works && work(engine);
+        double now = zs_precise_now();
+        if (moved || posts != seen) {
+            seen = posts;
+            moved_at = now;
+        }
+        if (!works || now - moved_at > thread->spin) {
+            rest(thread, posts, now + zs_nap_after(now - moved_at, ZS_LONGEST_NAP));
+        }
+    }
+    return NULL;
+}
+
+static bool has_core_to_spare(const zs_engine_t *engine)
+{
+    cpu_set_t own;
+
+    return !engine->crowded && engine->topology.cpus >= 2 * engine->settings.local_ranks &&
+           sched_getaffinity(0, sizeof own, &own) == 0 && CPU_COUNT(&own) > 1;
+}
+
+/* The program's handlers must run on its own threads. A fault's signal cannot go elsewhere. */
+static int create_without_signals(zs_engine_t *engine)
+{
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
+    sigset_t blocked;
+    sigset_t before;
+
+    sigfillset(&blocked);
+    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) {
+        sigdelset(&blocked, faults[i]);
+    }
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    int error = pthread_create(&engine->thread->id, NULL, run, engine);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return error;
+}
+
+int zs_engine_start_thread(zs_engine_t *engine, bool runtime_is_thread_safe)
+{
+    thread_t *thread = calloc(1, sizeof *thread);
+    pthread_condattr_t monotonic;
+
+    if (!thread) {
+        return ENOMEM;
+    }
+    zs_allow_threads();
+    thread->is_confined = !runtime_is_thread_safe;
+    thread->spin = has_core_to_spare(engine) ? SPIN : POLITE_SPIN;
+    zs_list_init(&thread->ended);
+    pthread_mutex_init(&thread->lock, NULL);
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&thread->wake, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+    engine->thread = thread;
+
+    int error = create_without_signals(engine);
+    thread->is_stopped = error != 0;
+    if (error == 0) {
+        pthread_setname_np(thread->id, "zshard-progress");
+    }
+    return error;
+}
+
+void zs_engine_stop_thread(zs_engine_t *engine)
+{
+    thread_t *thread = engine->thread;
+
+    if (!thread || is_progress_thread || thread->is_stopped) {
+        return;
+    }
+    pthread_mutex_lock(&thread->lock);
+    thread->is_stopped = true;
+    pthread_mutex_unlock(&thread->lock);
+    pthread_cond_signal(&thread->wake);
+    pthread_join(thread->id, NULL);
+}
+
+void zs_progress_thread_destroy(zs_engine_t *engine)
+{
+    zs_engine_stop_thread(engine);
+    pthread_cond_destroy(&engine->thread->wake);
+    pthread_mutex_destroy(&engine->thread->lock);
+    free(engine->thread);
+    engine->thread = NULL;
+}
