@@ -1,12 +1,14 @@
 # The cases of zshard.h are part of test/mpi/suite.
 test_mpi_suite_SOURCES += \
 	test/api/cases/halves.c \
+	test/api/cases/handles.c \
 	test/api/cases/progress_thread.c \
 	test/api/cases/streams.c
 test_mpi_suite_LDADD += libzshard.la
 test_mpi_suite_LDFLAGS = -no-install
 
 api_tests = \
+	test/api/halves.test \
 	test/api/progress_thread.test \
 	test/api/progress_thread_hosts.test
 

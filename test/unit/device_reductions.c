@@ -38,6 +38,9 @@ static void write_special(zs_type_t type, unsigned which, char *to)
 
     if (type == ZS_TYPE_FLOAT16) {
         memcpy(to, &special_halves[which], size);
+    } else if (type == ZS_TYPE_BFLOAT16) {
+        uint16_t half = zs_reference_nearest_half(type, special_floats[which]);
+        memcpy(to, &half, size);
     } else if (type == ZS_TYPE_FLOAT) {
         memcpy(to, &special_floats[which], size);
     } else if (type == ZS_TYPE_DOUBLE) {
@@ -65,8 +68,9 @@ static void generate(problem_t *problem, char *to)
 static void unify_nans(const problem_t *problem, char *elements)
 {
     size_t size = zs_type_size(problem->type);
+    bool is_half = problem->type == ZS_TYPE_FLOAT16 || problem->type == ZS_TYPE_BFLOAT16;
 
-    if (problem->type != ZS_TYPE_FLOAT16 && problem->op != ZS_OP_SUM && problem->op != ZS_OP_PROD) {
+    if (!is_half && (problem->op == ZS_OP_MAX || problem->op == ZS_OP_MIN)) {
         return;
     }
     for (char *at = elements; at < elements + problem->count * size; at += size) {
@@ -76,7 +80,7 @@ static void unify_nans(const problem_t *problem, char *elements)
             double wide;
         } value = {.wide = 0};
         memcpy(&value, at, size);
-        if ((problem->type == ZS_TYPE_FLOAT16 && isnan(zs_reference_half_value(value.half))) ||
+        if ((is_half && isnan(zs_reference_half_value(problem->type, value.half))) ||
             (problem->type == ZS_TYPE_FLOAT && isnan(value.narrow)) ||
             (problem->type == ZS_TYPE_DOUBLE && isnan(value.wide))) {
             memset(at, 0xff, size);
@@ -87,11 +91,13 @@ static void unify_nans(const problem_t *problem, char *elements)
 static void check(problem_t *problem)
 {
     static _Alignas(VECTOR) char storage[ZS_MOST_INPUTS][ROOM + VECTOR], actual[ROOM + VECTOR];
+    const zs_memory_t *host = zs_host_memory("portable");
     char expected[ROOM];
     char *out = actual + problem->out_shift;
     const void *in[ZS_MOST_INPUTS];
     size_t bytes = problem->count * zs_type_size(problem->type);
-    zs_reduce_launch_t launch = {(uintptr_t)out, problem->count, problem->op, problem->inputs, {0}};
+    zs_reduce_launch_t launch = {
+        (uintptr_t)out, problem->count, problem->op, problem->inputs, 1, 1, {0}};
 
     memset(actual, GUARD, sizeof(actual));
     zs_grid_forbid_all();
@@ -103,8 +109,17 @@ static void check(problem_t *problem)
         in[i] = input;
         launch.in[i] = (uintptr_t)input;
     }
-    zs_host_memory("portable")
-        ->kernels[problem->type][problem->op](expected, in, problem->inputs, problem->count, false);
+    if (problem->op == ZS_OP_AVG) {
+        zs_scale_t scale = {problem->count % 2 ? 4 : 1,
+                            problem->inputs + (int)(problem->count % 3)};
+        launch.op = ZS_OP_SUM;
+        launch.weight = scale.weight;
+        launch.divisor = scale.divisor;
+        host->means[problem->type](expected, in, problem->inputs, problem->count, false, scale);
+    } else {
+        host->kernels[problem->type][problem->op](expected, in, problem->inputs, problem->count,
+                                                  false);
+    }
     zs_grid_reduce(random_grid(&problem->seed), problem->type, &launch);
 
     unify_nans(problem, expected);
@@ -123,13 +138,13 @@ static void for_each_kernel(void (*examine)(problem_t *, size_t most))
 
     for (zs_type_t type = 0; type < ZS_TYPE_COUNT; type++) {
         for (zs_op_t op = 0; op < ZS_OP_COUNT && zs_grid_has_type(type); op++) {
-            if (zs_reference_defines(type, op)) {
+            if (op == ZS_OP_AVG || zs_reference_defines(type, op)) {
                 problem_t problem = {type, op, 2, NO_ALIAS, .seed = (uint64_t)++kernels};
                 examine(&problem, ROOM / zs_type_size(type));
             }
         }
     }
-    ck_assert_int_ge(kernels, 8 * 10 + 3 * 4);
+    ck_assert_int_ge(kernels, 8 * 11 + 4 * 5);
 }
 
 static void shift_all(problem_t *problem, size_t shift)

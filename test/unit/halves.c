@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "memory/bfloat16.h"
 #include "memory/float16.h"
 #include "memory/memory.h"
 #include "test/unit/reference.h"
@@ -16,9 +17,27 @@ static const zs_memory_t *sets[sizeof(set_names) / sizeof(*set_names)];
 static uint16_t inputs[MOST_INPUTS][VALUES], actual[VALUES], expected[VALUES];
 static const void *const in[MOST_INPUTS] = {inputs[0], inputs[1], inputs[2], inputs[3], inputs[4]};
 
+/* The format under test. The constants above are binary16's. */
+static zs_type_t type;
+
+static void choose_float16(void)
+{
+    type = ZS_TYPE_FLOAT16;
+}
+
+static void choose_bfloat16(void)
+{
+    type = ZS_TYPE_BFLOAT16;
+}
+
 static bool is_nan(uint16_t half)
 {
-    return half % MINUS > INFINITE;
+    return isnan(zs_reference_half_value(type, half));
+}
+
+static uint16_t round_to_half(float value)
+{
+    return type == ZS_TYPE_FLOAT16 ? zs_float16_round(value) : zs_bfloat16_round(value);
 }
 
 static bool are_alike(uint16_t a, uint16_t b)
@@ -29,11 +48,11 @@ static bool are_alike(uint16_t a, uint16_t b)
 START_TEST(every_value_widens_exactly_and_comes_back)
 {
     for (unsigned half = 0; half < VALUES; half++) {
-        float wide = zs_float16_widen(half);
-        float exact = zs_reference_half_value(half);
+        float wide = type == ZS_TYPE_FLOAT16 ? zs_float16_widen(half) : zs_bfloat16_widen(half);
+        float exact = zs_reference_half_value(type, half);
         ZS_REQUIRE(isnan(exact) ? isnan(wide) : wide == exact && !signbit(wide) == !signbit(exact),
                    "%#x widens to %a", half, wide);
-        ZS_REQUIRE(are_alike(zs_float16_round(wide), half), "%#x does not come back", half);
+        ZS_REQUIRE(are_alike(round_to_half(wide), half), "%#x does not come back", half);
     }
 }
 END_TEST
@@ -46,8 +65,8 @@ START_TEST(floats_at_and_beside_every_tie_round_to_the_nearest_even)
             uint32_t bits = (high << 12) + step - 1;
             float value;
             memcpy(&value, &bits, sizeof(value));
-            ZS_REQUIRE(are_alike(zs_float16_round(value), zs_reference_nearest_half(value)),
-                       "%a rounds to %#x", value, zs_float16_round(value));
+            ZS_REQUIRE(are_alike(round_to_half(value), zs_reference_nearest_half(type, value)),
+                       "%a rounds to %#x", value, round_to_half(value));
         }
     }
 }
@@ -55,7 +74,11 @@ END_TEST
 
 static void compare(const zs_memory_t *memory, zs_op_t op, int count, size_t elements)
 {
-    memory->kernels[ZS_TYPE_FLOAT16][op](actual, in, count, elements, false);
+    if (op == ZS_OP_AVG) {
+        memory->means[type](actual, in, count, elements, false, (zs_scale_t){1, count});
+    } else {
+        memory->kernels[type][op](actual, in, count, elements, false);
+    }
     for (size_t i = 0; i < elements; i++) {
         ZS_REQUIRE(are_alike(actual[i], expected[i]), "%s %s of %d from %#x, %#x: %#x, not %#x",
                    memory->name, zs_op_name(op), count, inputs[0][i], inputs[1][i], actual[i],
@@ -66,14 +89,24 @@ static void compare(const zs_memory_t *memory, zs_op_t op, int count, size_t ele
 static void compare_each_operation(const zs_memory_t *memory, int count)
 {
     for (zs_op_t op = ZS_OP_MAX; op <= ZS_OP_PROD; op++) {
-        zs_reference_fold(ZS_TYPE_FLOAT16, op, (char *)expected, in, count, VALUES);
+        zs_reference_fold(type, op, (char *)expected, in, count, VALUES);
         compare(memory, op, count, VALUES);
     }
+    zs_reference_mean(type, (char *)expected, in, count, VALUES, (zs_scale_t){1, count});
+    compare(memory, ZS_OP_AVG, count, VALUES);
 }
 
 START_TEST(every_value_meets_the_special_ones_on_both_sides)
 {
-    static const uint16_t specials[] = {0, MINUS, 1, 0x3800, ONE, LARGEST, INFINITE, NOT_A_NUMBER};
+    const uint16_t infinite = zs_reference_nearest_half(type, INFINITY);
+    const uint16_t specials[] = {0,
+                                 MINUS,
+                                 1,
+                                 zs_reference_nearest_half(type, 0.5F),
+                                 zs_reference_nearest_half(type, 1),
+                                 infinite - 1,
+                                 infinite,
+                                 0x7fff};
 
     for (size_t i = 0; i < 2 * sizeof(specials) / sizeof(*specials); i++) {
         for (unsigned half = 0; half < VALUES; half++) {
@@ -118,6 +151,8 @@ START_TEST(known_folds_round_once)
         {ZS_OP_PROD, {MINUS | 1, 0x3800, ONE}, MINUS},
         {ZS_OP_MAX, {ONE, NOT_A_NUMBER, MINUS | ONE}, MINUS | ONE},
         {ZS_OP_MIN, {ONE, MINUS, 0}, 0},
+        {ZS_OP_AVG, {LARGEST, LARGEST, LARGEST}, LARGEST},
+        {ZS_OP_AVG, {ONE, 0, 0}, 0x3555},
     };
 
     for (size_t fold = 0; fold < sizeof(folds) / sizeof(*folds); fold++) {
@@ -130,6 +165,18 @@ START_TEST(known_folds_round_once)
 }
 END_TEST
 
+static TCase *cases_of_format(const char *name, void (*choose)(void), int set_count)
+{
+    TCase *tests = tcase_create(name);
+
+    tcase_add_checked_fixture(tests, choose, NULL);
+    tcase_add_test(tests, every_value_widens_exactly_and_comes_back);
+    tcase_add_test(tests, floats_at_and_beside_every_tie_round_to_the_nearest_even);
+    tcase_add_loop_test(tests, every_value_meets_the_special_ones_on_both_sides, 0, set_count);
+    tcase_add_loop_test(tests, random_bits_fold_as_floats, 0, set_count);
+    return tests;
+}
+
 Suite *zs_test_suite(void)
 {
     int count = 0;
@@ -140,13 +187,10 @@ Suite *zs_test_suite(void)
         }
     }
 
-    TCase *tests = tcase_create("halves");
-    tcase_add_test(tests, every_value_widens_exactly_and_comes_back);
-    tcase_add_test(tests, floats_at_and_beside_every_tie_round_to_the_nearest_even);
-    tcase_add_loop_test(tests, every_value_meets_the_special_ones_on_both_sides, 0, count);
-    tcase_add_loop_test(tests, random_bits_fold_as_floats, 0, count);
+    TCase *tests = cases_of_format("binary16", choose_float16, count);
     tcase_add_loop_test(tests, known_folds_round_once, 0, count);
     Suite *suite = suite_create("halves");
     suite_add_tcase(suite, tests);
+    suite_add_tcase(suite, cases_of_format("bfloat16", choose_bfloat16, count));
     return suite;
 }

@@ -23,6 +23,7 @@ typedef struct {
     zs_op_t op;
     size_t size, most; /* bytes of an element, and how many fit */
     int inputs;
+    zs_scale_t scale; /* for ZS_OP_AVG */
     const void *in[MOST_INPUTS];
     char storage[MOST_INPUTS][ROOM + LINE];
     char expected[ROOM];
@@ -38,8 +39,26 @@ static void pose(problem_t *problem, int inputs, uint64_t *seed)
         zs_reference_generate(problem->type, seed, input, problem->most);
         problem->in[i] = input;
     }
-    zs_reference_fold(problem->type, problem->op, problem->expected, problem->in, inputs,
-                      problem->most);
+    if (problem->op != ZS_OP_AVG) {
+        zs_reference_fold(problem->type, problem->op, problem->expected, problem->in, inputs,
+                          problem->most);
+        return;
+    }
+    problem->scale = (zs_scale_t){inputs % 2 ? 4 : 1, inputs == 1 ? 7 : inputs};
+    zs_reference_mean(problem->type, problem->expected, problem->in, inputs, problem->most,
+                      problem->scale);
+}
+
+static void solve(const problem_t *problem, void *out, const void *const *in, size_t count,
+                  bool stream)
+{
+    if (problem->op == ZS_OP_AVG) {
+        problem->memory->means[problem->type](out, in, problem->inputs, count, stream,
+                                              problem->scale);
+    } else {
+        problem->memory->kernels[problem->type][problem->op](out, in, problem->inputs, count,
+                                                             stream);
+    }
 }
 
 static void check(const problem_t *problem, size_t count, size_t shift, int alias, bool stream)
@@ -56,7 +75,7 @@ static void check(const problem_t *problem, size_t count, size_t shift, int alia
     if (alias != NO_ALIAS) {
         in[alias] = memcpy(out, in[alias], count * problem->size);
     }
-    problem->memory->kernels[problem->type][problem->op](out, in, problem->inputs, count, stream);
+    solve(problem, out, in, count, stream);
     problem->memory->stream_fence();
     ZS_REQUIRE(memcmp(actual, expected, sizeof(actual)) == 0,
                "%s %s %s: inputs=%d count=%zu shift=%zu alias=%d stream=%d", problem->memory->name,
@@ -71,7 +90,9 @@ static void for_each_kernel(int set, int inputs, void (*examine)(const problem_t
     problem.memory = sets[set];
     for (problem.type = 0; problem.type < ZS_TYPE_COUNT; problem.type++) {
         for (problem.op = 0; problem.op < ZS_OP_COUNT; problem.op++) {
-            if (zs_reference_defines(problem.type, problem.op)) {
+            if (problem.op == ZS_OP_AVG
+                    ? zs_reference_defines(problem.type, ZS_OP_SUM)
+                    : inputs > 1 && zs_reference_defines(problem.type, problem.op)) {
                 pose(&problem, inputs, &seed);
                 examine(&problem);
             }
@@ -101,6 +122,7 @@ static void try_every_count(const problem_t *problem)
 
 START_TEST(every_count_matches_the_reference)
 {
+    for_each_kernel(_i, 1, try_every_count);
     for_each_kernel(_i, 2, try_every_count);
     for_each_kernel(_i, 3, try_every_count);
 }
@@ -155,7 +177,7 @@ static void try_against_an_unmapped_page(const problem_t *problem)
     for (size_t count = 0; count <= problem->most; count++) {
         char *last = pages + page - count * problem->size;
         const void *in[] = {last, last, last};
-        problem->memory->kernels[problem->type][problem->op](last, in, 3, count, false);
+        solve(problem, last, in, count, false);
     }
     munmap(pages, 2 * page);
 }

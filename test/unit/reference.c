@@ -59,40 +59,58 @@ bool zs_reference_defines(zs_type_t type, zs_op_t op)
     return type != ZS_TYPE_OTHER && op <= ZS_OP_PROD;
 }
 
-enum { HALF_SIGN = 0x8000, HALF_INFINITY = 0x7c00, HALF_NAN = 0x7e00 };
+enum { HALF_SIGN = 0x8000, HALF_NAN = 0x7fc0 };
 
-/* Infinity counts as 65536 here, which is how IEEE 754 decides on overflow. */
-static double half_magnitude(unsigned bits)
+static bool is_half(zs_type_t type)
 {
-    unsigned exponent = bits / 1024;
-    unsigned fraction = bits % 1024;
-    return (exponent == 0 ? fraction : (1024.0 + fraction) * (1U << (exponent - 1))) / (1 << 24);
+    return type == ZS_TYPE_FLOAT16 || type == ZS_TYPE_BFLOAT16;
 }
 
-float zs_reference_half_value(uint16_t half)
+static unsigned half_infinity(zs_type_t type)
+{
+    return type == ZS_TYPE_FLOAT16 ? 0x7c00 : 0x7f80;
+}
+
+/* Infinity counts as the next power of two here, which is how IEEE 754 decides on overflow. */
+static double half_magnitude(zs_type_t type, unsigned bits)
+{
+    unsigned steps = type == ZS_TYPE_FLOAT16 ? 1024 : 128;
+    unsigned exponent = bits / steps;
+    double unit = type == ZS_TYPE_FLOAT16 ? 0x1p-24 : 0x1p-133;
+
+    if (exponent == 0) {
+        return bits * unit;
+    }
+    for (exponent--; exponent >= 64; exponent -= 64) {
+        unit *= 0x1p64;
+    }
+    return (steps + bits % steps) * unit * (double)(UINT64_C(1) << exponent);
+}
+
+float zs_reference_half_value(zs_type_t type, uint16_t half)
 {
     unsigned bits = half % HALF_SIGN;
-    float magnitude = bits == HALF_INFINITY ? INFINITY : (float)half_magnitude(bits);
-    if (bits > HALF_INFINITY) {
+    if (bits > half_infinity(type)) {
         return NAN;
     }
+    float magnitude = bits == half_infinity(type) ? INFINITY : (float)half_magnitude(type, bits);
     return half >= HALF_SIGN ? -magnitude : magnitude;
 }
 
-uint16_t zs_reference_nearest_half(float value)
+uint16_t zs_reference_nearest_half(zs_type_t type, float value)
 {
     double magnitude = value < 0 ? -value : value;
     unsigned below = 0;
-    unsigned above = HALF_INFINITY;
+    unsigned above = half_infinity(type);
 
     if (isnan(value)) {
         return HALF_NAN;
     }
     while (above - below > 1) {
         unsigned middle = (below + above) / 2;
-        *(half_magnitude(middle) <= magnitude ? &below : &above) = middle;
+        *(half_magnitude(type, middle) <= magnitude ? &below : &above) = middle;
     }
-    double tie = (half_magnitude(below) + half_magnitude(above)) / 2;
+    double tie = (half_magnitude(type, below) + half_magnitude(type, above)) / 2;
     bool goes_up = magnitude == tie ? above % 2 == 0 : magnitude > tie;
     return (uint16_t)((signbit(value) ? HALF_SIGN : 0) + (goes_up ? above : below));
 }
@@ -220,8 +238,8 @@ static __attribute__((noinline)) number_t combine(zs_type_t type, zs_op_t op, nu
 static number_t real_of(zs_type_t type, long double value)
 {
     number_t number = {.ld = value};
-    if (type == ZS_TYPE_FLOAT16) {
-        number.u16 = zs_reference_nearest_half((float)value);
+    if (is_half(type)) {
+        number.u16 = zs_reference_nearest_half(type, (float)value);
     } else if (type == ZS_TYPE_FLOAT) {
         number.f = (float)value;
     } else if (type == ZS_TYPE_DOUBLE) {
@@ -271,16 +289,18 @@ void zs_reference_combine(zs_type_t type, zs_op_t op, char *left, const char *ri
 }
 
 static void fold_halves(zs_type_t type, zs_op_t op, char *out, const void *const *in, int inputs,
-                        size_t at)
+                        size_t at, zs_scale_t scale)
 {
+    zs_type_t format = parts_of(type).first;
     size_t parts = is_complex(type) ? 2 : 1;
     float total[2] = {0};
 
     for (int i = 0; i < inputs; i++) {
         float next[2] = {0};
         for (size_t part = 0; part < parts; part++) {
-            number_t half = load(ZS_TYPE_FLOAT16, (const char *)in[i] + at + 2 * part);
-            (i == 0 ? total : next)[part] = zs_reference_half_value(half.u16);
+            number_t half = load(format, (const char *)in[i] + at + 2 * part);
+            (i == 0 ? total : next)[part] =
+                zs_reference_half_value(format, half.u16) * (float)(i == 0 ? scale.weight : 1);
         }
         if (i > 0) {
             zs_reference_combine(is_complex(type) ? ZS_TYPE_FLOAT_COMPLEX : ZS_TYPE_FLOAT, op,
@@ -288,7 +308,7 @@ static void fold_halves(zs_type_t type, zs_op_t op, char *out, const void *const
         }
     }
     for (size_t part = 0; part < parts; part++) {
-        store(ZS_TYPE_FLOAT16, out + at + 2 * part, real_of(ZS_TYPE_FLOAT16, total[part]));
+        store(format, out + at + 2 * part, real_of(format, total[part] / (float)scale.divisor));
     }
 }
 
@@ -298,8 +318,8 @@ void zs_reference_fold(zs_type_t type, zs_op_t op, char *out, const void *const 
     size_t size = zs_type_size(type);
 
     for (size_t at = 0; at < count * size; at += size) {
-        if (parts_of(type).first == ZS_TYPE_FLOAT16) {
-            fold_halves(type, op, out, in, inputs, at);
+        if (is_half(parts_of(type).first)) {
+            fold_halves(type, op, out, in, inputs, at, ZS_UNSCALED);
             continue;
         }
         memcpy(out + at, (const char *)in[0] + at, size);
@@ -312,6 +332,43 @@ void zs_reference_fold(zs_type_t type, zs_op_t op, char *out, const void *const 
 static uint64_t most_negative(size_t size)
 {
     return widen(size, truncate_to(size, UINT64_MAX)) / 2 + 1;
+}
+
+static number_t divide(zs_type_t type, number_t a, int divisor)
+{
+    size_t size = zs_type_size(type);
+
+    if (is_integer(type)) {
+        bool is_negative = is_less(type, a, truncate_to(size, 0));
+        uint64_t magnitude =
+            is_negative ? 2 * most_negative(size) - widen(size, a) : widen(size, a);
+        magnitude /= (uint64_t)divisor;
+        return truncate_to(size, is_negative ? 0 - magnitude : magnitude);
+    }
+    if (type == ZS_TYPE_FLOAT) {
+        a.f /= (float)divisor;
+    } else if (type == ZS_TYPE_DOUBLE) {
+        a.d /= divisor;
+    } else {
+        a.ld /= divisor;
+    }
+    return a;
+}
+
+void zs_reference_mean(zs_type_t type, char *out, const void *const *in, int inputs, size_t count,
+                       zs_scale_t scale)
+{
+    zs_type_t part = parts_of(type).first;
+    size_t bytes = count * zs_type_size(type);
+
+    zs_reference_fold(type, ZS_OP_SUM, out, in, inputs, is_half(part) ? 0 : count);
+    for (size_t at = 0; at < bytes; at += zs_type_size(part)) {
+        if (is_half(part)) {
+            fold_halves(part, ZS_OP_SUM, out, in, inputs, at, scale);
+        } else {
+            store(part, out + at, divide(part, load(part, out + at), scale.divisor));
+        }
+    }
 }
 
 static void generate_number(zs_type_t type, uint64_t *seed, char *to)

@@ -5,20 +5,23 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "memory/element.h"
+#include "memory/memory.h"
 
 bool zs_reference_defines(zs_type_t type, zs_op_t op);
 
 /* Elements rich in zeros, ties and overflow, but never NaN. A long double's padding is noise. */
 void zs_reference_generate(zs_type_t type, uint64_t *seed, char *to, size_t count);
 
-/* IEEE binary16 by its definition. Rounding is to the nearest, ties to even. */
-float zs_reference_half_value(uint16_t half);
-uint16_t zs_reference_nearest_half(float value);
+/* The 16-bit reals by their definitions. Rounding is to the nearest, ties to even. */
+float zs_reference_half_value(zs_type_t type, uint16_t half);
+uint16_t zs_reference_nearest_half(zs_type_t type, float value);
 
 /* What a zs_kernel_fn must give, into a separate output. */
 void zs_reference_fold(zs_type_t type, zs_op_t op, char *out, const void *const *in, int inputs,
                        size_t count);
+/* And a zs_mean_fn. */
+void zs_reference_mean(zs_type_t type, char *out, const void *const *in, int inputs, size_t count,
+                       zs_scale_t scale);
 
 /* left = left op right, for one element that is not of half precision. */
 void zs_reference_combine(zs_type_t type, zs_op_t op, char *left, const char *right);

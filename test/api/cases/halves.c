@@ -1,1 +1,344 @@
-#include "../../mpi/harness/harness.h"
+/* The half types and operations of zshard.h give the right numbers, on every path. */
+#include "test/mpi/harness/buffer.h"
+#include "test/mpi/harness/call.h"
+#include "test/mpi/harness/datatypes.h"
+#include "test/mpi/harness/path.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/zshard.h"
+
+/* Inputs repeat after this many numbers, which no chunk or vector is a multiple of. */
+enum { PERIOD = 211, WIDEST = sizeof(long double) };
+
+enum format { FP16, BF16, FLOAT, DOUBLE, LONG_DOUBLE, INTEGER, NATURAL };
+
+/* A rank's input to one number of the tensor. Every format that takes it holds it exactly. */
+typedef double input_fn(int rank, int index);
+
+struct problem {
+    MPI_Datatype type;
+    enum format format;
+    int bytes; /* of one number */
+    MPI_Op op;
+    input_fn *input;
+    bool is_brief; /* one call of each size, and not every kind in every form */
+};
+
+static double half_magnitude(enum format format, unsigned bits)
+{
+    unsigned steps = format == FP16 ? 1024 : 128;
+    double magnitude = format == FP16 ? 0x1p-24 : 0x1p-133;
+
+    for (unsigned exponent = bits / steps; exponent > 1; exponent--) {
+        magnitude *= 2;
+    }
+    return magnitude * (bits < steps ? bits : steps + bits % steps);
+}
+
+/* By search, so that it shares nothing with the kernels. */
+static uint16_t nearest_half(enum format format, double value)
+{
+    double magnitude = value < 0 ? -value : value;
+    unsigned below = 0;
+    unsigned above = format == FP16 ? 0x7c00 : 0x7f80;
+
+    while (above - below > 1) {
+        unsigned middle = (below + above) / 2;
+        *(half_magnitude(format, middle) <= magnitude ? &below : &above) = middle;
+    }
+    double tie = (half_magnitude(format, below) + half_magnitude(format, above)) / 2;
+    bool goes_up = magnitude == tie ? above % 2 == 0 : magnitude > tie;
+    return (uint16_t)((__builtin_signbit(value) ? 0x8000 : 0) + (goes_up ? above : below));
+}
+
+/* Writes total / divisor, as the format's own arithmetic has it. */
+static void encode(const struct problem *problem, double total, int divisor, char *to)
+{
+    union {
+        char bytes[WIDEST];
+        uint16_t half;
+        float narrow;
+        double wide;
+        long double widest;
+        int64_t integer;
+    } number = {{0}};
+
+    if (problem->format <= BF16) {
+        number.half = nearest_half(problem->format, (float)total / (float)divisor);
+    } else if (problem->format == FLOAT) {
+        number.narrow = (float)total / (float)divisor;
+    } else if (problem->format == DOUBLE) {
+        number.wide = total / divisor;
+    } else if (problem->format == LONG_DOUBLE) {
+        number.widest = (long double)total / divisor;
+        memset(number.bytes + 10, 0, __LDBL_MANT_DIG__ == 64 ? WIDEST - 10 : 0);
+    } else {
+        number.integer = (int64_t)total / divisor;
+    }
+    memcpy(to, number.bytes, (size_t)problem->bytes);
+}
+
+static double step(MPI_Op op, double a, double b)
+{
+    if (op == MPIX_ZSHARD_MAX || op == MPIX_ZSHARD_MIN) {
+        return (a > b) == (op == MPIX_ZSHARD_MAX) ? a : b;
+    }
+    return op == MPIX_ZSHARD_PROD ? a * b : a + b;
+}
+
+struct period {
+    char own[PERIOD][WIDEST], expected[PERIOD][WIDEST];
+};
+
+static void work_out(const struct problem *problem, struct period *period)
+{
+    for (int i = 0; i < PERIOD; i++) {
+        double total = problem->input(0, i);
+        for (int rank = 1; rank < world_size; rank++) {
+            total = step(problem->op, total, problem->input(rank, i));
+            total = problem->format <= FLOAT ? (float)total : total;
+        }
+        encode(problem, problem->input(world_rank, i), 1, period->own[i]);
+        encode(problem, total, problem->op == MPIX_ZSHARD_AVG ? world_size : 1,
+               period->expected[i]);
+    }
+}
+
+/* The call has its kind and form. `share` is about each rank's count. */
+static void solve(const struct problem *problem, const struct period *period, struct call call,
+                  int share, bool in_place)
+{
+    int counts[MAX_RANKS] = {0};
+    int total = 0;
+    int first = 0;
+
+    for (int rank = 0; rank < world_size; rank++) {
+        counts[rank] = share + (call.kind == REDUCE_SCATTER ? (rank + 1) % 3 - 1 : 0);
+        first += rank < world_rank && call.kind != ALLREDUCE ? counts[rank] : 0;
+        total += counts[rank];
+    }
+
+    struct buffer input = buffer_create(problem->type, total, (int)call.form);
+    struct buffer separate = buffer_create(problem->type, total, 0);
+    struct buffer *output = in_place ? &input : &separate;
+    size_t bytes = (size_t)problem->bytes;
+    int width = input.element_bytes / problem->bytes;
+    char *numbers = allocate((size_t)total * (size_t)input.element_bytes);
+
+    call.comm = MPI_COMM_WORLD;
+    call.send = in_place ? MPI_IN_PLACE : buffer_address(&input, 0);
+    call.recv = buffer_address(output, 0);
+    call.count = call.kind == ALLREDUCE ? total : counts[world_rank];
+    call.counts = counts;
+    call.type = problem->type;
+    call.op = problem->op;
+    for (int i = 0; i < total * width; i++) {
+        memcpy(numbers + (size_t)i * bytes, period->own[i % PERIOD], bytes);
+    }
+    buffer_write(&input, 0, total, numbers);
+    CHECK(call_run(&call) == MPI_SUCCESS);
+    buffer_read(output, 0, in_place ? total : call.count, numbers);
+    for (int i = 0; i < call.count * width; i++) {
+        int index = first * width + i;
+        if (memcmp(numbers + (size_t)i * bytes, period->expected[index % PERIOD], bytes) != 0) {
+            CHECK_THAT(false, "%s %s of %d, format %d of %d bytes: number %d is wrong",
+                       form_names[call.form], kind_names[call.kind], total, problem->format,
+                       problem->bytes, index);
+            break;
+        }
+    }
+    CHECK(buffer_is_intact(&input) && buffer_is_intact(&separate));
+    free(numbers);
+    buffer_free(&input);
+    buffer_free(&separate);
+}
+
+/* In a slot, staged whole, and in many chunks, which across hosts means the ring. */
+static void solve_all(struct problem problem)
+{
+    static const enum kind kinds[] = {ALLREDUCE, REDUCE_SCATTER_BLOCK, REDUCE_SCATTER};
+    static const int sizes[] = {20, 9 * KIB, 150 * KIB};
+    static int turn;
+    struct period period;
+    int element_bytes;
+
+    MPI_Type_size(problem.type, &element_bytes);
+    work_out(&problem, &period);
+    for (int size = 0; size < LENGTH(sizes); size++) {
+        for (int i = 0; i < (problem.is_brief ? 1 : LENGTH(kinds) * FORMS); i++, turn++) {
+            struct call call = {.kind = kinds[(turn + turn / 9) % 3], .form = turn / 3 % FORMS};
+            solve(&problem, &period, call, sizes[size] / element_bytes / world_size + 1, turn % 2);
+        }
+    }
+}
+
+static struct problem of_halves(enum format format, MPI_Op op, input_fn *input)
+{
+    return (struct problem){.type = format == FP16 ? MPIX_ZSHARD_FLOAT16 : MPIX_ZSHARD_BFLOAT16,
+                            .format = format,
+                            .bytes = 2,
+                            .op = op,
+                            .input = input};
+}
+
+static int draw(int rank, int index, int limit)
+{
+    uint64_t state = (uint64_t)index * MAX_RANKS + (uint64_t)rank;
+
+    return random_below(&state, limit);
+}
+
+/* Every sum of these is exact, so only the division rounds, whatever the path. */
+static double small(int rank, int index)
+{
+    return draw(rank, index, 20);
+}
+
+static double small_and_signed(int rank, int index)
+{
+    return small(rank, index) - 12;
+}
+
+static double factors(int rank, int index)
+{
+    return 1 + draw(rank, index, 2);
+}
+
+/* Eight bits each, so that sums must round in bfloat16, and products in both. */
+static double inexact(int rank, int index)
+{
+    return (128 + draw(rank, index, 128)) / 128.0 / (1 << draw(rank, index + PERIOD, 6));
+}
+
+/* Any two overflow binary16. */
+static double huge(int rank, int index)
+{
+    return (index % 2 ? 1 : -1) * (40960 + 2048 * draw(rank, index, 12));
+}
+
+static void try_each_operation(enum format format, input_fn *terms, input_fn *products)
+{
+    enum { OPS = 4 };
+    MPI_Op ops[OPS] = {MPIX_ZSHARD_SUM, MPIX_ZSHARD_PROD, MPIX_ZSHARD_MIN, MPIX_ZSHARD_MAX};
+
+    solve_all(of_halves(format, MPIX_ZSHARD_AVG, terms));
+    for (int i = 0; i < OPS; i++) {
+        struct problem problem = of_halves(format, ops[i], i == 1 ? products : terms);
+        problem.is_brief = true;
+        solve_all(problem);
+    }
+}
+
+CASE(half_types, take_every_operation, NEEDS_ZSHARD)
+{
+    try_each_operation(FP16, small_and_signed, factors);
+    try_each_operation(BF16, small_and_signed, factors);
+}
+
+CASE(half_types, round_once_on_one_host, NEEDS_ZSHARD)
+{
+    if (!on_many_hosts) {
+        try_each_operation(FP16, inexact, inexact);
+        try_each_operation(BF16, inexact, inexact);
+    }
+}
+
+CASE(half_types, a_mean_survives_the_overflow_of_its_sum, NEEDS_ZSHARD)
+{
+    solve_all(of_halves(FP16, MPIX_ZSHARD_AVG, huge));
+}
+
+/* Blocks long enough to be reduced in place, of a length that no vector divides. */
+static MPI_Datatype type_long_runs(MPI_Datatype base)
+{
+    MPI_Datatype type;
+
+    MPI_Type_vector(3, 701, 720, base, &type);
+    MPI_Type_commit(&type);
+    return type;
+}
+
+CASE(half_types, make_derived_types, NEEDS_ZSHARD)
+{
+    for (int i = 0; i < 5; i++) {
+        struct problem problem = of_halves(i % 2 ? FP16 : BF16, MPIX_ZSHARD_AVG, small_and_signed);
+        MPI_Datatype half = problem.type;
+        if (i == 0) {
+            MPI_Type_dup(half, &problem.type);
+        } else {
+            problem.type = i == 1   ? type_contiguous(half, 3)
+                           : i == 2 ? type_strided(half, 2)
+                           : i == 3 ? type_long_runs(half)
+                                    : type_random(half, 7);
+        }
+        problem.is_brief = i != 3;
+        solve_all(problem);
+        MPI_Type_free(&problem.type);
+    }
+}
+
+/* Open MPI lets it through only with mpi_param_check off. */
+CASE(unchecked, mpi_sum_takes_no_half_type_for_bytes, NEEDS_ZSHARD)
+{
+    solve_all(of_halves(BF16, MPI_SUM, small_and_signed));
+}
+
+static void try_numbers(MPI_Datatype type, enum format format, int parts)
+{
+    struct problem problem = {.type = type,
+                              .format = format,
+                              .op = MPIX_ZSHARD_AVG,
+                              .input = format == NATURAL ? small : small_and_signed,
+                              .is_brief = true};
+
+    MPI_Type_size(type, &problem.bytes);
+    problem.bytes /= parts;
+    solve_all(problem);
+}
+
+CASE(averages, of_reals_are_true_quotients, NEEDS_ZSHARD)
+{
+    solve_all((struct problem){MPI_FLOAT, FLOAT, 4, MPIX_ZSHARD_AVG, small_and_signed, false});
+    try_numbers(MPI_DOUBLE, DOUBLE, 1);
+}
+
+CASE(averages, of_complex_and_long_numbers_too, NEEDS_ZSHARD)
+{
+    try_numbers(MPI_C_FLOAT_COMPLEX, FLOAT, 2);
+    try_numbers(MPI_C_DOUBLE_COMPLEX, DOUBLE, 2);
+    try_numbers(MPI_LONG_DOUBLE, LONG_DOUBLE, 1);
+    try_numbers(MPI_C_LONG_DOUBLE_COMPLEX, LONG_DOUBLE, 2);
+}
+
+CASE(averages, of_integers_are_truncated, NEEDS_ZSHARD)
+{
+    enum { TYPES = 5 };
+    MPI_Datatype with_sign[TYPES] = {MPI_SIGNED_CHAR, MPI_INT8_T, MPI_SHORT, MPI_INT, MPI_LONG};
+    MPI_Datatype without[TYPES] = {MPI_UNSIGNED_CHAR, MPI_UINT8_T, MPI_UINT16_T, MPI_UNSIGNED,
+                                   MPI_UINT64_T};
+
+    for (int i = 0; i < TYPES; i++) {
+        try_numbers(with_sign[i], INTEGER, 1);
+        try_numbers(without[i], NATURAL, 1);
+    }
+}
+
+/* The case's memory is a device's. */
+CASE(half_paths, reductions_into_holes_stay_on_the_devices, NEEDS_ZSHARD | NEEDS_PEERS)
+{
+    static const enum kind kinds[] = {ALLREDUCE, REDUCE_SCATTER_BLOCK, REDUCE_SCATTER};
+    struct problem problem = of_halves(FP16, MPIX_ZSHARD_AVG, huge);
+    struct period period;
+
+    work_out(&problem, &period);
+    problem.type = type_long_runs(problem.type);
+    for (int i = 0; i < 2 * LENGTH(kinds) * FORMS; i++) {
+        struct call call = {.kind = kinds[i % 3], .form = i / 3 % FORMS};
+        struct path_mark mark = path_begin(ON_DEVICES);
+        solve(&problem, &period, call, 12, i % 2);
+        path_end(mark, 1, kind_names[call.kind]);
+    }
+    MPI_Type_free(&problem.type);
+}

@@ -262,7 +262,7 @@ CASE(halves, a_mismatch_with_shorts_names_the_type, NEEDS_ZSHARD | NEEDS_PEERS)
         messages_begin();
         CHECK(errors_run(&call) == MPI_ERR_TYPE);
         messages_end();
-        CHECK_PRINTED(1, "rank 1: allreduce, 8 x MPIX_C_FLOAT16, MPI_SUM");
+        CHECK_PRINTED(1, "rank 1: allreduce, 8 x MPIX_ZSHARD_FLOAT16 or MPIX_C_FLOAT16, MPI_SUM");
         CHECK_PRINTED(1, "allreduce, 8 x MPI_INT16_T, MPI_SUM");
     }
     MPI_Comm_free(&comm);

@@ -31,7 +31,8 @@ void zs_doubling_collect(const zs_task_t *task, const zs_hosts_t *hosts, const v
         return;
     }
     if (bytes > 0 && zs_task_reduces(task) && seats > 1) {
-        zs_reduce(&task->reduction, zs_buffer_of(to), 0, inputs, seats, bytes, false);
+        zs_reduce_scaled(&task->reduction, zs_buffer_of(to), 0, inputs, seats, bytes, false,
+                         ZS_UNSCALED);
         return;
     }
     for (int seat = 0; bytes > 0 && seat < seats; seat++) {
@@ -51,8 +52,8 @@ void zs_doubling_join(const zs_task_t *task, char *to, const char *low, size_t l
         zs_widened_join(&task->reduction, (float *)to, (const float *)low, (const float *)high,
                         low_bytes);
     } else if (low_bytes > 0 && zs_task_reduces(task)) {
-        zs_reduce(&task->reduction, zs_buffer_of(to), 0, (const void *[]){low, high}, 2, low_bytes,
-                  false);
+        zs_reduce_scaled(&task->reduction, zs_buffer_of(to), 0, (const void *[]){low, high}, 2,
+                         low_bytes, false, ZS_UNSCALED);
     } else {
         zs_copy(to, low, low_bytes, NULL);
         zs_copy(to + low_bytes, high, high_bytes, NULL);
@@ -73,8 +74,12 @@ void zs_doubling_deliver(const zs_task_t *task, const char *all, size_t bytes)
     size_t first = zs_task_output_start(task);
 
     if (zs_is_widened(&task->reduction)) {
-        zs_widened_deliver(task->output, (const float *)(all + ZS_WIDENING * first),
+        zs_widened_deliver(&task->reduction, task->ranks, task->output,
+                           (const float *)(all + ZS_WIDENING * first),
                            ZS_WIDENING * zs_task_output_bytes(task));
+    } else if (task->reduction.op == ZS_OP_AVG) {
+        zs_reduce_scaled(&task->reduction, task->output, 0, (const void *[]){all + first}, 1,
+                         zs_task_output_bytes(task), task->streaming, (zs_scale_t){1, task->ranks});
     } else if (task->collective != ZS_BCAST || task->rank != task->root) {
         zs_buffer_write(task->output, 0, all + first, zs_min(bytes, zs_task_output_bytes(task)),
                         task->streaming);

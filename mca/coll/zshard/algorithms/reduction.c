@@ -1,11 +1,26 @@
-/* Reductions that no single pass of a host's kernel can do: user operations, holes, and devices. */
+/* Reductions that need more than a kernel: averages, user operations, holes, and devices. */
 #include "algorithms/reduction.h"
 
 #include <stdlib.h>
 
 #include "algorithms/shards.h"
 
-enum { USER_TILE_BYTES = 32 << 10 };
+enum {
+    USER_TILE_BYTES = 32 << 10,
+    LEAST_DIRECT_BYTES = 512 /* shorter runs are cheaper to unpack than to call a kernel for */
+};
+
+/* What is left of a call of zs_reduce_scaled(). */
+typedef struct {
+    const zs_reduction_t *reduction;
+    zs_buffer_t out;
+    size_t offset;
+    const void **in;
+    int inputs;
+    size_t bytes;
+    bool stream;
+    zs_scale_t scale;
+} work_t;
 
 bool zs_user_op_prepare(zs_user_op_t *op, size_t count)
 {
@@ -36,55 +51,112 @@ void zs_user_op_cleanup(zs_user_op_t *op)
     op->scratch = NULL;
 }
 
-/* MPI's operations accumulate into their right operand, so rank order means folding from the end.
- */
-static void apply_user_op(const zs_user_op_t *op, zs_buffer_t out, size_t offset,
-                          const void *const *in, int inputs, size_t bytes)
-{
-    zs_layout_unpack(op->layout, op->right, 0, in[inputs - 1], bytes);
-    for (int i = inputs - 2; i >= 0; i--) {
-        zs_layout_unpack(op->layout, op->left, 0, in[i], bytes);
-        op->apply(op, (void *)op->left, (void *)op->right, bytes / op->layout->size);
-    }
-    /* `offset` is a whole number of elements, so it can move the origin. */
-    out.origin += out.layout ? offset / out.layout->size * (uintptr_t)out.layout->extent : offset;
-    zs_buffer_copy(out, (zs_buffer_t){op->right, op->layout, NULL}, bytes, NULL);
-}
-
-/* Returns how many of the bytes it did. */
-static size_t apply_kernel(const zs_reduction_t *reduction, zs_buffer_t out, size_t offset,
-                           const void *const *in, int inputs, size_t bytes)
+/* The output need not be laid out as the operation's datatype is. */
+static void write_tile(const zs_user_op_t *op, zs_buffer_t out, size_t offset, size_t bytes)
 {
     zs_stage_t stage;
-    void *packed = zs_stage_for(out, &stage, &bytes);
-    size_t count = bytes / reduction->element_bytes;
 
-    if (packed) {
-        reduction->kernel(packed, in, inputs, count, false);
-        zs_buffer_write(out, offset, packed, count * reduction->element_bytes, NULL);
+    if (zs_layout_is_dense(op->layout, bytes / op->layout->size)) {
+        zs_buffer_write(out, offset, (const void *)(op->right + (uintptr_t)op->layout->low), bytes,
+                        NULL);
+        return;
+    }
+    if (zs_buffer_is_plain(out)) {
+        zs_layout_pack(op->layout, op->right, 0, zs_buffer_at(out, offset), bytes);
+        return;
+    }
+    for (size_t done = 0, step; done < bytes; done += step) {
+        step = bytes - done;
+        void *packed = zs_stage_for(out, &stage, &step);
+        if (packed) {
+            zs_layout_pack(op->layout, op->right, done, packed, step);
+            zs_buffer_write(out, offset + done, packed, step, NULL);
+        }
+    }
+}
+
+/*
+ * MPI's operations accumulate into their right operand, so rank order means folding from the end.
+ * Like the three that follow, this returns how many of the bytes it did.
+ */
+static size_t apply_user_op(const work_t *work)
+{
+    const zs_user_op_t *op = work->reduction->user;
+    size_t count = zs_min(op->tile, work->bytes / op->layout->size);
+    size_t bytes = count * op->layout->size;
+
+    zs_layout_unpack(op->layout, op->right, 0, work->in[work->inputs - 1], bytes);
+    for (int i = work->inputs - 2; i >= 0; i--) {
+        zs_layout_unpack(op->layout, op->left, 0, work->in[i], bytes);
+        op->apply(op, (void *)op->left, (void *)op->right, count);
+    }
+    if (zs_is_scaled(work->scale)) {
+        op->divide(op, (void *)op->right, count, work->scale.divisor);
+    }
+    write_tile(op, work->out, work->offset, bytes);
+    return bytes;
+}
+
+/* Does the whole elements that fit in `room`. */
+static size_t run_kernel(const work_t *work, void *to, size_t room, bool stream)
+{
+    const zs_reduction_t *reduction = work->reduction;
+    zs_queue_t *queue = reduction->queue;
+    size_t count = zs_min(room, work->bytes) / reduction->element_bytes;
+
+    if (queue) {
+        queue->memory->reduce(queue, reduction->type, reduction->op, work->scale, to, work->in,
+                              work->inputs, count);
+    } else if (zs_is_scaled(work->scale)) {
+        reduction->mean(to, work->in, work->inputs, count, stream, work->scale);
+    } else {
+        reduction->kernel(to, work->in, work->inputs, count, stream);
     }
     return count * reduction->element_bytes;
 }
 
-void zs_reduce_indirectly(const zs_reduction_t *reduction, zs_buffer_t out, size_t offset,
-                          const void **in, int inputs, size_t bytes)
+static size_t apply_through_stage(const work_t *work)
 {
-    zs_queue_t *queue = reduction->queue;
+    zs_stage_t stage;
+    size_t room = work->bytes;
+    void *packed = zs_stage_for(work->out, &stage, &room);
 
-    if (queue) {
-        queue->memory->reduce(queue, reduction->type, reduction->op, zs_buffer_at(out, offset), in,
-                              inputs, bytes / reduction->element_bytes);
-        return;
+    if (!packed) {
+        return work->bytes;
     }
-    for (size_t done = 0, now; done < bytes; done += now) {
-        if (reduction->user) {
-            now = zs_min(reduction->element_bytes * reduction->user->tile, bytes - done);
-            apply_user_op(reduction->user, out, offset + done, in, inputs, now);
-        } else {
-            now = apply_kernel(reduction, out, offset + done, in, inputs, bytes - done);
+    size_t bytes = run_kernel(work, packed, room, false);
+    zs_buffer_write(work->out, work->offset, packed, bytes, NULL);
+    return bytes;
+}
+
+static size_t apply_kernel(const work_t *work)
+{
+    zs_buffer_t out = work->out;
+
+    if (!out.layout && (!out.queue || work->reduction->queue)) {
+        return run_kernel(work, zs_buffer_at(out, work->offset), work->bytes, work->stream);
+    }
+    if (!out.queue) {
+        uintptr_t address;
+        size_t room = zs_layout_locate(out.layout, out.origin, work->offset, &address);
+        if (room >= zs_min(LEAST_DIRECT_BYTES, work->bytes)) {
+            return run_kernel(work, (void *)address, room, work->stream);
         }
+    }
+    return apply_through_stage(work);
+}
+
+void zs_reduce_scaled(const zs_reduction_t *reduction, zs_buffer_t out, size_t offset,
+                      const void **in, int inputs, size_t bytes, bool stream, zs_scale_t scale)
+{
+    work_t work = {reduction, out, offset, in, inputs, bytes, stream, scale};
+
+    while (work.bytes > 0) {
+        size_t done = reduction->user ? apply_user_op(&work) : apply_kernel(&work);
         for (int i = 0; i < inputs; i++) {
-            in[i] = (const char *)in[i] + now;
+            in[i] = (const char *)in[i] + done;
         }
+        work.offset += done;
+        work.bytes -= done;
     }
 }

@@ -8,6 +8,8 @@
 typedef struct zs_user_op {
     /* right[i] = left[i] op right[i] */
     void (*apply)(const struct zs_user_op *op, void *left, void *right, size_t count);
+    /* Only for ZS_OP_AVG, whose `apply` sums. */
+    void (*divide)(const struct zs_user_op *op, void *totals, size_t count, int divisor);
     zs_layout_t *layout;
     /* Set by zs_user_op_prepare: room for `tile` elements at each of two origins. */
     size_t tile;
@@ -18,6 +20,7 @@ typedef struct zs_user_op {
 typedef struct {
     zs_kernel_fn *kernel; /* exactly one of these two is set */
     const zs_user_op_t *user;
+    zs_mean_fn *mean;     /* for ZS_OP_AVG, whose `kernel` sums */
     size_t element_bytes; /* packed */
     zs_type_t type;
     zs_op_t op;
@@ -29,18 +32,25 @@ typedef struct {
 bool zs_user_op_prepare(zs_user_op_t *op, size_t count);
 void zs_user_op_cleanup(zs_user_op_t *op);
 
-void zs_reduce_indirectly(const zs_reduction_t *reduction, zs_buffer_t out, size_t offset,
-                          const void **in, int inputs, size_t bytes);
+/*
+ * Reduces some ranks' packed inputs into `out`, which may be one of them. Spoils the array `in`.
+ * Only an average is scaled, and may then have a single input.
+ */
+void zs_reduce_scaled(const zs_reduction_t *reduction, zs_buffer_t out, size_t offset,
+                      const void **in, int inputs, size_t bytes, bool stream, zs_scale_t scale);
 
-/* Reduces packed inputs into `out`, which may be one of them. Spoils the array `in`. */
+/* The same for the inputs of all ranks, one each. */
 static inline void zs_reduce(const zs_reduction_t *reduction, zs_buffer_t out, size_t offset,
                              const void **in, int inputs, size_t bytes, bool stream)
 {
-    if (reduction->kernel && zs_buffer_is_plain(out) && !reduction->queue) {
+    if (reduction->op == ZS_OP_AVG) {
+        zs_reduce_scaled(reduction, out, offset, in, inputs, bytes, stream,
+                         (zs_scale_t){1, inputs});
+    } else if (reduction->kernel && zs_buffer_is_plain(out) && !reduction->queue) {
         reduction->kernel(zs_buffer_at(out, offset), in, inputs, bytes / reduction->element_bytes,
                           stream);
     } else {
-        zs_reduce_indirectly(reduction, out, offset, in, inputs, bytes);
+        zs_reduce_scaled(reduction, out, offset, in, inputs, bytes, stream, ZS_UNSCALED);
     }
 }
 

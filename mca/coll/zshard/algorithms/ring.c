@@ -104,13 +104,50 @@ static void put_in(zs_pipeline_t *pipeline, size_t index)
     }
 }
 
+/* The least power of two that is not below `ranks`. */
+static int headroom(int ranks)
+{
+    int power = 1;
+
+    while (power < ranks) {
+        power *= 2;
+    }
+    return power;
+}
+
+/*
+ * The last host of an average divides. In binary16 a sum may overflow where the mean does not, so
+ * until then it travels divided by a power of two, which costs no digit of a normal number.
+ */
+static zs_scale_t scale_of(const zs_ring_t *ring, const zs_round_t *round)
+{
+    const zs_task_t *task = ring->pipeline->task;
+    const zs_hosts_t *hosts = ring->hosts;
+    zs_type_t type = task->reduction.type;
+    zs_scale_t scale = ZS_UNSCALED;
+
+    if (task->reduction.op != ZS_OP_AVG) {
+        return scale;
+    }
+    if (type == ZS_TYPE_FLOAT16 || type == ZS_TYPE_FLOAT16_COMPLEX) {
+        int earlier =
+            (hosts->first[hosts->own] - hosts->first[round->host + 1] + task->ranks) % task->ranks;
+        scale = (zs_scale_t){headroom(earlier), headroom(earlier + ring->pipeline->seats)};
+    }
+    if (round->host == hosts->own) {
+        scale.divisor = task->ranks;
+    }
+    return scale;
+}
+
 /* What has come from earlier hosts goes first. */
 static void reduce_into(zs_ring_t *ring, size_t index, const overlap_t *overlap, char *to)
 {
     zs_pipeline_t *pipeline = ring->pipeline;
+    const zs_round_t *round = &ring->rounds[index % ZS_RING_DEPTH];
     int inputs = 0;
 
-    if (ring->rounds[index % ZS_RING_DEPTH].receives) {
+    if (round->receives) {
         pipeline->pieces[inputs++] = to;
     }
     for (int seat = 0; seat < pipeline->seats; seat++) {
@@ -119,8 +156,8 @@ static void reduce_into(zs_ring_t *ring, size_t index, const overlap_t *overlap,
     if (inputs == 1) {
         zs_pipeline_copy(pipeline, to, pipeline->pieces[0], overlap->bytes);
     } else {
-        zs_reduce(&pipeline->task->reduction, zs_buffer_of(to), 0, pipeline->pieces, inputs,
-                  overlap->bytes, false);
+        zs_reduce_scaled(&pipeline->task->reduction, zs_buffer_of(to), 0, pipeline->pieces, inputs,
+                         overlap->bytes, false, scale_of(ring, round));
     }
 }
 

@@ -1,28 +1,30 @@
 #include "algorithms/widened.h"
 
 #include "algorithms/shards.h"
+#include "memory/bfloat16.h"
 #include "memory/float16.h"
 
 enum { TILE = 1024 };
 
-static void widen(float *to, const char *from, size_t count)
+static void widen(zs_type_t type, float *to, const char *from, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         uint16_t half;
         memcpy(&half, from + i * sizeof half, sizeof half);
-        to[i] = zs_float16_widen(half);
+        to[i] = type == ZS_TYPE_BFLOAT16 ? zs_bfloat16_widen(half) : zs_float16_widen(half);
     }
 }
 
 void zs_widened_join(const zs_reduction_t *reduction, float *to, const float *low,
                      const float *high, size_t bytes)
 {
-    zs_type_t type = reduction->type == ZS_TYPE_FLOAT16 ? ZS_TYPE_FLOAT : ZS_TYPE_FLOAT_COMPLEX;
+    zs_type_t type =
+        reduction->type == ZS_TYPE_FLOAT16_COMPLEX ? ZS_TYPE_FLOAT_COMPLEX : ZS_TYPE_FLOAT;
+    zs_op_t op = reduction->op == ZS_OP_AVG ? ZS_OP_SUM : reduction->op;
 
     /* Every instruction set gives the same bits. */
     zs_host_memory("portable")
-        ->kernels[type][reduction->op](to, (const void *[]){low, high}, 2,
-                                       bytes / zs_type_size(type), false);
+        ->kernels[type][op](to, (const void *[]){low, high}, 2, bytes / zs_type_size(type), false);
 }
 
 void zs_widened_collect(const zs_reduction_t *reduction, float *to, const void *const *halves,
@@ -31,17 +33,18 @@ void zs_widened_collect(const zs_reduction_t *reduction, float *to, const void *
     size_t count = bytes / sizeof *to;
     float tile[TILE];
 
-    widen(to, halves[0], count);
+    widen(reduction->type, to, halves[0], count);
     for (int input = 1; input < inputs; input++) {
         for (size_t at = 0; at < count; at += TILE) {
             size_t now = zs_min(TILE, count - at);
-            widen(tile, (const char *)halves[input] + at * sizeof(uint16_t), now);
+            widen(reduction->type, tile, (const char *)halves[input] + at * sizeof(uint16_t), now);
             zs_widened_join(reduction, to + at, to + at, tile, now * sizeof *to);
         }
     }
 }
 
-void zs_widened_deliver(zs_buffer_t to, const float *from, size_t bytes)
+void zs_widened_deliver(const zs_reduction_t *reduction, int ranks, zs_buffer_t to,
+                        const float *from, size_t bytes)
 {
     size_t count = bytes / sizeof *from;
     uint16_t tile[TILE];
@@ -49,7 +52,9 @@ void zs_widened_deliver(zs_buffer_t to, const float *from, size_t bytes)
     for (size_t at = 0; at < count; at += TILE) {
         size_t now = zs_min(TILE, count - at);
         for (size_t i = 0; i < now; i++) {
-            tile[i] = zs_float16_round(from[at + i]);
+            float value = reduction->op == ZS_OP_AVG ? from[at + i] / (float)ranks : from[at + i];
+            tile[i] = reduction->type == ZS_TYPE_BFLOAT16 ? zs_bfloat16_round(value)
+                                                          : zs_float16_round(value);
         }
         zs_buffer_write(to, at * sizeof *tile, tile, now * sizeof *tile, NULL);
     }

@@ -13,7 +13,8 @@ enum { ZS_WIDENING = 2 };
 static inline bool zs_is_widened(const zs_reduction_t *reduction)
 {
     return reduction->kernel &&
-           (reduction->type == ZS_TYPE_FLOAT16 || reduction->type == ZS_TYPE_FLOAT16_COMPLEX);
+           (reduction->type == ZS_TYPE_FLOAT16 || reduction->type == ZS_TYPE_BFLOAT16 ||
+            reduction->type == ZS_TYPE_FLOAT16_COMPLEX);
 }
 
 /* In all three, `bytes` is of the floats. */
@@ -22,6 +23,8 @@ void zs_widened_collect(const zs_reduction_t *reduction, float *to, const void *
 /* `to` may be `low`. */
 void zs_widened_join(const zs_reduction_t *reduction, float *to, const float *low,
                      const float *high, size_t bytes);
-void zs_widened_deliver(zs_buffer_t to, const float *from, size_t bytes);
+/* An average is divided by `ranks` before it is rounded. */
+void zs_widened_deliver(const zs_reduction_t *reduction, int ranks, zs_buffer_t to,
+                        const float *from, size_t bytes);
 
 #endif

@@ -4,6 +4,8 @@ mca_coll_zshard_la_SOURCES += \
 	mca/coll/zshard/component/background.c \
 	mca/coll/zshard/component/background.h \
 	mca/coll/zshard/component/bridge.c \
+	mca/coll/zshard/component/callbacks.c \
+	mca/coll/zshard/component/callbacks.h \
 	mca/coll/zshard/component/collectives.c \
 	mca/coll/zshard/component/component.c \
 	mca/coll/zshard/component/component.h \

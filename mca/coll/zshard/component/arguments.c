@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "component/datatype.h"
+#include "component/handles.h"
 #include "component/quad.h"
 
 static zs_task_t *begin(zs_arguments_t *arguments, zs_collective_t collective,
@@ -167,21 +168,66 @@ static void describe_ompi_op(zs_arguments_t *arguments, ompi_datatype_t *type, o
     }
 }
 
+static void divide_quads(const zs_user_op_t *user, void *totals, size_t count, int divisor)
+{
+    zs_quad_divide(ZS_CONTAINER(user, const zs_arguments_t, user)->type, totals, count, divisor);
+}
+
+/* With a fault in its signature, so that all ranks hear of it. */
+static void refuse_operation(zs_arguments_t *arguments)
+{
+    arguments->call.task.reduction.element_bytes = 1;
+    arguments->call.fault = arguments->call.task.bytes > 0 ? ZS_ERR_OP : arguments->call.fault;
+}
+
+/*
+ * For a derived type, an operation that is not MPI's, or a pair that has no kernel. With
+ * mpi_param_check off, MPI's operations get here with derived types too.
+ */
+static void describe_any_operation(zs_arguments_t *arguments, ompi_datatype_t *type, ompi_op_t *op)
+{
+    const zs_memory_t *memory = zs_parameters.settings.host_memory;
+    zs_reduction_t *reduction = &arguments->call.task.reduction;
+    bool is_mpis = ompi_op_is_intrinsic(op);
+
+    reduction->op = is_mpis ? op_of(op) : zs_handle_meaning(op);
+    reduction->type = ZS_TYPE_OTHER;
+    /* Of a user's operation only an element's size is compared, since types may differ in form. */
+    if (reduction->op == ZS_OP_USER) {
+        describe_ompi_op(arguments, type, op);
+        return;
+    }
+    zs_numbers_t numbers = zs_numbers_of(type);
+    bool averages = reduction->op == ZS_OP_AVG;
+    if (!(is_mpis && numbers.basis && ompi_datatype_is_predefined(numbers.basis)) &&
+        !zs_numbers_take(numbers, reduction->op)) {
+        refuse_operation(arguments);
+        return;
+    }
+    reduction->type = numbers.element;
+    reduction->kernel = memory->kernels[numbers.element][averages ? ZS_OP_SUM : reduction->op];
+    reduction->mean = memory->means[numbers.element];
+    reduction->element_bytes = zs_datatype_size(numbers.basis);
+    if (!reduction->kernel) {
+        describe_ompi_op(arguments, numbers.basis, is_mpis ? op : zs_handle_twin(reduction->op));
+        arguments->user.divide = averages ? divide_quads : NULL;
+    }
+}
+
 static inline void describe_operation(zs_arguments_t *arguments, ompi_datatype_t *type,
                                       ompi_op_t *op)
 {
     zs_reduction_t *reduction = &arguments->call.task.reduction;
 
-    reduction->op = op_of(op);
-    /* Under a user's operation only an element's size is compared, since types may differ in form.
-     */
-    const ompi_datatype_t *basis = reduction->op == ZS_OP_USER ? NULL : zs_datatype_basis(type);
-    reduction->type = basis && !zs_is_quad(basis) ? zs_datatype_element(basis) : ZS_TYPE_OTHER;
-    reduction->kernel = zs_parameters.settings.host_memory->kernels[reduction->type][reduction->op];
-    if (basis && reduction->kernel) {
-        reduction->element_bytes = zs_datatype_size(basis);
-    } else {
-        describe_ompi_op(arguments, type, op);
+    if (ompi_op_is_intrinsic(op) && ompi_datatype_is_predefined(type) && !zs_is_quad(type)) {
+        reduction->op = op_of(op);
+        reduction->type = zs_datatype_element(type);
+        reduction->kernel =
+            zs_parameters.settings.host_memory->kernels[reduction->type][reduction->op];
+        reduction->element_bytes = zs_datatype_size(type);
+    }
+    if (!reduction->kernel) {
+        describe_any_operation(arguments, type, op);
     }
 }
 

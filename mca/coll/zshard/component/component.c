@@ -8,6 +8,7 @@
 
 #include "component/datatype.h"
 #include "component/flag.h"
+#include "component/handles.h"
 
 zs_parameters_t zs_parameters;
 zs_engine_t *zs_process_engine;
@@ -185,6 +186,7 @@ static int close_component(void)
     knows_processes = false;
     zs_flags_close();
     zs_requests_close();
+    zs_handles_close();
     zs_datatypes_close();
     return OMPI_SUCCESS;
 }

@@ -48,3 +48,15 @@ void zs_quad_reduce(const void *type, zs_op_t op, const void *left, void *right,
         REDUCE(complex)
     }
 }
+
+void zs_quad_divide(const void *type, void *totals, size_t count, int divisor)
+{
+    size_t parts = type == &ompi_mpi_real16 ? count : 2 * count;
+
+    for (size_t at = 0; at < parts * sizeof(real_t); at += sizeof(real_t)) {
+        real_t part;
+        memcpy(&part, (char *)totals + at, sizeof part);
+        part /= divisor;
+        memcpy((char *)totals + at, &part, sizeof part);
+    }
+}

@@ -22,7 +22,14 @@ static inline bool zs_is_quad(const void *type)
     return ZS_HAS_OWN_QUAD && (type == &ompi_mpi_real16 || type == &ompi_mpi_complex32);
 }
 
+static inline bool zs_quad_takes(const void *type, zs_op_t op)
+{
+    return op == ZS_OP_SUM || op == ZS_OP_PROD ||
+           (type == &ompi_mpi_real16 && (op == ZS_OP_MAX || op == ZS_OP_MIN));
+}
+
 /* Leaves `left op right` in `right`. The operation is one that MPI defines for the type. */
 void zs_quad_reduce(const void *type, zs_op_t op, const void *left, void *right, size_t count);
+void zs_quad_divide(const void *type, void *totals, size_t count, int divisor);
 
 #endif

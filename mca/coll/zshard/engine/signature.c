@@ -74,6 +74,8 @@ static void describe_group(zs_text_t *text, int ranks, const group_t *group)
     zs_describe_arguments(text, signature);
     if (signature->fault == ZS_ERR_DEVICE) {
         zs_text_add(text, ", but an error from CUDA");
+    } else if (signature->fault == ZS_ERR_OP) {
+        zs_text_add(text, ", which is not defined on that datatype");
     } else if (signature->fault != ZS_OK) {
         zs_text_add(text, signature->fault == ZS_ERR_MEMORY
                               ? ", but out of memory"

@@ -1,4 +1,5 @@
 libzs_core_la_SOURCES += \
+	mca/coll/zshard/memory/bfloat16.h \
 	mca/coll/zshard/memory/buffer.c \
 	mca/coll/zshard/memory/buffer.h \
 	mca/coll/zshard/memory/device.h \
@@ -14,6 +15,8 @@ libzs_core_la_SOURCES += \
 	mca/coll/zshard/memory/host_portable.c \
 	mca/coll/zshard/memory/layout.c \
 	mca/coll/zshard/memory/layout.h \
+	mca/coll/zshard/memory/mean_kernels.h \
+	mca/coll/zshard/memory/mean_loops.h \
 	mca/coll/zshard/memory/memory.h \
 	mca/coll/zshard/memory/pack.c \
 	mca/coll/zshard/memory/scalar_kernels.c \

@@ -57,8 +57,8 @@ struct zs_device_memory {
     void (*start_read)(zs_buffer_t from, size_t offset, void *to, size_t bytes);
     void (*write)(zs_buffer_t to, size_t offset, const void *from, size_t bytes);
     void (*fill)(zs_buffer_t to, size_t offset, unsigned char value, size_t bytes);
-    void (*reduce)(zs_queue_t *queue, zs_type_t type, zs_op_t op, void *out, const void *const *in,
-                   int inputs, size_t count);
+    void (*reduce)(zs_queue_t *queue, zs_type_t type, zs_op_t op, zs_scale_t scale, void *out,
+                   const void *const *in, int inputs, size_t count);
     /* Loads them. If they are not built for this device, only bytes without holes can be staged. */
     bool (*has_kernels)(zs_queue_t *queue);
     /* For a pair that MPI defines. */

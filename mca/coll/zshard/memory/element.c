@@ -12,7 +12,8 @@ static const struct {
     [ZS_TYPE_UINT32] = {4, "MPI_UNSIGNED"},
     [ZS_TYPE_INT64] = {8, "MPI_INT64_T"},
     [ZS_TYPE_UINT64] = {8, "MPI_UINT64_T"},
-    [ZS_TYPE_FLOAT16] = {2, "MPIX_C_FLOAT16"},
+    [ZS_TYPE_FLOAT16] = {2, "MPIX_ZSHARD_FLOAT16 or MPIX_C_FLOAT16"},
+    [ZS_TYPE_BFLOAT16] = {2, "MPIX_ZSHARD_BFLOAT16"},
     [ZS_TYPE_FLOAT] = {sizeof(float), "MPI_FLOAT"},
     [ZS_TYPE_DOUBLE] = {sizeof(double), "MPI_DOUBLE"},
     [ZS_TYPE_LONG_DOUBLE] = {sizeof(long double), "MPI_LONG_DOUBLE"},
@@ -32,11 +33,13 @@ static const struct {
 };
 
 static const char *const op_names[ZS_OP_COUNT] = {
-    [ZS_OP_MAX] = "MPI_MAX",           [ZS_OP_MIN] = "MPI_MIN",       [ZS_OP_SUM] = "MPI_SUM",
-    [ZS_OP_PROD] = "MPI_PROD",         [ZS_OP_LAND] = "MPI_LAND",     [ZS_OP_LOR] = "MPI_LOR",
-    [ZS_OP_LXOR] = "MPI_LXOR",         [ZS_OP_BAND] = "MPI_BAND",     [ZS_OP_BOR] = "MPI_BOR",
-    [ZS_OP_BXOR] = "MPI_BXOR",         [ZS_OP_MAXLOC] = "MPI_MAXLOC", [ZS_OP_MINLOC] = "MPI_MINLOC",
-    [ZS_OP_USER] = "a user operation",
+    [ZS_OP_MAX] = "MPI_MAX",         [ZS_OP_MIN] = "MPI_MIN",
+    [ZS_OP_SUM] = "MPI_SUM",         [ZS_OP_PROD] = "MPI_PROD",
+    [ZS_OP_LAND] = "MPI_LAND",       [ZS_OP_LOR] = "MPI_LOR",
+    [ZS_OP_LXOR] = "MPI_LXOR",       [ZS_OP_BAND] = "MPI_BAND",
+    [ZS_OP_BOR] = "MPI_BOR",         [ZS_OP_BXOR] = "MPI_BXOR",
+    [ZS_OP_MAXLOC] = "MPI_MAXLOC",   [ZS_OP_MINLOC] = "MPI_MINLOC",
+    [ZS_OP_AVG] = "MPIX_ZSHARD_AVG", [ZS_OP_USER] = "a user operation",
 };
 
 size_t zs_type_size(zs_type_t type)

@@ -15,6 +15,7 @@ typedef enum {
     ZS_TYPE_INT64,
     ZS_TYPE_UINT64,
     ZS_TYPE_FLOAT16, /* IEEE binary16 */
+    ZS_TYPE_BFLOAT16,
     ZS_TYPE_FLOAT,
     ZS_TYPE_DOUBLE,
     ZS_TYPE_LONG_DOUBLE,
@@ -47,6 +48,7 @@ typedef enum {
     ZS_OP_BXOR,
     ZS_OP_MAXLOC,
     ZS_OP_MINLOC,
+    ZS_OP_AVG,  /* has the kernels of a sum, and a zs_mean_fn */
     ZS_OP_USER, /* has no kernels */
     ZS_OP_COUNT
 } zs_op_t;

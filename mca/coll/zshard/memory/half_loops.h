@@ -1,15 +1,30 @@
 /*
  * memory/ copies and reduces bytes. These are the loops for 16-bit reals, which are folded as
- * floats and rounded once. A format is a pair of conversions, which the instruction set's file
- * supplies, as it does join_halves().
+ * floats and rounded once. A format is a pair of conversions. The instruction set's file supplies
+ * binary16's, and join_halves(), extend_halves() and narrow_words().
  */
 #ifndef ZS_MEMORY_HALF_LOOPS_H
 #define ZS_MEMORY_HALF_LOOPS_H
 
+#include "memory/bfloat16.h"
 #include "memory/vector_loops.h"
 
 typedef zs_wide_t zs_widen_fn(zs_halves_t halves);
 typedef zs_halves_t zs_round_fn(zs_wide_t floats);
+
+ZS_INLINE zs_wide_t widen_BFLOAT16(zs_halves_t halves)
+{
+    return (zs_wide_t)(extend_halves(halves) << 16);
+}
+
+ZS_INLINE zs_halves_t round_BFLOAT16(zs_wide_t floats)
+{
+    zs_words_t bits = (zs_words_t)floats;
+    zs_words_t is_nan = (zs_words_t)ZS_FLOAT_IS_NAN(bits);
+
+    return narrow_words((is_nan & ZS_BFLOAT16_OF_NAN(bits)) |
+                        (~is_nan & ZS_BFLOAT16_OF_NUMBER(bits)));
+}
 
 /* A block of floats comes from this many bytes. */
 #define ZS_HALF_BLOCK_BYTES (4 * sizeof(zs_halves_t))

@@ -25,6 +25,17 @@ ZS_INLINE zs_wide_t join_halves(zs_halves_t low, zs_halves_t high)
     return (zs_wide_t)_mm256_set_m128i((__m128i)high, (__m128i)low);
 }
 
+ZS_INLINE zs_words_t extend_halves(zs_halves_t halves)
+{
+    return (zs_words_t)_mm256_cvtepu16_epi32((__m128i)halves);
+}
+
+ZS_INLINE zs_halves_t narrow_words(zs_words_t words)
+{
+    return (zs_halves_t)_mm_packus_epi32(_mm256_castsi256_si128((__m256i)words),
+                                         _mm256_extracti128_si256((__m256i)words, 1));
+}
+
 ZS_INLINE zs_wide_t widen_FLOAT16(zs_halves_t halves)
 {
     return (zs_wide_t)_mm256_cvtph_ps((__m128i)halves);
@@ -35,8 +46,9 @@ ZS_INLINE zs_halves_t round_FLOAT16(zs_wide_t floats)
     return (zs_halves_t)_mm256_cvtps_ph((__m256)floats, _MM_FROUND_TO_NEAREST_INT);
 }
 
+#include "memory/mean_kernels.h"
 #include "memory/vector_kernels.h"
 
-const zs_memory_t zs_host_avx2 = {"avx2", stream_copy, stream_fence, {ZS_KERNELS}};
+const zs_memory_t zs_host_avx2 = {"avx2", stream_copy, stream_fence, {ZS_KERNELS}, {ZS_MEANS}};
 
 #endif

@@ -25,6 +25,16 @@ ZS_INLINE zs_wide_t join_halves(zs_halves_t low, zs_halves_t high)
     return (zs_wide_t)_mm512_inserti64x4(_mm512_castsi256_si512((__m256i)low), (__m256i)high, 1);
 }
 
+ZS_INLINE zs_words_t extend_halves(zs_halves_t halves)
+{
+    return (zs_words_t)_mm512_cvtepu16_epi32((__m256i)halves);
+}
+
+ZS_INLINE zs_halves_t narrow_words(zs_words_t words)
+{
+    return (zs_halves_t)_mm512_cvtepi32_epi16((__m512i)words);
+}
+
 ZS_INLINE zs_wide_t widen_FLOAT16(zs_halves_t halves)
 {
     return (zs_wide_t)_mm512_cvtph_ps((__m256i)halves);
@@ -35,8 +45,9 @@ ZS_INLINE zs_halves_t round_FLOAT16(zs_wide_t floats)
     return (zs_halves_t)_mm512_cvtps_ph((__m512)floats, _MM_FROUND_TO_NEAREST_INT);
 }
 
+#include "memory/mean_kernels.h"
 #include "memory/vector_kernels.h"
 
-const zs_memory_t zs_host_avx512 = {"avx512", stream_copy, stream_fence, {ZS_KERNELS}};
+const zs_memory_t zs_host_avx512 = {"avx512", stream_copy, stream_fence, {ZS_KERNELS}, {ZS_MEANS}};
 
 #endif

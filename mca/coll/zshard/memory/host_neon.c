@@ -24,6 +24,16 @@ ZS_INLINE zs_wide_t join_halves(zs_halves_t low, zs_halves_t high)
     return (zs_wide_t){low[0], high[0]};
 }
 
+ZS_INLINE zs_words_t extend_halves(zs_halves_t halves)
+{
+    return (zs_words_t)vmovl_u16((uint16x4_t)halves);
+}
+
+ZS_INLINE zs_halves_t narrow_words(zs_words_t words)
+{
+    return (zs_halves_t)vmovn_u32((uint32x4_t)words);
+}
+
 ZS_INLINE zs_wide_t widen_FLOAT16(zs_halves_t halves)
 {
     return (zs_wide_t)vcvt_f32_f16((float16x4_t)halves);
@@ -34,8 +44,9 @@ ZS_INLINE zs_halves_t round_FLOAT16(zs_wide_t floats)
     return (zs_halves_t)vcvt_f16_f32((float32x4_t)floats);
 }
 
+#include "memory/mean_kernels.h"
 #include "memory/vector_kernels.h"
 
-const zs_memory_t zs_host_neon = {"neon", stream_copy, stream_fence, {ZS_KERNELS}};
+const zs_memory_t zs_host_neon = {"neon", stream_copy, stream_fence, {ZS_KERNELS}, {ZS_MEANS}};
 
 #endif

@@ -23,18 +23,29 @@ ZS_INLINE zs_wide_t join_halves(zs_halves_t low, zs_halves_t high)
     return (zs_wide_t){low[0], high[0]};
 }
 
-ZS_INLINE zs_wide_t widen_FLOAT16(zs_halves_t halves)
+ZS_INLINE zs_words_t extend_halves(zs_halves_t halves)
 {
     half_lanes_t lanes = (half_lanes_t)halves;
-    return (zs_wide_t)zs_float16_widen4((zs_bits4_t){lanes[0], lanes[1], lanes[2], lanes[3]});
+    return (zs_words_t){lanes[0], lanes[1], lanes[2], lanes[3]};
+}
+
+ZS_INLINE zs_halves_t narrow_words(zs_words_t words)
+{
+    return (zs_halves_t)(half_lanes_t){words[0], words[1], words[2], words[3]};
+}
+
+ZS_INLINE zs_wide_t widen_FLOAT16(zs_halves_t halves)
+{
+    return (zs_wide_t)zs_float16_widen4(extend_halves(halves));
 }
 
 ZS_INLINE zs_halves_t round_FLOAT16(zs_wide_t floats)
 {
-    zs_bits4_t lanes = zs_float16_round4((zs_floats4_t)floats);
-    return (zs_halves_t)(half_lanes_t){lanes[0], lanes[1], lanes[2], lanes[3]};
+    return narrow_words(zs_float16_round4((zs_floats4_t)floats));
 }
 
+#include "memory/mean_kernels.h"
 #include "memory/vector_kernels.h"
 
-const zs_memory_t zs_host_portable = {"portable", stream_copy, stream_fence, {ZS_KERNELS}};
+const zs_memory_t zs_host_portable = {
+    "portable", stream_copy, stream_fence, {ZS_KERNELS}, {ZS_MEANS}};

@@ -50,5 +50,8 @@ void zs_layout_pack(const zs_layout_t *layout, uintptr_t origin, size_t offset, 
                     size_t bytes);
 void zs_layout_unpack(const zs_layout_t *layout, uintptr_t origin, size_t offset, const void *from,
                       size_t bytes);
+/* Finds packed byte `offset`, and returns how many bytes lie unbroken from there on. */
+size_t zs_layout_locate(const zs_layout_t *layout, uintptr_t origin, size_t offset,
+                        uintptr_t *address);
 
 #endif

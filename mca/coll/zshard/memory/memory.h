@@ -25,6 +25,26 @@ typedef struct {
  */
 typedef void zs_kernel_fn(void *out, const void *const *in, int inputs, size_t count, bool stream);
 
+/* Both are positive. Only half precision takes a weight other than 1. */
+typedef struct {
+    int weight, divisor;
+} zs_scale_t;
+
+#define ZS_UNSCALED ((zs_scale_t){1, 1})
+
+static inline bool zs_is_scaled(zs_scale_t scale)
+{
+    return scale.weight != 1 || scale.divisor != 1;
+}
+
+/*
+ * out[i] = (weight * in[0][i] + in[1][i] + ...) / divisor, for at least one input, and otherwise as
+ * a zs_kernel_fn. The sum is that kernel's, so integers wrap, and are then truncated towards zero.
+ * Half precision is rounded only after the division.
+ */
+typedef void zs_mean_fn(void *out, const void *const *in, int inputs, size_t count, bool stream,
+                        zs_scale_t scale);
+
 typedef struct {
     const char *name;
     /* memcpy with non-temporal stores, for data that would only push the caches' contents out. */
@@ -33,6 +53,8 @@ typedef struct {
     void (*stream_fence)(void);
     /* NULL where MPI does not define the pair. */
     zs_kernel_fn *kernels[ZS_TYPE_COUNT][ZS_OP_COUNT];
+    /* For every type that has a sum. */
+    zs_mean_fn *means[ZS_TYPE_COUNT];
 } zs_memory_t;
 
 /*

@@ -143,3 +143,14 @@ void zs_layout_unpack(const zs_layout_t *layout, uintptr_t origin, size_t offset
 {
     walk(ZS_UNPACK, layout, origin, offset, (char *)from, bytes);
 }
+
+size_t zs_layout_locate(const zs_layout_t *layout, uintptr_t origin, size_t offset,
+                        uintptr_t *address)
+{
+    const zs_run_t *run = find_run(layout, offset % layout->size);
+    size_t skip = offset % layout->size - run->packed;
+
+    *address = origin + offset / layout->size * (uintptr_t)layout->extent + (uintptr_t)run->offset +
+               skip / run->length * (uintptr_t)run->stride + skip % run->length;
+    return run->length - skip % run->length;
+}

@@ -21,6 +21,8 @@ typedef uint64_t zs_wide_t __attribute__((vector_size(ZS_VECTOR_BYTES)));
 typedef uint64_t zs_narrow_t __attribute__((vector_size(ZS_NARROW_BYTES)));
 /* The 16-bit reals that make one zs_wide_t of floats. */
 typedef uint64_t zs_halves_t __attribute__((vector_size(ZS_VECTOR_BYTES / 2)));
+/* The bits of those floats, or the halves, each in the low bits of a lane. */
+typedef uint32_t zs_words_t __attribute__((vector_size(ZS_VECTOR_BYTES)));
 
 typedef zs_wide_t zs_unaligned_t __attribute__((aligned(1), may_alias));
 typedef zs_halves_t zs_unaligned_halves_t __attribute__((aligned(1), may_alias));

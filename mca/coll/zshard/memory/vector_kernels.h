@@ -44,7 +44,7 @@
     ZS_INTEGERS(X, 64)                                                                             \
     ZS_REALS(X, FLOAT, float)                                                                      \
     ZS_REALS(X, DOUBLE, double)
-#define ZS_EACH_HALF_KERNEL(X) ZS_REALS(X, FLOAT16, uint16_t)
+#define ZS_EACH_HALF_KERNEL(X) ZS_REALS(X, FLOAT16, uint16_t) ZS_REALS(X, BFLOAT16, uint16_t)
 
 #define ZS_DEFINE_STEP(name, vector, op, lane)                                                     \
     static inline ZS_TARGET vector name(vector left, vector right)                                 \

@@ -159,14 +159,19 @@ void zs_launch_move(zs_cuda_queue_t *queue, zs_move_t move, zs_buffer_t buffer, 
 
 bool zs_cuda_can_reduce(zs_type_t type, zs_op_t op, int inputs)
 {
-    return names[type] && op <= ZS_OP_BXOR && inputs <= ZS_MOST_INPUTS;
+    return names[type] && (op <= ZS_OP_BXOR || op == ZS_OP_AVG) && inputs <= ZS_MOST_INPUTS;
 }
 
-void zs_cuda_reduce(zs_queue_t *base, zs_type_t type, zs_op_t op, void *out, const void *const *in,
-                    int inputs, size_t count)
+void zs_cuda_reduce(zs_queue_t *base, zs_type_t type, zs_op_t op, zs_scale_t scale, void *out,
+                    const void *const *in, int inputs, size_t count)
 {
     zs_cuda_queue_t *queue = zs_cuda_queue(base);
-    zs_reduce_launch_t arguments = {(uintptr_t)out, count, op, inputs, {0}};
+    zs_reduce_launch_t arguments = {.out = (uintptr_t)out,
+                                    .count = count,
+                                    .op = op == ZS_OP_AVG ? ZS_OP_SUM : op,
+                                    .inputs = inputs,
+                                    .weight = scale.weight,
+                                    .divisor = scale.divisor};
 
     if (count == 0 || !zs_queue_enter(queue)) {
         return;

@@ -17,16 +17,17 @@ typedef struct {
     } copies[ZS_MOST_COPIES];
 } zs_copy_launch_t;
 
-/* For zs_reduce_INT8 to zs_reduce_DOUBLE, as zs_kernel_fn has it, and with the host's bits. */
+/* For zs_reduce_INT8 to zs_reduce_DOUBLE, with the bits of the host's kernels and means. */
 typedef struct {
     uint64_t out, count;
     int32_t op; /* a zs_op_t that MPI defines for the type */
     int32_t inputs;
+    int32_t weight, divisor; /* a sum's zs_scale_t, and otherwise both 1 */
     uint64_t in[ZS_MOST_INPUTS];
 } zs_reduce_launch_t;
 
 /* Calls X(type) for each zs_type_t that has a kernel. */
-#define ZS_EACH_DEVICE_TYPE(X) ZS_EACH_DEVICE_INTEGER(X) X(FLOAT16) X(FLOAT) X(DOUBLE)
+#define ZS_EACH_DEVICE_TYPE(X) ZS_EACH_DEVICE_INTEGER(X) X(FLOAT16) X(BFLOAT16) X(FLOAT) X(DOUBLE)
 #define ZS_EACH_DEVICE_INTEGER(X)                                                                  \
     X(INT8) X(UINT8) X(INT16) X(UINT16) X(INT32) X(UINT32) X(INT64) X(UINT64)
 

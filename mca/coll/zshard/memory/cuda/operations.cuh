@@ -10,7 +10,7 @@
 namespace zs_kernels
 {
 
-/* A kind of element has a size, and applies an operation to the bits of two. */
+/* A kind of element has a size, applies an operation to the bits of two, and divides one. */
 template <typename Value, typename Bits> struct integer {
     static constexpr unsigned BYTES = sizeof(Bits);
     static constexpr bool HAS_LOGIC = true;
@@ -41,6 +41,11 @@ template <typename Value, typename Bits> struct integer {
             return a ^ b;
         }
     }
+
+    static ZS_DEVICE Bits divide(Bits total, int32_t divisor)
+    {
+        return (Bits)((Value)total / divisor);
+    }
 };
 
 template <typename To, typename From> ZS_DEVICE To same_bits(From from)
@@ -69,6 +74,11 @@ template <typename Value, typename Bits> struct real {
         default:
             return same_bits<Bits>(x * y);
         }
+    }
+
+    static ZS_DEVICE Bits divide(Bits total, int32_t divisor)
+    {
+        return same_bits<Bits>(same_bits<Value>(total) / (Value)divisor);
     }
 };
 

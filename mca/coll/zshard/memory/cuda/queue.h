@@ -61,8 +61,8 @@ void zs_cuda_write(zs_buffer_t to, size_t offset, const void *from, size_t bytes
 void zs_cuda_fill(zs_buffer_t to, size_t offset, unsigned char value, size_t bytes);
 void *zs_cuda_stage(zs_queue_t *base, size_t bytes);
 
-void zs_cuda_reduce(zs_queue_t *base, zs_type_t type, zs_op_t op, void *out, const void *const *in,
-                    int inputs, size_t count);
+void zs_cuda_reduce(zs_queue_t *base, zs_type_t type, zs_op_t op, zs_scale_t scale, void *out,
+                    const void *const *in, int inputs, size_t count);
 bool zs_cuda_has_kernels(zs_queue_t *base);
 bool zs_cuda_can_reduce(zs_type_t type, zs_op_t op, int inputs);
 

@@ -26,7 +26,7 @@ ZS_DEVICE void fold(const zs_reduce_launch_t &launch, uint64_t at, uint64_t step
     total_t<Kind, Bytes> totals[Depth];
     ZS_UNROLL
     for (unsigned i = 0; i < Depth; i++) {
-        totals[i].start(fetch(0, i));
+        totals[i].start(fetch(0, i), launch.weight);
     }
     ZS_KEEP_ROLLED
     for (int first = 1; first < launch.inputs; first += Batch) {
@@ -44,6 +44,9 @@ ZS_DEVICE void fold(const zs_reduce_launch_t &launch, uint64_t at, uint64_t step
     }
     ZS_UNROLL
     for (unsigned i = 0; i < Depth && at + i * step < end; i++) {
+        if (launch.divisor != 1) {
+            totals[i].divide(launch.divisor);
+        }
         if constexpr (Aligned) {
             store<Bytes>(launch.out + at + i * step, totals[i].finish());
         } else {

@@ -4,6 +4,8 @@
 
 #include "memory/cuda/operations.cuh"
 
+#include "memory/bfloat16.h"
+
 #ifndef __CUDACC__
 #include "memory/float16.h"
 #endif
@@ -14,7 +16,7 @@ namespace zs_kernels
 template <typename Kind, unsigned Bytes> struct total_t {
     vector_t lanes;
 
-    ZS_DEVICE void start(const vector_t &input)
+    ZS_DEVICE void start(const vector_t &input, int32_t /* weight */)
     {
         lanes = input;
     }
@@ -22,6 +24,17 @@ template <typename Kind, unsigned Bytes> struct total_t {
     ZS_DEVICE void take(int32_t op, const vector_t &input)
     {
         lanes = combine<Kind, Bytes>(op, lanes, input);
+    }
+
+    ZS_DEVICE void divide(int32_t divisor)
+    {
+        constexpr unsigned LANE = Kind::BYTES;
+        vector_t quotients = {};
+        ZS_UNROLL
+        for (unsigned i = 0; i < Bytes / LANE; i++) {
+            set_lane<LANE>(quotients, i, Kind::divide(get_lane<LANE>(lanes, i), divisor));
+        }
+        lanes = quotients;
     }
 
     ZS_DEVICE vector_t finish() const
@@ -53,11 +66,15 @@ template <typename Format, unsigned Bytes> struct total_t<half_real<Format>, Byt
         return wide;
     }
 
-    ZS_DEVICE void start(const vector_t &input)
+    ZS_DEVICE void start(const vector_t &input, int32_t weight)
     {
+        const uint32_t factor = same_bits<uint32_t>((float)weight);
         ZS_UNROLL
         for (unsigned i = 0; i < VECTORS; i++) {
-            floats[i].start(widen(input, i));
+            floats[i].start(widen(input, i), 1);
+            if (weight != 1) {
+                floats[i].take(ZS_OP_PROD, vector_t{{factor, factor, factor, factor}});
+            }
         }
     }
 
@@ -66,6 +83,14 @@ template <typename Format, unsigned Bytes> struct total_t<half_real<Format>, Byt
         ZS_UNROLL
         for (unsigned i = 0; i < VECTORS; i++) {
             floats[i].take(op, widen(input, i));
+        }
+    }
+
+    ZS_DEVICE void divide(int32_t divisor)
+    {
+        ZS_UNROLL
+        for (unsigned i = 0; i < VECTORS; i++) {
+            floats[i].divide(divisor);
         }
     }
 
@@ -106,7 +131,22 @@ struct float16_format {
     }
 };
 
+/* GPUs before sm_80 have no instruction for it. */
+struct bfloat16_format {
+    static ZS_DEVICE float widen(uint16_t half)
+    {
+        return same_bits<float>((uint32_t)half << 16);
+    }
+
+    static ZS_DEVICE uint16_t round(float value)
+    {
+        const uint32_t bits = same_bits<uint32_t>(value);
+        return ZS_FLOAT_IS_NAN(bits) ? ZS_BFLOAT16_OF_NAN(bits) : ZS_BFLOAT16_OF_NUMBER(bits);
+    }
+};
+
 using kind_FLOAT16 = half_real<float16_format>;
+using kind_BFLOAT16 = half_real<bfloat16_format>;
 
 } // namespace zs_kernels
 

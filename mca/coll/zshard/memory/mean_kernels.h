@@ -1,0 +1,67 @@
+/*
+ * memory/ copies and reduces bytes. This is the one definition of the kernels that average. Each
+ * instruction set's file includes it, and fills its table with ZS_MEANS.
+ */
+#ifndef ZS_MEMORY_MEAN_KERNELS_H
+#define ZS_MEMORY_MEAN_KERNELS_H
+
+#include "memory/mean_loops.h"
+#include "memory/vector_kernels.h"
+
+#define ZS_VECTOR_DIV(a, b) ((a) / (b))
+
+#define ZS_DEFINE_DIVISION(type, lane)                                                             \
+    ZS_DEFINE_STEP(wide_##type##_DIV, zs_wide_t, DIV, lane)                                        \
+                                                                                                   \
+    static inline ZS_TARGET zs_wide_t spread_##type(double number)                                 \
+    {                                                                                              \
+        typedef lane lanes_t __attribute__((vector_size(sizeof(zs_wide_t))));                      \
+        return (zs_wide_t)((lanes_t){0} + (lane)number);                                           \
+    }
+
+ZS_DEFINE_DIVISION(FLOAT, float)
+ZS_DEFINE_DIVISION(DOUBLE, double)
+
+#define ZS_DEFINE_MEAN(type, lane, total, widen, round)                                            \
+    static ZS_TARGET void mean_##type(void *out, const void *const *in, int inputs, size_t count,  \
+                                      bool stream, zs_scale_t scale)                               \
+    {                                                                                              \
+        average(out, in, inputs, count, stream, scale,                                             \
+                (zs_real_t){sizeof(lane), wide_##total##_SUM, wide_##total##_PROD,                 \
+                            wide_##total##_DIV, spread_##total, widen, round});                    \
+    }
+
+ZS_DEFINE_MEAN(FLOAT16, uint16_t, FLOAT, widen_FLOAT16, round_FLOAT16)
+ZS_DEFINE_MEAN(BFLOAT16, uint16_t, FLOAT, widen_BFLOAT16, round_BFLOAT16)
+ZS_DEFINE_MEAN(FLOAT, float, FLOAT, NULL, NULL)
+ZS_DEFINE_MEAN(DOUBLE, double, DOUBLE, NULL, NULL)
+
+/* A complex mean is the mean of its parts. */
+#define ZS_DEFINE_COMPLEX_MEAN(type, of_parts)                                                     \
+    static void mean_##type##_COMPLEX(void *out, const void *const *in, int inputs, size_t count,  \
+                                      bool stream, zs_scale_t scale)                               \
+    {                                                                                              \
+        of_parts(out, in, inputs, 2 * count, stream, scale);                                       \
+    }
+
+ZS_DEFINE_COMPLEX_MEAN(FLOAT16, mean_FLOAT16)
+ZS_DEFINE_COMPLEX_MEAN(FLOAT, mean_FLOAT)
+ZS_DEFINE_COMPLEX_MEAN(DOUBLE, mean_DOUBLE)
+ZS_DEFINE_COMPLEX_MEAN(LONG_DOUBLE, zs_scalar_mean_LONG_DOUBLE)
+
+#define ZS_MEAN_ENTRY(type) [ZS_TYPE_##type] = mean_##type,
+
+// clang-format off
+#define ZS_MEANS                                                                                   \
+    ZS_MEAN_ENTRY(FLOAT16)                                                                         \
+    ZS_MEAN_ENTRY(BFLOAT16)                                                                        \
+    ZS_MEAN_ENTRY(FLOAT)                                                                           \
+    ZS_MEAN_ENTRY(DOUBLE)                                                                          \
+    ZS_MEAN_ENTRY(FLOAT16_COMPLEX)                                                                 \
+    ZS_MEAN_ENTRY(FLOAT_COMPLEX)                                                                   \
+    ZS_MEAN_ENTRY(DOUBLE_COMPLEX)                                                                  \
+    ZS_MEAN_ENTRY(LONG_DOUBLE_COMPLEX)                                                             \
+    ZS_EACH_SCALAR_MEAN(ZS_SCALAR_MEAN_ENTRY)
+// clang-format on
+
+#endif

@@ -1,0 +1,135 @@
+/*
+ * memory/ copies and reduces bytes. These are the loops of a zs_mean_fn on reals. The division
+ * happens in registers, so that a mean makes no more passes over memory than a sum.
+ */
+#ifndef ZS_MEMORY_MEAN_LOOPS_H
+#define ZS_MEMORY_MEAN_LOOPS_H
+
+#include "memory/half_loops.h"
+#include "memory/memory.h"
+
+typedef zs_wide_t zs_spread_fn(double number);
+
+/* A type of real. It is a constant wherever it is used, so that no indirect call remains. */
+typedef struct {
+    size_t bytes;
+    zs_wide_fn *add, *multiply, *divide;
+    zs_spread_fn *spread;
+    zs_widen_fn *widen; /* these two are for 16-bit reals */
+    zs_round_fn *round;
+} zs_real_t;
+
+/* A zs_scale_t in every lane. */
+typedef struct {
+    zs_wide_t weight, divisor, reciprocal;
+    bool has_reciprocal; /* an exact one, which gives the quotient's bits much sooner */
+} zs_factors_t;
+
+ZS_INLINE bool is_half(zs_real_t real)
+{
+    return real.bytes == sizeof(uint16_t);
+}
+
+/* What one zs_wide_t of totals comes from. */
+ZS_INLINE size_t vector_bytes(zs_real_t real)
+{
+    return is_half(real) ? sizeof(zs_halves_t) : sizeof(zs_wide_t);
+}
+
+/* `bytes` is a constant: vector_bytes(), or a power of two up to 8. */
+ZS_INLINE zs_wide_t load_reals(const char *from, size_t bytes, zs_real_t real)
+{
+    if (is_half(real)) {
+        return real.widen(load_halves(from, bytes));
+    }
+    return bytes == sizeof(zs_wide_t) ? load_wide(from) : (zs_wide_t){load_narrow(from, bytes)[0]};
+}
+
+ZS_INLINE void store_reals(char *to, zs_wide_t value, size_t bytes, zs_real_t real)
+{
+    if (is_half(real)) {
+        store_halves(to, real.round(value), bytes);
+    } else if (bytes == sizeof(zs_wide_t)) {
+        store_wide(to, value);
+    } else {
+        store_narrow(to, (zs_narrow_t){value[0], 0}, bytes);
+    }
+}
+
+ZS_INLINE zs_block_t load_real_block(const char *from, zs_real_t real)
+{
+    return is_half(real) ? widen_block(from, real.widen) : load_block(from);
+}
+
+ZS_INLINE zs_block_t block_of(zs_wide_t value)
+{
+    return (zs_block_t){value, value, value, value};
+}
+
+/* Takes pieces of `bytes` from [at, end) while they fit, and returns where it stopped. */
+ZS_INLINE size_t average_pieces(char *out, const void *const *in, int inputs, size_t at, size_t end,
+                                size_t bytes, const zs_factors_t *factors, zs_real_t real)
+{
+    for (; bytes >= real.bytes && end - at >= bytes; at += bytes) {
+        zs_wide_t total = load_reals((const char *)in[0] + at, bytes, real);
+        if (is_half(real)) {
+            total = real.multiply(total, factors->weight);
+        }
+        for (int i = 1; i < inputs; i++) {
+            total = real.add(total, load_reals((const char *)in[i] + at, bytes, real));
+        }
+        store_reals(out + at, real.divide(total, factors->divisor), bytes, real);
+    }
+    return at;
+}
+
+ZS_INLINE void average_edge(char *out, const void *const *in, int inputs, size_t at, size_t end,
+                            const zs_factors_t *factors, zs_real_t real)
+{
+    at = average_pieces(out, in, inputs, at, end, vector_bytes(real), factors, real);
+    at = average_pieces(out, in, inputs, at, end, 8, factors, real);
+    at = average_pieces(out, in, inputs, at, end, 4, factors, real);
+    average_pieces(out, in, inputs, at, end, 2, factors, real);
+}
+
+ZS_INLINE void average_block(char *out, const void *const *in, int inputs, size_t at, bool stream,
+                             const zs_factors_t *factors, zs_real_t real)
+{
+    zs_block_t total = load_real_block((const char *)in[0] + at, real);
+
+    if (is_half(real)) {
+        total = combine_blocks(total, block_of(factors->weight), real.multiply);
+    }
+    for (int i = 1; i < inputs; i++) {
+        total = combine_blocks(total, load_real_block((const char *)in[i] + at, real), real.add);
+    }
+    total = factors->has_reciprocal
+                ? combine_blocks(total, block_of(factors->reciprocal), real.multiply)
+                : combine_blocks(total, block_of(factors->divisor), real.divide);
+    if (is_half(real)) {
+        round_block(out + at, total, stream, real.round);
+    } else {
+        store_block(out + at, total, stream);
+    }
+}
+
+ZS_INLINE void average(char *out, const void *const *in, int inputs, size_t count, bool stream,
+                       zs_scale_t scale, zs_real_t real)
+{
+    const zs_factors_t factors = {real.spread(scale.weight), real.spread(scale.divisor),
+                                  real.spread(1.0 / scale.divisor),
+                                  (scale.divisor & (scale.divisor - 1)) == 0};
+    const size_t block_bytes = 4 * vector_bytes(real);
+    size_t bytes = count * real.bytes;
+
+    stream = stream && bytes >= sizeof(zs_block_t) && bytes_to_line(out) % real.bytes == 0;
+    size_t at = stream ? bytes_to_line(out) : 0;
+
+    average_edge(out, in, inputs, 0, at, &factors, real);
+    for (; bytes - at >= block_bytes; at += block_bytes) {
+        average_block(out, in, inputs, at, stream, &factors, real);
+    }
+    average_edge(out, in, inputs, at, bytes, &factors, real);
+}
+
+#endif
