@@ -3,6 +3,7 @@ cuda_tests = \
 	test/cuda/collectives.test \
 	test/cuda/failures.test \
 	test/cuda/fallbacks.test \
+	test/cuda/halves.test \
 	test/cuda/hosts.test \
 	test/cuda/own_device.test \
 	test/cuda/paths.test \

@@ -1,5 +1,5 @@
 unit_tests = test/unit/cgroup test/unit/kernels test/unit/layout test/unit/topology
-unit_tests += test/unit/claims test/unit/halves
+unit_tests += test/unit/claims test/unit/halves test/unit/reduction
 unit_main = test/unit/main.c test/unit/unit.h
 
 check_PROGRAMS += $(unit_tests)
@@ -29,6 +29,10 @@ test_unit_kernels_LDADD = libzs_core.la $(CHECK_LIBS)
 test_unit_layout_SOURCES = $(unit_main) test/unit/layout.c
 test_unit_layout_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
 test_unit_layout_LDADD = libzs_core.la $(CHECK_LIBS)
+
+test_unit_reduction_SOURCES = $(unit_main) test/unit/reduction.c
+test_unit_reduction_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
+test_unit_reduction_LDADD = libzs_core.la $(CHECK_LIBS)
 
 test_unit_topology_SOURCES = $(unit_main) test/unit/topology.c
 test_unit_topology_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)

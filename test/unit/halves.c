@@ -32,7 +32,7 @@ static void choose_bfloat16(void)
 
 static bool is_nan(uint16_t half)
 {
-    return isnan(zs_reference_half_value(type, half));
+    return half % MINUS > (type == ZS_TYPE_FLOAT16 ? INFINITE : 0x7f80);
 }
 
 static uint16_t round_to_half(float value)

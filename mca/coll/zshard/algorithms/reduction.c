@@ -7,7 +7,9 @@
 
 enum {
     USER_TILE_BYTES = 32 << 10,
-    LEAST_DIRECT_BYTES = 512 /* shorter runs are cheaper to unpack than to call a kernel for */
+    /* Shorter runs are cheaper to unpack than to call or launch a kernel for. */
+    LEAST_DIRECT_BYTES = 512,
+    LEAST_DIRECT_DEVICE_BYTES = 1 << 20
 };
 
 /* What is left of a call of zs_reduce_scaled(). */
@@ -118,8 +120,9 @@ static size_t run_kernel(const work_t *work, void *to, size_t room, bool stream)
 static size_t apply_through_stage(const work_t *work)
 {
     zs_stage_t stage;
-    size_t room = work->bytes;
-    void *packed = zs_stage_for(work->out, &stage, &room);
+    const zs_queue_t *queue = work->reduction->queue;
+    size_t room = queue ? queue->scratch_bytes : work->bytes;
+    void *packed = queue ? queue->scratch : zs_stage_for(work->out, &stage, &room);
 
     if (!packed) {
         return work->bytes;
@@ -132,18 +135,18 @@ static size_t apply_through_stage(const work_t *work)
 static size_t apply_kernel(const work_t *work)
 {
     zs_buffer_t out = work->out;
+    bool on_device = work->reduction->queue != NULL;
+    uintptr_t address = out.origin + work->offset;
 
-    if (!out.layout && (!out.queue || work->reduction->queue)) {
-        return run_kernel(work, zs_buffer_at(out, work->offset), work->bytes, work->stream);
+    if (out.queue && !on_device) {
+        return apply_through_stage(work);
     }
-    if (!out.queue) {
-        uintptr_t address;
-        size_t room = zs_layout_locate(out.layout, out.origin, work->offset, &address);
-        if (room >= zs_min(LEAST_DIRECT_BYTES, work->bytes)) {
-            return run_kernel(work, (void *)address, room, work->stream);
-        }
+    size_t room =
+        out.layout ? zs_layout_locate(out.layout, out.origin, work->offset, &address) : work->bytes;
+    if (room < zs_min(on_device ? LEAST_DIRECT_DEVICE_BYTES : LEAST_DIRECT_BYTES, work->bytes)) {
+        return apply_through_stage(work);
     }
-    return apply_through_stage(work);
+    return run_kernel(work, (void *)address, room, work->stream);
 }
 
 void zs_reduce_scaled(const zs_reduction_t *reduction, zs_buffer_t out, size_t offset,

@@ -180,7 +180,7 @@ bool zs_call_may_stay(const zs_call_t *call)
         return false;
     }
     if (zs_task_reduces(task) &&
-        (task->reduction.user || task->output.layout ||
+        (task->reduction.user ||
          !queue->memory->can_reduce(task->reduction.type, task->reduction.op, team->seats + 1))) {
         return false;
     }

@@ -44,10 +44,23 @@ static size_t choose_chunk_bytes(const zs_call_t *call)
     return zs_pipe_chunk_bytes(zs_min(bytes, call->team->engine->settings.cuda_chunk), task->ranks);
 }
 
+/* The ring and the sharded allreduce reduce into their chunks, and so need none. */
+static size_t choose_scratch_bytes(const zs_call_t *call)
+{
+    const zs_task_t *task = &call->task;
+
+    if (!zs_task_reduces(task) || !task->output.layout || call->team->hosts ||
+        call->meeting->pipeline.algorithm == &zs_allreduce_sharded) {
+        return 0;
+    }
+    return zs_min(zs_task_output_bytes(task), call->team->engine->settings.cuda_chunk);
+}
+
 static int make_offer(zs_call_t *call, size_t chunks_bytes)
 {
     zs_team_t *team = call->team;
     zs_meeting_t *meeting = call->meeting;
+    zs_queue_t *queue = zs_call_queue(call);
     offer_t offer = {.chunk_bytes = ANY_CHUNK};
 
     memset(meeting->imports, 0, 2 * (size_t)team->seats * sizeof(void *));
@@ -55,15 +68,17 @@ static int make_offer(zs_call_t *call, size_t chunks_bytes)
         offer.chunk_bytes = choose_chunk_bytes(call);
         chunks_bytes = ZS_PIPE_DEPTH * offer.chunk_bytes;
     }
-    if (chunks_bytes > 0) {
-        call->device_chunks =
-            zs_devices_take(team->engine, zs_call_queue(call), ZS_FOR_CHUNKS, chunks_bytes);
+    queue->scratch_bytes = choose_scratch_bytes(call);
+    size_t bytes = chunks_bytes + queue->scratch_bytes;
+    if (bytes > 0) {
+        call->device_chunks = zs_devices_take(team->engine, queue, ZS_FOR_CHUNKS, bytes);
     }
-    if (meeting->status != ZS_OK || (chunks_bytes > 0 && !call->device_chunks)) {
+    if (meeting->status != ZS_OK || (bytes > 0 && !call->device_chunks)) {
         return DECLINED;
     }
+    queue->scratch = bytes > 0 ? call->device_chunks->data + chunks_bytes : NULL;
     if (team->seats > 1 &&
-        ((call->device_chunks && !zs_devices_name(call->device_chunks, &offer.chunks)) ||
+        ((chunks_bytes > 0 && !zs_devices_name(call->device_chunks, &offer.chunks)) ||
          (call->device_bucket && !zs_devices_name(call->device_bucket, &offer.bucket)))) {
         return DECLINED;
     }

@@ -30,6 +30,9 @@ struct zs_queue {
     const zs_device_memory_t *memory;
     zs_device_t *device;
     bool stays; /* packed bytes lie on the device too, and not on the host */
+    /* While it stays: device memory for a reduction's results, on their way into a layout. */
+    void *scratch;
+    size_t scratch_bytes;
     zs_device_error_t error;
 };
 
