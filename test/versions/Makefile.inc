@@ -9,7 +9,8 @@ test_versions_sessions_sessions_SOURCES = \
 	test/versions/sessions/exercise.h \
 	test/versions/sessions/main.c
 test_versions_sessions_sessions_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS)
-test_versions_sessions_sessions_LDADD = $(MPI_LIBS)
+test_versions_sessions_sessions_LDADD = libzshard.la $(MPI_LIBS)
+test_versions_sessions_sessions_LDFLAGS = -no-install
 
 # Without -rpath, libtool makes no shared object of a library that is not installed.
 check_LTLIBRARIES += test/versions/other_layout.la

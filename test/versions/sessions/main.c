@@ -7,6 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "api/zshard.h"
+
 #if OMPI_MAJOR_VERSION < 5
 
 int main(void)
@@ -236,6 +238,21 @@ static void empty(void)
     end(&session);
 }
 
+/* Each start of Open MPI needs its own handles. The mean of three ranks' 1, 4 and 1 is 2. */
+static void halves_again(void)
+{
+    for (int i = 0; i < 3; i++) {
+        struct session session = begin_single();
+        uint16_t number = session.rank == 1 ? 0x4080 : 0x3f80;
+
+        MPI_Allreduce(MPI_IN_PLACE, &number, 1, MPIX_ZSHARD_BFLOAT16, MPIX_ZSHARD_AVG,
+                      session.comm);
+        require(number == 0x4000, "the mean");
+        require(MPI_Op_f2c(MPI_Op_c2f(MPIX_ZSHARD_AVG)) == MPIX_ZSHARD_AVG, "a live operation");
+        end(&session);
+    }
+}
+
 /* The last rank never arrives. */
 static void stall(void)
 {
@@ -258,6 +275,7 @@ int main(int argc, char **argv)
     } scenarios[] = {{"alone", alone},
                      {"groups", groups},
                      {"again", again},
+                     {"halves_again", halves_again},
                      {"threads_after_session", threads_after_session},
                      {"threads_after_world", threads_after_world},
                      {"slow_peer", slow_peer},
