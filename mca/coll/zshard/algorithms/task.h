@@ -14,6 +14,14 @@ typedef enum {
     ZS_COLLECTIVE_COUNT
 } zs_collective_t;
 
+/* What only the calls of zshard.h have: a list of tensors, or else a broadcast's count to tell. */
+typedef struct {
+    bool is_list;
+    uint64_t list_hash;     /* of the tensors' sizes, and of which repeat which */
+    zs_layout_t **gathered; /* if set, each rank's shard has a layout of its own */
+    size_t root_bytes;      /* once the broadcast has ended */
+} zs_extension_t;
+
 typedef struct {
     zs_collective_t collective;
     int rank, ranks;
@@ -28,6 +36,7 @@ typedef struct {
     const bool *unchanged; /* if set, which shards a gather leaves alone */
     zs_reduction_t reduction;
     const zs_memory_t *streaming; /* set if the output takes non-temporal stores */
+    zs_extension_t *extension;
 } zs_task_t;
 
 static inline bool zs_task_reduces(const zs_task_t *task)
@@ -77,9 +86,12 @@ static inline bool zs_task_input_is_at_hand(const zs_task_t *task)
 static inline zs_buffer_t zs_task_gathered(const zs_task_t *task, int rank)
 {
     ptrdiff_t displacement = task->displacements ? task->displacements[rank] : rank * task->spacing;
+    zs_layout_t *layout = task->output.layout;
 
-    return (zs_buffer_t){task->output.origin + (uintptr_t)displacement, task->output.layout,
-                         task->output.queue};
+    if (layout && task->extension && task->extension->gathered) {
+        layout = task->extension->gathered[rank];
+    }
+    return (zs_buffer_t){task->output.origin + (uintptr_t)displacement, layout, task->output.queue};
 }
 
 /* The first shard that has bytes, or else the last. */

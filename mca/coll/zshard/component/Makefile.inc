@@ -16,6 +16,8 @@ mca_coll_zshard_la_SOURCES += \
 	mca/coll/zshard/component/empty_calls.c \
 	mca/coll/zshard/component/empty_calls.h \
 	mca/coll/zshard/component/exchange.c \
+	mca/coll/zshard/component/extensions.c \
+	mca/coll/zshard/component/extensions.h \
 	mca/coll/zshard/component/fit.c \
 	mca/coll/zshard/component/flag.c \
 	mca/coll/zshard/component/flag.h \
@@ -25,6 +27,8 @@ mca_coll_zshard_la_SOURCES += \
 	mca/coll/zshard/component/parameters.c \
 	mca/coll/zshard/component/quad.c \
 	mca/coll/zshard/component/quad.h \
+	mca/coll/zshard/component/reducer.c \
+	mca/coll/zshard/component/reducer.h \
 	mca/coll/zshard/component/request.c \
 	mca/coll/zshard/component/request.h \
 	mca/coll/zshard/component/runtime.c \
@@ -33,6 +37,8 @@ mca_coll_zshard_la_SOURCES += \
 	mca/coll/zshard/component/stand-ins/opal/mca/threads/pthreads/threads_pthreads_mutex.h \
 	mca/coll/zshard/component/stand-ins/opal/mca/threads/pthreads/threads_pthreads_threads.h \
 	mca/coll/zshard/component/stand-ins/opal/mca/threads/pthreads/threads_pthreads_tsd.h \
+	mca/coll/zshard/component/tensors.c \
+	mca/coll/zshard/component/tensors.h \
 	mca/coll/zshard/component/version_4_1.h \
 	mca/coll/zshard/component/version_5_0.h \
 	mca/coll/zshard/component/versions.h

@@ -29,6 +29,7 @@ static zs_task_t *begin(zs_arguments_t *arguments, zs_collective_t collective,
     task->unchanged = NULL;
     task->reduction = (zs_reduction_t){0};
     task->streaming = NULL;
+    task->extension = NULL;
     return task;
 }
 
@@ -311,6 +312,12 @@ void zs_arguments_release_held(zs_arguments_t *arguments)
     zs_layout_release(task->input.layout);
     zs_layout_release(task->output.layout);
     free(arguments->many);
+    if (task->extension && task->extension->gathered) {
+        for (int rank = 0; rank < task->ranks; rank++) {
+            zs_layout_release(task->extension->gathered[rank]);
+        }
+        free(task->extension->gathered);
+    }
     if (task->reduction.user) {
         zs_user_op_cleanup(&arguments->user);
         zs_layout_release(arguments->user.layout);

@@ -20,6 +20,7 @@ typedef struct {
     zs_user_op_t user;
     ompi_op_t *op; /* these two are set along with `user` */
     ompi_datatype_t *type;
+    zs_extension_t extension;
     size_t *many; /* starts and displacements, if `few` has no room */
     size_t few[2 * ZS_FEW_RANKS + 1];
 } zs_arguments_t;
@@ -55,7 +56,8 @@ static inline void zs_arguments_release(zs_arguments_t *arguments)
 {
     const zs_task_t *task = &arguments->call.task;
 
-    if (task->input.layout || task->output.layout || task->reduction.user || arguments->many) {
+    if (task->input.layout || task->output.layout || task->reduction.user || arguments->many ||
+        task->extension) {
         zs_arguments_release_held(arguments);
     }
 }
@@ -69,6 +71,7 @@ static inline int zs_mpi_error(zs_status_t status)
                                   [ZS_ERR_TYPE] = MPI_ERR_TYPE,
                                   [ZS_ERR_OP] = MPI_ERR_OP,
                                   [ZS_ERR_TRUNCATE] = MPI_ERR_TRUNCATE,
+                                  [ZS_ERR_BUFFER] = MPI_ERR_BUFFER,
                                   [ZS_ERR_MEMORY] = MPI_ERR_NO_MEM,
                                   [ZS_ERR_DEVICE] = MPI_ERR_OTHER,
                                   [ZS_ERR_UNREACHABLE] = MPI_ERR_OTHER};

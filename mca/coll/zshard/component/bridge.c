@@ -1,7 +1,10 @@
 /* The table through which libzshard calls the component. */
 #include "component/background.h"
 #include "component/datatype.h"
+#include "component/extensions.h"
 #include "component/handles.h"
+#include "component/reducer.h"
+#include "engine/message.h"
 
 static bool is_running(void)
 {
@@ -17,7 +20,11 @@ static bool serves(MPI_Comm comm)
 
 static void complain(MPI_Comm comm, const char *text)
 {
-    (void)comm;
+    const zs_module_t *module = comm == MPI_COMM_NULL ? NULL : zs_module_of(comm);
+
+    if (module) {
+        zs_team_keep_error(module->team, text);
+    }
     zs_print_message("%s", text);
 }
 
@@ -29,9 +36,7 @@ static bool takes_type(MPI_Datatype type, bool dense)
 
 static void last_error(MPI_Comm comm, char *text, size_t bytes)
 {
-    (void)comm;
-    (void)bytes;
-    text[0] = '\0';
+    zs_team_copy_error(zs_module_of(comm)->team, text, bytes);
 }
 
 OMPI_DECLSPEC extern const zs_bridge_t ZS_BRIDGE;
@@ -44,6 +49,18 @@ const zs_bridge_t ZS_BRIDGE = {.version = ZS_VERSION,
                                .can_reduce = zs_can_reduce,
                                .datatype = zs_handle_datatype,
                                .op = zs_handle_op,
+                               .allgather = zs_coalesced_allgather,
+                               .reduce_scatter = zs_coalesced_reduce_scatter,
+                               .bcast = zs_coalesced_bcast,
+                               .counted_bcast = zs_counted_bcast,
+                               .reducer_create = zs_reducer_create,
+                               .reducer_comm = zs_reducer_comm,
+                               .reducer_type = zs_reducer_type,
+                               .reducer_add = zs_reducer_add,
+                               .reducer_flush = zs_reducer_flush,
+                               .reducer_free = zs_reducer_free,
+                               .hold = zs_hold_ranges,
+                               .release = zs_release_ranges,
                                .set_stream = zs_set_stream,
                                .await = zs_await_request,
                                .last_error = last_error};

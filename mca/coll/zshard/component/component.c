@@ -9,6 +9,7 @@
 #include "component/datatype.h"
 #include "component/flag.h"
 #include "component/handles.h"
+#include "component/reducer.h"
 
 zs_parameters_t zs_parameters;
 zs_engine_t *zs_process_engine;
@@ -175,6 +176,7 @@ static int close_component(void)
         return OMPI_SUCCESS;
     }
     opal_progress_unregister(progress);
+    zs_reducers_close();
     zs_empty_calls_close();
     if (zs_parameters.report && zs_parameters.settings.world_rank == 0) {
         zs_engine_report(zs_process_engine);

@@ -114,7 +114,11 @@ zs_request_t *zs_request_take(void)
     zs_lock(&spare.lock);
     zs_request_t *request = spare.count > 0 ? spare.requests[--spare.count] : NULL;
     zs_unlock(&spare.lock);
-    return request ? request : OBJ_NEW(zs_request_t);
+    request = request ? request : OBJ_NEW(zs_request_t);
+    if (request) {
+        request->before_completion = NULL;
+    }
+    return request;
 }
 
 static ompi_request_t *prepare(zs_request_t *request, zs_form_t form, ompi_communicator_t *comm,
@@ -161,8 +165,12 @@ ompi_request_t *zs_request_activate(zs_request_t *request, ompi_communicator_t *
 
 void zs_request_complete(zs_call_t *call)
 {
-    ompi_request_t *handle = handle_of(call);
+    zs_request_t *request = ZS_CONTAINER(call, zs_request_t, arguments.call);
+    ompi_request_t *handle = &request->super.super;
 
+    if (request->before_completion) {
+        request->before_completion(request);
+    }
     handle->req_status.MPI_ERROR = zs_mpi_error(call->status);
     if (call->status != ZS_OK) {
         handle->req_type = ZS_FAILED_REQUEST_TYPE;

@@ -6,9 +6,16 @@
 
 #include "ompi/mca/coll/base/coll_base_util.h"
 
-typedef struct {
+typedef struct zs_request {
     ompi_coll_base_nbc_request_t super; /* of this type, because the bindings write into it */
     zs_arguments_t arguments;
+    /* If set, this runs as the request completes, before the program can know of that. */
+    void (*before_completion)(struct zs_request *request);
+    struct zs_request *follower; /* the next of a reducer's bucket */
+    struct {
+        MPI_Count *to;
+        size_t element_bytes;
+    } root_count;
     struct {
         int values[2];
         ompi_request_t *lower;

@@ -21,6 +21,8 @@ libzs_core_la_SOURCES += \
 	mca/coll/zshard/engine/execute.c \
 	mca/coll/zshard/engine/guard.c \
 	mca/coll/zshard/engine/guard.h \
+	mca/coll/zshard/engine/hold.c \
+	mca/coll/zshard/engine/hold.h \
 	mca/coll/zshard/engine/journal.c \
 	mca/coll/zshard/engine/journal.h \
 	mca/coll/zshard/engine/list.h \

@@ -200,8 +200,8 @@ static zs_step_t fail(zs_call_t *call, const zs_summary_t *verdict)
     bool is_told = call->mismatch_is_told;
 
     call->meeting->status = verdict->status;
-    if (!is_told && call->team->rank == 0) {
-        zs_summary_tell(call, verdict);
+    if (!is_told) {
+        zs_summary_tell(call, verdict, call->meeting->agreement.data);
     }
     zs_agreement_cleanup(call);
     if (is_told) {
@@ -246,7 +246,7 @@ static zs_step_t obey(zs_call_t *call, const zs_summary_t *verdict)
         zs_turn_request(call);
         return ZS_STEP_HANDED_ON;
     }
-    if (task->collective == ZS_BCAST && task->rank == task->root &&
+    if (task->collective == ZS_BCAST && task->rank == task->root && !task->extension &&
         verdict->largest_bytes > task->bytes) {
         zs_count(call->team->engine, ZS_COUNT_SHORT_BCASTS, 1);
     }

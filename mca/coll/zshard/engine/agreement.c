@@ -229,13 +229,17 @@ static bool fill_mailbox(zs_call_t *call, const zs_summary_t *verdict)
 
     mailbox->verdict = *verdict;
     mailbox->data = (zs_ref_t){0};
-    if (verdict->status == ZS_OK && verdict->data_bytes > 0) {
-        zs_block_t *block =
-            zs_arena_take(&team->engine->boards, verdict->data_bytes, team->seats, &error);
-        if (!block) {
-            zs_team_lose(team, team->rank, error.text);
-            return false;
-        }
+    zs_block_t *block =
+        verdict->data_bytes > 0
+            ? zs_arena_take(&team->engine->boards, verdict->data_bytes, team->seats, &error)
+            : NULL;
+    if (!block && verdict->data_bytes > 0 && verdict->status == ZS_OK) {
+        zs_team_lose(team, team->rank, error.text);
+        return false;
+    }
+    /* A mismatch's data is only for its message. */
+    mailbox->verdict.data_bytes = block ? verdict->data_bytes : 0;
+    if (block) {
         memcpy(block->data, zs_summary_data(verdict), verdict->data_bytes);
         mailbox->data = block->ref;
         zs_block_leave(block->data, 0);

@@ -8,7 +8,7 @@
 /* Where a host's first rank puts the verdict for the others. Its header names this block. */
 typedef struct {
     atomic_bool is_full;
-    zs_ref_t data; /* a small call's, in a block of its own */
+    zs_ref_t data; /* the verdict's, in a block of its own */
     zs_summary_t verdict;
 } zs_mailbox_t;
 

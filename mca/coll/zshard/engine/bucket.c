@@ -58,10 +58,10 @@ void zs_call_fill_bucket(zs_call_t *call)
     }
     zs_count(engine, ZS_COUNT_BUCKET_OVERFLOWS, 1);
     if (!atomic_exchange(&engine->warned_of_overflow, true)) {
-        zs_say(team,
-               "no bucket for the %zu bytes of this %s (%s). Such a call's send buffer is free "
-               "only once it completes, as MPI has it. Raise coll_zshard_bucket_limit, or keep "
-               "fewer calls pending. This is said only once.",
-               bytes, zs_collective_name(call->task.collective), why.text);
+        zs_warn(team,
+                "no bucket for the %zu bytes of this %s (%s). Such a call's send buffer is free "
+                "only once it completes, as MPI has it. Raise coll_zshard_bucket_limit, or keep "
+                "fewer calls pending. This is said only once.",
+                bytes, zs_collective_name(call->task.collective), why.text);
     }
 }

@@ -23,7 +23,7 @@ enum {
  */
 static bool is_dropped(const zs_call_t *call)
 {
-    return call->task.bytes == 0 && call->task.collective != ZS_BARRIER &&
+    return call->task.bytes == 0 && call->task.collective != ZS_BARRIER && !call->task.extension &&
            !call->team->engine->settings.empty_calls;
 }
 

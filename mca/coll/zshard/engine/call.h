@@ -7,7 +7,8 @@
 #include "engine/signature.h"
 #include "engine/table.h"
 
-typedef enum { ZS_BLOCKING, ZS_NONBLOCKING, ZS_PERSISTENT } zs_form_t;
+/* The last is no collective: see hold.h. */
+typedef enum { ZS_BLOCKING, ZS_NONBLOCKING, ZS_PERSISTENT, ZS_HOLD } zs_form_t;
 
 typedef enum {
     ZS_CALL_WAITING,  /* the team's, under its lock */

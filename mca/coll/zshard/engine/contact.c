@@ -98,24 +98,28 @@ static void map_neighbours(zs_team_t *team, verdict_t *verdict)
     }
 }
 
-static void say_why(const zs_team_t *team, int rank, const char *what, const char *remedy)
+static void say_why(zs_team_t *team, bool is_error, int rank, const char *what, const char *remedy)
 {
     zs_text_t why = {0};
 
     zs_text_add(&why, "%.*s", (int)sizeof(zs_tl_error_t) - 1,
                 team->contact->verdicts[rank].why.text);
     zs_text_make_plain(&why, false);
-    zs_say(team, "rank %d %s (%s). %s", rank, what, why.bytes, remedy);
+    if (is_error) {
+        zs_say(team, "rank %d %s (%s). %s", rank, what, why.bytes, remedy);
+    } else {
+        zs_warn(team, "rank %d %s (%s). %s", rank, what, why.bytes, remedy);
+    }
 }
 
 /* If not, every rank says why. */
-static bool all_can_take_part(const zs_team_t *team)
+static bool all_can_take_part(zs_team_t *team)
 {
     const verdict_t *verdicts = team->contact->verdicts;
 
     for (int rank = 0; rank < team->ranks; rank++) {
         if (!verdicts[rank].has_board) {
-            say_why(team, rank, "has no memory for a new communicator",
+            say_why(team, true, rank, "has no memory for a new communicator",
                     "Free some, or allow more shared memory.");
             return false;
         }
@@ -154,12 +158,12 @@ static bool is_one_host(const zs_team_t *team)
 }
 
 /* Every rank notes the warning, since any may be rank 0 of a later communicator. */
-static void warn_of_unmapped(const zs_team_t *team)
+static void warn_of_unmapped(zs_team_t *team)
 {
     for (int rank = 0; rank < team->ranks; rank++) {
         if (team->contact->verdicts[rank].unmapped >= 0 &&
             !atomic_exchange(&team->engine->warned_of_unmapped, true) && team->rank == 0) {
-            say_why(team, rank, "cannot map the memory of all ranks on its machine",
+            say_why(team, false, rank, "cannot map the memory of all ranks on its machine",
                     "They use messages instead, which is slower. Let UCX_TLS include sm, and keep "
                     "them in one container. This is said only once.");
         }

@@ -27,9 +27,15 @@ void zs_describe_arguments(zs_text_t *text, const zs_signature_t *signature)
     }
     if (signature->collective == ZS_BCAST) {
         zs_text_add(text, "%" PRIu64 " bytes, root %" PRIu32, signature->bytes, signature->shape);
+        if (zs_bcast_mark(signature) == ZS_MARK_COUNTED) {
+            zs_text_add(text, ", by MPIX_Zshard_bcast");
+        } else if (zs_bcast_mark(signature) != ZS_MARK_PLAIN) {
+            zs_text_add(text, ", in tensors with hash %04x", zs_bcast_mark(signature));
+        }
         return;
     }
-    bool ragged = signature->shape & ZS_SHAPE_RAGGED;
+    bool is_list = signature->shape & ZS_SHAPE_RAGGED && signature->shape & ZS_SHAPE_LIST;
+    bool ragged = signature->shape & ZS_SHAPE_RAGGED && !is_list;
     if (signature->bytes == 0) {
         zs_text_add(text, "empty");
     } else if (signature->collective == ZS_ALLGATHER) {
@@ -37,7 +43,9 @@ void zs_describe_arguments(zs_text_t *text, const zs_signature_t *signature)
     } else {
         describe_reduction(text, signature);
     }
-    if (ragged) {
+    if (is_list) {
+        zs_text_add(text, ", in tensors with hash %08" PRIx32, signature->shape);
+    } else if (ragged) {
         zs_text_add(text, ", ragged counts with hash %08" PRIx32, signature->shape);
     } else if (signature->shape != 0) {
         zs_text_add(text, " on elements of %" PRIu32 " bytes", signature->shape);
@@ -57,6 +65,10 @@ void zs_describe_id(zs_text_t *text, uint64_t id)
 
 void zs_describe_record(zs_text_t *text, const zs_record_t *record)
 {
+    if (record->form == ZS_HOLD) {
+        zs_text_add(text, "the program's hold of %" PRIu64 " bytes", record->signature.bytes);
+        return;
+    }
     zs_text_add(text, "%s%s", record->form == ZS_NONBLOCKING ? "i" : "",
                 zs_collective_name(record->signature.collective));
     if (record->signature.collective != ZS_BARRIER) {
@@ -102,4 +114,11 @@ void zs_describe_empty_calls(zs_text_t *text)
 {
     zs_text_add(text, "If a rank passed a count of zero, Open MPI dropped its call: preload "
                       "libzshard_empty.so.");
+}
+
+void zs_describe_stall_end(zs_text_t *text, bool ends_job)
+{
+    zs_text_add(text, ends_job ? "zshard:   Ending the job, as coll_zshard_timeout asks.\n"
+                               : "zshard:   Still waiting. If ranks may be this late, raise "
+                                 "coll_zshard_warn_after.\n");
 }

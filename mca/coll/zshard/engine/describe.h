@@ -16,5 +16,7 @@ void zs_describe_ranks(zs_text_t *text, int ranks, bool (*is_member)(const void 
                        const void *context);
 /* What to do if a rank's call of zero elements may have been dropped. */
 void zs_describe_empty_calls(zs_text_t *text);
+/* A stall report's last line. */
+void zs_describe_stall_end(zs_text_t *text, bool ends_job);
 
 #endif

@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "engine/devices.h"
+#include "engine/hold.h"
 #include "engine/network.h"
 #include "engine/progress_thread.h"
 #include "engine/watchdog.h"
@@ -78,6 +79,7 @@ zs_engine_t *zs_engine_create(const zs_settings_t *settings, const zs_runtime_t 
     zs_lock_init(&engine->lock);
     zs_list_init(&engine->teams);
     zs_list_init(&engine->busy_teams);
+    zs_list_init(&engine->holds);
     zs_guard_init(&engine->guard);
     return engine;
 }
@@ -208,6 +210,7 @@ int zs_engine_progress(zs_engine_t *engine)
         }
         put_back(team);
     }
+    zs_holds_watch(engine, now);
     give_back_idle_memory(engine, now);
     if (moved) {
         unsigned moves = atomic_load_explicit(&engine->moves, memory_order_relaxed);

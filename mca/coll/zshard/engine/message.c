@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "engine/team.h"
 
@@ -71,18 +72,53 @@ void zs_text_make_plain(zs_text_t *text, bool newlines)
     }
 }
 
-void zs_say(const zs_team_t *team, const char *format, ...)
+static pthread_mutex_t errors_lock = PTHREAD_MUTEX_INITIALIZER;
+
+void zs_team_keep_error(zs_team_t *team, const char *message)
 {
-    const zs_runtime_t *runtime = &team->engine->runtime;
+    char *copy = strndup(message, strcspn(message, "\n"));
+
+    pthread_mutex_lock(&errors_lock);
+    free(team->last_error);
+    team->last_error = copy;
+    pthread_mutex_unlock(&errors_lock);
+}
+
+void zs_team_copy_error(const zs_team_t *team, char *text, size_t bytes)
+{
+    pthread_mutex_lock(&errors_lock);
+    (void)snprintf(text, bytes, "%s", team->last_error ? team->last_error : "");
+    pthread_mutex_unlock(&errors_lock);
+}
+
+static void print_line(const zs_team_t *team, zs_text_t *text, const char *format,
+                       va_list arguments)
+{
+    zs_text_add(text, "zshard: rank %d of ", team->rank);
+    zs_text_quote(text, team->name);
+    zs_text_add(text, ": ");
+    add_list(text, format, arguments);
+    zs_text_add(text, "\n");
+    team->engine->runtime.print(text->bytes);
+}
+
+void zs_say(zs_team_t *team, const char *format, ...)
+{
     zs_text_t text = {0};
     va_list arguments;
 
-    zs_text_add(&text, "zshard: rank %d of ", team->rank);
-    zs_text_quote(&text, team->name);
-    zs_text_add(&text, ": ");
     va_start(arguments, format);
-    add_list(&text, format, arguments);
+    print_line(team, &text, format, arguments);
     va_end(arguments);
-    zs_text_add(&text, "\n");
-    runtime->print(text.bytes);
+    zs_team_keep_error(team, text.bytes);
+}
+
+void zs_warn(const zs_team_t *team, const char *format, ...)
+{
+    zs_text_t text = {0};
+    va_list arguments;
+
+    va_start(arguments, format);
+    print_line(team, &text, format, arguments);
+    va_end(arguments);
 }

@@ -20,7 +20,12 @@ void zs_text_quote(zs_text_t *text, const char *string);
  */
 void zs_text_make_plain(zs_text_t *text, bool newlines);
 
-/* Prints one line that starts with this rank and the team's communicator. */
-void zs_say(const zs_team_t *team, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Both print one line that starts with this rank and the communicator. The first is for errors. */
+void zs_say(zs_team_t *team, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void zs_warn(const zs_team_t *team, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* A team's last error. These may hold any lock. The copy lacks the final newline. */
+void zs_team_keep_error(zs_team_t *team, const char *message);
+void zs_team_copy_error(const zs_team_t *team, char *text, size_t bytes);
 
 #endif

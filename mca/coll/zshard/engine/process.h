@@ -32,6 +32,8 @@ struct zs_engine {
     _Atomic double next_trim;
 
     zs_guard_t guard;
+    zs_list_t holds; /* those granted, under the guard's lock */
+    atomic_bool has_holds;
 
     zs_net_t *_Atomic net; /* NULL until it is needed */
     /* Bytes of summaries, by process: sent to it, known to be read by it, and read from it. */

@@ -17,8 +17,12 @@ static bool same_output(const zs_task_t *a, const zs_task_t *b)
     }
     for (int rank = 0; rank < a->ranks; rank++) {
         size_t bytes = zs_shard_bytes(&a->shards, rank);
+        zs_buffer_t one = zs_task_gathered(a, rank);
+        zs_buffer_t other = zs_task_gathered(b, rank);
+        bool shares_layouts = one.layout == a->output.layout && other.layout == b->output.layout;
         if (bytes != zs_shard_bytes(&b->shards, rank) ||
-            (bytes > 0 && zs_task_gathered(a, rank).origin != zs_task_gathered(b, rank).origin)) {
+            (bytes > 0 && one.origin != other.origin) ||
+            (!shares_layouts && !zs_layout_equal(one.layout, other.layout))) {
             return false;
         }
     }

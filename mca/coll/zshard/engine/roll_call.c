@@ -44,7 +44,8 @@ static void find_call(const zs_journal_t *journal, const zs_notice_t *question, 
 
     for (uint64_t number = count - zs_min(count, ZS_JOURNAL_RECORDS) + 1; number <= count;
          number++) {
-        if (zs_journal_read(journal, number, &record) && record.team == (uint32_t)question->team &&
+        if (zs_journal_read(journal, number, &record) && record.form != ZS_HOLD &&
+            record.team == (uint32_t)question->team &&
             ((record.id ^ question->number) & same_kind) == 0) {
             /* An earlier communicator may have had the same label, so the newest record counts. */
             answer->has_posted = record.id >= question->number;

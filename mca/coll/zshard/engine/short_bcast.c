@@ -6,8 +6,14 @@ zs_status_t zs_short_bcast(const zs_call_t *call, size_t root_bytes)
 {
     const zs_task_t *task = &call->task;
     zs_engine_t *engine = call->team->engine;
-    zs_short_bcast_t policy = engine->settings.short_bcast;
+    zs_short_bcast_t policy = task->extension ? ZS_SHORT_BCAST_ERROR : engine->settings.short_bcast;
 
+    if (task->extension && !task->extension->is_list) {
+        task->extension->root_bytes = root_bytes;
+        if (root_bytes < task->bytes) {
+            return ZS_OK;
+        }
+    }
     if (root_bytes > task->bytes) {
         zs_say(call->team,
                "root %d broadcast %zu bytes, but this rank has room for only %zu. Pass a count at "
@@ -28,10 +34,10 @@ zs_status_t zs_short_bcast(const zs_call_t *call, size_t root_bytes)
         zs_buffer_fill(task->output, root_bytes, 0xff, task->bytes - root_bytes);
     }
     if (!atomic_exchange(&engine->warned_of_short_bcast, true)) {
-        zs_say(call->team,
-               "root %d broadcast %zu bytes, but this rank expected %zu. The rest %s. Pass the "
-               "root's count, or choose with coll_zshard_short_bcast. This is said only once.",
-               task->root, root_bytes, task->bytes, pad ? "is now -1" : "is as it was");
+        zs_warn(call->team,
+                "root %d broadcast %zu bytes, but this rank expected %zu. The rest %s. Pass the "
+                "root's count, or choose with coll_zshard_short_bcast. This is said only once.",
+                task->root, root_bytes, task->bytes, pad ? "is now -1" : "is as it was");
     }
     return ZS_OK;
 }

@@ -16,8 +16,40 @@ uint32_t zs_signature_shape(const zs_task_t *task)
         return (uint32_t)element & ~ZS_SHAPE_RAGGED;
     }
     size_t bytes = ((size_t)task->ranks + 1) * sizeof *task->shards.starts;
-    return (uint32_t)(zs_buffer_digest(zs_buffer_of(task->shards.starts), bytes).low + element) |
-           ZS_SHAPE_RAGGED;
+    uint64_t hash = zs_buffer_digest(zs_buffer_of(task->shards.starts), bytes).low + element;
+    return ((uint32_t)hash & ~ZS_SHAPE_LIST) | ZS_SHAPE_RAGGED;
+}
+
+zs_signature_t zs_signature_of_extended(const zs_task_t *task, zs_status_t fault)
+{
+    const zs_extension_t *extension = task->extension;
+    zs_signature_t signature = {
+        .bytes = zs_task_largest_input(task), .collective = task->collective, .fault = fault};
+
+    if (task->collective == ZS_BCAST) {
+        uint64_t mark =
+            extension->is_list
+                ? ZS_LEAST_LIST_MARK + extension->list_hash % (UINT16_MAX + 1 - ZS_LEAST_LIST_MARK)
+                : ZS_MARK_COUNTED;
+        signature.shape = (uint32_t)task->root;
+        signature.type = (uint8_t)(mark >> 8);
+        signature.op = (uint8_t)mark;
+    } else if (task->bytes > 0) {
+        signature.shape = (uint32_t)(extension->list_hash + zs_signature_shape(task)) |
+                          ZS_SHAPE_RAGGED | ZS_SHAPE_LIST;
+        signature.type = task->reduction.type;
+        signature.op = task->reduction.op;
+    }
+    return signature;
+}
+
+static zs_status_t bcast_difference(const zs_signature_t *a, const zs_signature_t *b)
+{
+    if (zs_bcast_mark(a) != zs_bcast_mark(b)) {
+        return zs_min(zs_bcast_mark(a), zs_bcast_mark(b)) < ZS_LEAST_LIST_MARK ? ZS_ERR_CALL
+                                                                               : ZS_ERR_COUNT;
+    }
+    return a->shape != b->shape ? ZS_ERR_ROOT : ZS_OK;
 }
 
 zs_status_t zs_signatures_difference(const zs_signature_t *a, const zs_signature_t *b)
@@ -26,7 +58,7 @@ zs_status_t zs_signatures_difference(const zs_signature_t *a, const zs_signature
         return ZS_ERR_CALL;
     }
     if (a->collective == ZS_BCAST) {
-        return a->shape != b->shape ? ZS_ERR_ROOT : ZS_OK;
+        return bcast_difference(a, b);
     }
     /* An empty call has no type or operation. */
     if (a->bytes > 0 && b->bytes > 0) {
@@ -76,6 +108,8 @@ static void describe_group(zs_text_t *text, int ranks, const group_t *group)
         zs_text_add(text, ", but an error from CUDA");
     } else if (signature->fault == ZS_ERR_OP) {
         zs_text_add(text, ", which is not defined on that datatype");
+    } else if (signature->fault == ZS_ERR_BUFFER) {
+        zs_text_add(text, ", but tensors that cannot travel together");
     } else if (signature->fault != ZS_OK) {
         zs_text_add(text, signature->fault == ZS_ERR_MEMORY
                               ? ", but out of memory"
@@ -106,19 +140,19 @@ static void describe_groups(zs_text_t *text, int ranks, const zs_signature_t *co
     }
 }
 
-void zs_signatures_tell(const zs_team_t *team, uint64_t id, const zs_signature_t *const *signatures,
-                        zs_status_t status)
+void zs_signatures_tell(zs_team_t *team, uint64_t id, const zs_signature_t *const *signatures,
+                        zs_status_t status, bool prints)
 {
     zs_text_t text = {0};
 
-    zs_text_add(&text, "zshard: %s in ", status >= ZS_ERR_MEMORY ? "failure" : "mismatch");
+    zs_text_add(&text, "zshard: %s in ", status >= ZS_ERR_BUFFER ? "failure" : "mismatch");
     zs_describe_id(&text, id);
     zs_text_add(&text, " on ");
     zs_text_quote(&text, team->name);
     zs_text_add(&text, ": ");
     describe_groups(&text, team->ranks, signatures);
     zs_text_add(&text, status == ZS_ERR_MEMORY ? ". Free some memory."
-                       : status == ZS_ERR_DEVICE
+                       : status == ZS_ERR_DEVICE || status == ZS_ERR_BUFFER
                            ? ". See that rank's message."
                            : ". All ranks must make the same calls, with matching arguments.");
     if (status == ZS_ERR_CALL && !team->engine->settings.empty_calls) {
@@ -126,33 +160,37 @@ void zs_signatures_tell(const zs_team_t *team, uint64_t id, const zs_signature_t
         zs_describe_empty_calls(&text);
     }
     zs_text_add(&text, "\n");
-    team->engine->runtime.print(text.bytes);
+    zs_team_keep_error(team, text.bytes);
+    if (prints) {
+        team->engine->runtime.print(text.bytes);
+    }
 }
 
 /*
  * Whichever rank judges first tells, since any other may have left a broadcast unaware. The rest
  * wait for that a moment, because their error may end the job.
  */
-static void tell_once(const zs_team_t *team, uint64_t id, const zs_signature_t *const *signatures,
+static void tell_once(zs_team_t *team, uint64_t id, const zs_signature_t *const *signatures,
                       zs_status_t status)
 {
     if (team->ranks == 1) {
-        zs_signatures_tell(team, id, signatures, status);
+        zs_signatures_tell(team, id, signatures, status, true);
         return;
     }
     zs_telling_t *telling = &team->members[0].board->tellings[(id + (id >> 32)) % ZS_TELLINGS];
     if (atomic_exchange(&telling->begun, id + 1) != id + 1) {
-        zs_signatures_tell(team, id, signatures, status);
+        zs_signatures_tell(team, id, signatures, status, true);
         telling->done = id + 1;
         return;
     }
+    zs_signatures_tell(team, id, signatures, status, false);
     double deadline = zs_now() + PATIENCE_WITH_TELLER;
     while (telling->done != id + 1 && telling->begun == id + 1 && zs_now() < deadline) {
         sched_yield();
     }
 }
 
-zs_status_t zs_signatures_judge(const zs_team_t *team, uint64_t id,
+zs_status_t zs_signatures_judge(zs_team_t *team, uint64_t id,
                                 const zs_signature_t *const *signatures)
 {
     zs_status_t status = ZS_OK;
@@ -168,6 +206,7 @@ zs_status_t zs_signatures_judge(const zs_team_t *team, uint64_t id,
     if (status != ZS_OK) {
         tell_once(team, id, signatures, status);
     } else if (signatures[0]->collective == ZS_BCAST && (int)signatures[0]->shape == team->rank &&
+               zs_bcast_mark(signatures[0]) == ZS_MARK_PLAIN &&
                largest > signatures[team->rank]->bytes) {
         zs_count(team->engine, ZS_COUNT_SHORT_BCASTS, 1);
     }

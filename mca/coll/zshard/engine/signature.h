@@ -13,16 +13,21 @@ typedef enum {
     ZS_ERR_TYPE,
     ZS_ERR_COUNT,
     ZS_ERR_TRUNCATE,
+    ZS_ERR_BUFFER, /* in a list of tensors */
     ZS_ERR_MEMORY,
     ZS_ERR_DEVICE,
     ZS_ERR_UNREACHABLE
 } zs_status_t;
 
 #define ZS_SHAPE_RAGGED (UINT32_C(1) << 31)
+#define ZS_SHAPE_LIST (UINT32_C(1) << 30) /* only along with the other */
+
+/* A broadcast's shape is its root, so its type and op hold one of these, or a list's hash. */
+enum { ZS_MARK_PLAIN, ZS_MARK_COUNTED, ZS_LEAST_LIST_MARK };
 
 typedef struct {
     uint64_t bytes; /* of the largest input; a broadcast's receivers may differ from its root */
-    uint32_t shape; /* the root, a user operation's element size, or a hash of ragged counts */
+    uint32_t shape; /* the root, a user operation's element size, or a hash of counts */
     uint8_t collective : 4;
     uint8_t fault : 4; /* a zs_status_t: why this rank cannot take part */
     uint8_t type, op;
@@ -31,8 +36,18 @@ typedef struct {
 
 uint32_t zs_signature_shape(const zs_task_t *task);
 
+static inline unsigned zs_bcast_mark(const zs_signature_t *signature)
+{
+    return (unsigned)signature->type << 8 | signature->op;
+}
+
+zs_signature_t zs_signature_of_extended(const zs_task_t *task, zs_status_t fault);
+
 static inline zs_signature_t zs_signature_of(const zs_task_t *task, zs_status_t fault)
 {
+    if (task->extension) {
+        return zs_signature_of_extended(task, fault);
+    }
     bool has_bytes = task->bytes > 0;
     bool plain = !has_bytes || (!task->shards.starts && !task->reduction.user);
 
@@ -61,15 +76,15 @@ static inline bool zs_signatures_identical(const zs_signature_t *a, const zs_sig
 /* What is wrong with two ranks' signatures, their faults aside. */
 zs_status_t zs_signatures_difference(const zs_signature_t *a, const zs_signature_t *b);
 zs_status_t zs_status_worse(zs_status_t a, zs_status_t b);
-/* Prints who passed what. There is a signature for each rank. */
-void zs_signatures_tell(const zs_team_t *team, uint64_t id, const zs_signature_t *const *signatures,
-                        zs_status_t status);
+/* Makes who passed what the team's last error, and if it `prints` it. Each rank has a signature. */
+void zs_signatures_tell(zs_team_t *team, uint64_t id, const zs_signature_t *const *signatures,
+                        zs_status_t status, bool prints);
 
 /*
  * On one host: judges all ranks' signatures of one call, alike on every rank, and says what is
  * wrong. It also counts a short broadcast, so that the root's report shows those too.
  */
-zs_status_t zs_signatures_judge(const zs_team_t *team, uint64_t id,
+zs_status_t zs_signatures_judge(zs_team_t *team, uint64_t id,
                                 const zs_signature_t *const *signatures);
 
 #endif

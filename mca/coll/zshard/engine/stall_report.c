@@ -162,9 +162,7 @@ void zs_stall_report(zs_engine_t *engine, const zs_stall_t *stall, bool ends_job
     if (engine->settings.trace) {
         write_trace(&text, engine, ends_job);
     }
-    zs_text_add(&text, ends_job ? "zshard:   Ending the job, as coll_zshard_timeout asks.\n"
-                                : "zshard:   Still waiting. If ranks may be this late, raise "
-                                  "coll_zshard_warn_after.\n");
+    zs_describe_stall_end(&text, ends_job);
     engine->runtime.print(text.bytes);
     if (ends_job) {
         engine->runtime.end_job();

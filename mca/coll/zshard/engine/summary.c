@@ -162,8 +162,9 @@ zs_summary_t *zs_summary_join(const zs_call_t *call, const zs_summary_t *low,
 
 static bool is_sound(const zs_signature_t *signature)
 {
-    return signature->collective < ZS_COLLECTIVE_COUNT && signature->type < ZS_TYPE_COUNT &&
-           signature->op < ZS_OP_COUNT && signature->fault <= ZS_ERR_UNREACHABLE;
+    return signature->collective < ZS_COLLECTIVE_COUNT && signature->fault <= ZS_ERR_UNREACHABLE &&
+           (signature->collective == ZS_BCAST ||
+            (signature->type < ZS_TYPE_COUNT && signature->op < ZS_OP_COUNT));
 }
 
 /* Whether it says what this rank would have it say, if the two agree. */
@@ -211,17 +212,17 @@ bool zs_summary_is_sound(const zs_call_t *call, const void *bytes, size_t length
     return sound;
 }
 
-void zs_summary_tell(const zs_call_t *call, const zs_summary_t *verdict)
+void zs_summary_tell(const zs_call_t *call, const zs_summary_t *verdict, const char *data)
 {
-    const zs_team_t *team = call->team;
-    const zs_signature_t **by_rank = malloc((size_t)team->ranks * sizeof(void *));
+    zs_team_t *team = call->team;
+    const zs_signature_t **by_rank =
+        verdict->data_bytes > 0 ? malloc((size_t)team->ranks * sizeof(void *)) : NULL;
 
     for (int place = 0; by_rank && place < team->ranks; place++) {
-        by_rank[team->hosts->ranks[place]] =
-            (const zs_signature_t *)zs_summary_data(verdict) + place;
+        by_rank[team->hosts->ranks[place]] = (const zs_signature_t *)data + place;
     }
     if (by_rank) {
-        zs_signatures_tell(team, call->id, by_rank, verdict->status);
+        zs_signatures_tell(team, call->id, by_rank, verdict->status, team->rank == 0);
     }
     free(by_rank);
 }

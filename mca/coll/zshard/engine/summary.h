@@ -65,7 +65,7 @@ size_t zs_summary_most_bytes(const zs_team_t *team);
  * use. */
 bool zs_summary_is_sound(const zs_call_t *call, const void *bytes, size_t length,
                          zs_run_of_hosts_t run);
-/* Prints a verdict's mismatch. */
-void zs_summary_tell(const zs_call_t *call, const zs_summary_t *verdict);
+/* Words a verdict's mismatch, which rank 0 prints. */
+void zs_summary_tell(const zs_call_t *call, const zs_summary_t *verdict, const char *data);
 
 #endif

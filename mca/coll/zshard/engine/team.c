@@ -78,6 +78,7 @@ void zs_team_destroy(zs_team_t *team)
     zs_contact_destroy(team);
     zs_team_leave(team);
     free(team->hosts);
+    free(team->last_error);
     zs_table_destroy(&team->meetings);
     zs_table_destroy(&team->gathers);
     zs_lock_destroy(&team->lock);

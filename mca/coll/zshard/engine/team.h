@@ -4,7 +4,7 @@
  *
  *   call.c      posts it, and finishes it
  *   guard.c     holds it while an earlier call conflicts; cycle.c ends waits that go in a circle
- *   vote.c      does what the guard decides
+ *   vote.c      does what the guard decides; hold.c puts the program's own ranges there
  *   bucket.c    copies its input
  *   repeat.c    finds what a repeated gather need not write
  *   contact.c   lets the ranks map each other, in the team's first call
@@ -101,6 +101,8 @@ struct zs_team {
                            /* These are for whoever has the team off the busy list. */
     double moved_at, looked_at, next_look;
     bool has_had_grace;
+
+    char *last_error; /* see message.h */
 
     bool listed, closed;
     zs_list_t busy_link, member; /* under the engine's lock */

@@ -39,11 +39,16 @@ static void add_event(zs_text_t *text, const zs_record_t *record, int world_rank
     zs_text_t call = {0};
     zs_text_t arguments = {0};
 
-    zs_describe_id(&call, record->id);
-    zs_describe_arguments(&arguments, &record->signature);
+    if (record->form == ZS_HOLD) {
+        zs_describe_record(&call, record);
+    } else {
+        zs_describe_id(&call, record->id);
+        zs_describe_arguments(&arguments, &record->signature);
+    }
     zs_text_add(text, ",\n{\"ph\":\"X\",\"pid\":%d,\"tid\":%d,\"name\":\"%s%s\"", world_rank + 1,
                 (world_rank + 1) * 1000 + lane, record->form == ZS_NONBLOCKING ? "i" : "",
-                zs_collective_name(record->signature.collective));
+                record->form == ZS_HOLD ? "hold"
+                                        : zs_collective_name(record->signature.collective));
     add_microseconds(text, "ts", begin);
     add_microseconds(text, "dur", end > begin ? end - begin : 0);
     zs_text_add(text, ",\"args\":{\"communicator\":");

@@ -4,6 +4,7 @@
  */
 #include <stdlib.h>
 
+#include "engine/hold.h"
 #include "engine/meeting.h"
 #include "engine/repeat.h"
 
@@ -76,6 +77,10 @@ void zs_vote_do_chores(zs_list_t *chores, const zs_call_t *last, zs_list_t *ende
     for (zs_list_t *link; (link = zs_list_pop(chores));) {
         zs_call_t *call = ZS_CONTAINER(link, zs_call_t, place.chore_link);
         zs_team_t *team = call->team;
+        if (call->form == ZS_HOLD) {
+            zs_hold_grant(call);
+            continue;
+        }
         if (call->place.chore == ZS_CHORE_GO) {
             bool is_alone = team->ranks == 1;
             cast(call, false);

@@ -30,7 +30,7 @@ static bool join(zs_elements_t *elements, zs_elements_t shard)
     }
     if (elements->count == 0) {
         *elements = shard;
-    } else if (shard.buffer.origin != stop) {
+    } else if (shard.buffer.origin != stop || shard.buffer.layout != elements->buffer.layout) {
         return false;
     } else if (shard.buffer.layout) {
         elements->count += shard.count;
