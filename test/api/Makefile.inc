@@ -2,8 +2,7 @@
 test_mpi_suite_SOURCES += \
 	test/api/cases/halves.c \
 	test/api/cases/handles.c \
-	test/api/cases/progress_thread.c \
-	test/api/cases/streams.c
+	test/api/cases/progress_thread.c
 test_mpi_suite_LDADD += libzshard.la
 test_mpi_suite_LDFLAGS = -no-install
 

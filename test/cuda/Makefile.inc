@@ -8,6 +8,7 @@ cuda_tests = \
 	test/cuda/own_device.test \
 	test/cuda/paths.test \
 	test/cuda/promises.test \
+	test/cuda/streams.test \
 	test/cuda/teeth.test
 
 EXTRA_DIST += $(cuda_tests) test/cuda/common.sh test/cuda/ucx/mock.c contrib/gpu-check
@@ -30,6 +31,7 @@ test_mpi_suite_SOURCES += \
 	test/cuda/cases/network.c \
 	test/cuda/cases/own_device.c \
 	test/cuda/cases/paths.c \
+	test/cuda/cases/streams.c \
 	test/cuda/cases/waits.c \
 	test/cuda/ucx/mock.h
 test_mpi_suite_CFLAGS += $(CUDA_CFLAGS)

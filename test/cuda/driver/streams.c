@@ -79,6 +79,16 @@ CUresult zs_cuStreamDestroy_v2(CUstream stream)
     return CUDA_SUCCESS;
 }
 
+CUresult zs_cuStreamGetCtx(CUstream stream, CUcontext *context)
+{
+    zs_queue_t *queue;
+    CUresult result = context ? zs_stream_queue(stream, &queue) : CUDA_ERROR_INVALID_VALUE;
+    if (result == CUDA_SUCCESS) {
+        *context = queue->context;
+    }
+    return result;
+}
+
 CUresult zs_cuStreamQuery(CUstream stream)
 {
     zs_queue_t *queue;

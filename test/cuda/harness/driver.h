@@ -39,6 +39,7 @@
     X(cuMemRelease, 10020)                                                                         \
     X(cuMemSetAccess, 10020)                                                                       \
     X(cuMemUnmap, 10020)                                                                           \
+    X(cuMemcpyAsync, 4000)                                                                         \
     X(cuMemcpyDtoHAsync, 3020)                                                                     \
     X(cuMemcpyHtoD, 3020)                                                                          \
     X(cuMemsetD8Async, 3020)                                                                       \

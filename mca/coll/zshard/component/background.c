@@ -2,6 +2,9 @@
 
 #include "ompi/request/request.h"
 
+#include "api/zshard.h"
+#include "engine/streams.h"
+
 static bool is_over(void *subject)
 {
     const ompi_request_t *request = subject;
@@ -18,5 +21,5 @@ void zs_await_request(MPI_Request request, double seconds)
 
 void zs_set_stream(void *stream)
 {
-    (void)stream;
+    zs_stream_set(stream == MPIX_ZSHARD_NO_STREAM ? ZS_NO_STREAM : stream);
 }

@@ -20,6 +20,7 @@ typedef struct {
     zs_team_t *team;
     /* The next modules', for the calls that Open MPI posts from progress: see collectives.c. */
     mca_coll_base_module_iallreduce_fn_t lower_iallreduce;
+    mca_coll_base_module_allreduce_init_fn_t lower_allreduce_init; /* of the same, or NULL */
     mca_coll_base_module_ibcast_fn_t lower_ibcast;
     mca_coll_base_module_t *iallreduce_module, *ibcast_module;
     bool within_intercomm; /* the communicator is one's hidden local group */

@@ -3,6 +3,7 @@
 #include "component/flag.h"
 
 #include "engine/on_device.h"
+#include "engine/streams.h"
 
 enum { VALUE, FAILURE };
 
@@ -34,6 +35,64 @@ static void complete(zs_request_t *request, zs_status_t status)
     zs_request_complete(call);
 }
 
+static void note_failure(zs_request_t *request)
+{
+    zs_call_t *call = &request->arguments.call;
+    bool has_failed = zs_call_await_devices(call, call->fault) != ZS_OK;
+
+    request->flag.values[FAILURE] = request->flag.is_max ? has_failed : -has_failed;
+}
+
+/* Queues the input's copy in the stream's order. NULL after an error. */
+static const int *stage_input(zs_buffer_t input)
+{
+    const zs_device_memory_t *memory = input.queue->memory;
+    int *staged = memory->stage(input.queue, sizeof *staged);
+
+    if (staged) {
+        memory->start_read(input, 0, staged, sizeof *staged);
+        memory->lead(input.queue, zs_stream_of_thread());
+    }
+    return staged;
+}
+
+/*
+ * The lower module matches calls by the order of their posts, and a persistent one by that of its
+ * init. So one that must wait for its stream is made now, and started later.
+ */
+static int hand_down(zs_request_t *request, ompi_op_t *op, ompi_communicator_t *comm,
+                     const zs_module_t *module)
+{
+    zs_call_t *call = &request->arguments.call;
+    int *values = request->flag.values;
+    bool starts_later = zs_call_awaits_stream(call) && module->lower_allreduce_init;
+
+    values[VALUE] = 0;
+    request->flag.is_max = op == MPI_MAX;
+    request->flag.staged =
+        starts_later && call->task.input.queue ? stage_input(call->task.input) : NULL;
+    if (!request->flag.staged && call->fault == ZS_OK) {
+        zs_buffer_read(call->task.input, 0, &values[VALUE], sizeof *values, NULL);
+        request->flag.staged = starts_later ? &values[VALUE] : NULL;
+    }
+    if (starts_later) {
+        return module->lower_allreduce_init(MPI_IN_PLACE, values, 2, MPI_INT, op, comm,
+                                            MPI_INFO_NULL, &request->flag.lower,
+                                            module->iallreduce_module);
+    }
+    note_failure(request);
+    return module->lower_iallreduce(MPI_IN_PLACE, values, 2, MPI_INT, op, comm,
+                                    &request->flag.lower, module->iallreduce_module);
+}
+
+static void add_pending(zs_request_t *request)
+{
+    zs_lock(&pending.lock);
+    zs_list_append(&pending.list, &request->flag.link);
+    pending.count++;
+    zs_unlock(&pending.lock);
+}
+
 int zs_flag_post(const void *send, void *receive, ompi_op_t *op, ompi_communicator_t *comm,
                  ompi_request_t **handle, const zs_module_t *module)
 {
@@ -43,28 +102,17 @@ int zs_flag_post(const void *send, void *receive, ompi_op_t *op, ompi_communicat
         return OMPI_ERR_OUT_OF_RESOURCE;
     }
     zs_call_t *call = &request->arguments.call;
-    int *values = request->flag.values;
     zs_describe_allreduce(&request->arguments, send, receive, 1, MPI_INT, op, comm);
     *handle = zs_request_activate(request, comm, module);
     zs_call_find_devices(call);
-    values[VALUE] = 0;
-    if (call->fault == ZS_OK) {
-        zs_buffer_read(call->task.input, 0, &values[VALUE], sizeof *values, NULL);
-    }
-    bool has_failed = zs_call_await_devices(call, call->fault) != ZS_OK;
-    values[FAILURE] = op == MPI_MAX ? has_failed : -has_failed;
 
-    int status = module->lower_iallreduce(MPI_IN_PLACE, values, 2, MPI_INT, op, comm,
-                                          &request->flag.lower, module->iallreduce_module);
+    int status = hand_down(request, op, comm, module);
     if (status != OMPI_SUCCESS) {
         complete(request, ZS_OK);
         ompi_request_free(handle);
         return status;
     }
-    zs_lock(&pending.lock);
-    zs_list_append(&pending.list, &request->flag.link);
-    pending.count++;
-    zs_unlock(&pending.lock);
+    add_pending(request);
     return OMPI_SUCCESS;
 }
 
@@ -83,6 +131,28 @@ static void deliver(zs_request_t *request)
     complete(request, status);
 }
 
+static void start_late(zs_request_t *request)
+{
+    ompi_request_t **lower = &request->flag.lower;
+
+    request->flag.values[VALUE] = *request->flag.staged;
+    request->flag.staged = NULL;
+    note_failure(request);
+    /* A communicator of one rank gets a request that has nothing to start. */
+    if ((*lower)->req_type != OMPI_REQUEST_NOOP && (*lower)->req_start(1, lower) != OMPI_SUCCESS) {
+        ompi_request_free(lower);
+        complete(request, ZS_ERR_UNREACHABLE);
+        return;
+    }
+    add_pending(request);
+}
+
+static bool can_go_on(const zs_request_t *request)
+{
+    return request->flag.staged ? zs_call_queues_are_due(&request->arguments.call)
+                                : REQUEST_COMPLETE(request->flag.lower);
+}
+
 int zs_flags_progress(void)
 {
     zs_list_t done;
@@ -94,7 +164,7 @@ int zs_flags_progress(void)
     zs_list_init(&done);
     zs_lock(&pending.lock);
     ZS_LIST_EACH (link, &pending.list) {
-        if (REQUEST_COMPLETE(ZS_CONTAINER(link, zs_request_t, flag.link)->flag.lower)) {
+        if (can_go_on(ZS_CONTAINER(link, zs_request_t, flag.link))) {
             zs_list_remove(link);
             zs_list_append(&done, link);
             count++;
@@ -105,7 +175,12 @@ int zs_flags_progress(void)
     /* The lower module's result comes before its flag. */
     opal_atomic_rmb();
     for (zs_list_t *link; (link = zs_list_pop(&done));) {
-        deliver(ZS_CONTAINER(link, zs_request_t, flag.link));
+        zs_request_t *request = ZS_CONTAINER(link, zs_request_t, flag.link);
+        if (request->flag.staged) {
+            start_late(request);
+        } else {
+            deliver(request);
+        }
     }
     return count;
 }

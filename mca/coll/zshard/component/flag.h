@@ -14,7 +14,7 @@ void zs_flags_close(void);
 
 int zs_flag_post(const void *send, void *receive, ompi_op_t *op, ompi_communicator_t *comm,
                  ompi_request_t **handle, const zs_module_t *module);
-/* Returns how many it completed. */
+/* Returns how many it advanced. */
 int zs_flags_progress(void);
 
 #endif

@@ -55,6 +55,10 @@ static int enable(mca_coll_base_module_t *base, ompi_communicator_t *comm)
     /* Without one, a module of higher priority has the call, or the communicator is never made. */
     module->lower_iallreduce = comm->c_coll->coll_iallreduce;
     module->iallreduce_module = retain(comm->c_coll->coll_iallreduce_module);
+    module->lower_allreduce_init =
+        comm->c_coll->coll_allreduce_init_module == module->iallreduce_module
+            ? comm->c_coll->coll_allreduce_init
+            : NULL;
     module->lower_ibcast = comm->c_coll->coll_ibcast;
     module->ibcast_module = retain(comm->c_coll->coll_ibcast_module);
     return OMPI_SUCCESS;

@@ -18,6 +18,8 @@ typedef struct zs_request {
     } root_count;
     struct {
         int values[2];
+        const int *staged; /* the input, once its stream has reached it; NULL when `lower` runs */
+        bool is_max;
         ompi_request_t *lower;
         zs_list_t link;
     } flag; /* see flag.h */

@@ -54,6 +54,8 @@ libzs_core_la_SOURCES += \
 	mca/coll/zshard/engine/small.h \
 	mca/coll/zshard/engine/stall_report.c \
 	mca/coll/zshard/engine/stay.c \
+	mca/coll/zshard/engine/streams.c \
+	mca/coll/zshard/engine/streams.h \
 	mca/coll/zshard/engine/summary.c \
 	mca/coll/zshard/engine/summary.h \
 	mca/coll/zshard/engine/table.c \

@@ -1,8 +1,9 @@
 /* Keeps the promise that a send buffer is free once the post returns. */
 #include "engine/message.h"
 #include "engine/on_device.h"
+#include "engine/streams.h"
 
-/* The post waits for its own copy, whose event is also the sign that other ranks may read it. */
+/* The copy's event is also the sign that other ranks may read it. The post or its stream waits. */
 static void copy_from_device(const zs_call_t *call, zs_block_t *bucket, size_t bytes)
 {
     zs_queue_t *queue = call->task.input.queue;
@@ -12,7 +13,12 @@ static void copy_from_device(const zs_call_t *call, zs_block_t *bucket, size_t b
         zs_block_pin(bucket, queue->device);
     }
     queue->memory->start_read(call->task.input, 0, bucket->data, bytes);
-    queue->memory->finish(queue);
+    void *stream = call->copies_in_post ? zs_stream_of_thread() : ZS_NO_STREAM;
+    if (call->awaits_stream && (stream != ZS_NO_STREAM || !call->copies_in_post)) {
+        queue->memory->lead(queue, stream);
+    } else {
+        queue->memory->finish(queue);
+    }
     queue->stays = false;
 }
 
@@ -39,7 +45,8 @@ void zs_call_fill_bucket(zs_call_t *call)
         return;
     }
     zs_queue_t *queue = call->task.input.queue;
-    if (queue && zs_task_largest_input(&call->task) > ZS_SLOT_PAYLOAD &&
+    /* A copy to the host might wait for the stream, however small it is. */
+    if (queue && (call->awaits_stream || zs_task_largest_input(&call->task) > ZS_SLOT_PAYLOAD) &&
         queue->memory->has_kernels(queue)) {
         call->device_bucket = zs_devices_take(engine, queue, ZS_FOR_BUCKET, bytes);
     }

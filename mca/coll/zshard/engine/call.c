@@ -7,6 +7,7 @@
 #include "engine/progress_thread.h"
 #include "engine/repeat.h"
 #include "engine/small.h"
+#include "engine/streams.h"
 #include "engine/watchdog.h"
 
 enum {
@@ -157,7 +158,7 @@ static void submit(zs_call_t *call, zs_list_t *chores, zs_list_t *ended)
     if (call->is_repeat) {
         zs_count(team->engine, ZS_COUNT_REPEATED_GATHERS, 1);
     }
-    if (!call->is_repeat && try_guard(call)) {
+    if (!call->is_repeat && !zs_call_awaits_stream(call) && try_guard(call)) {
         go(call, chores, ended);
     } else {
         zs_vote_defer(call, chores);
@@ -397,6 +398,15 @@ void zs_call_end(zs_call_t *call, zs_status_t status, zs_list_t *ended)
     zs_list_append(ended, &call->link);
 }
 
+void zs_call_announce(zs_call_t *call)
+{
+    if (call->form != ZS_BLOCKING && call->team->engine->thread) {
+        zs_progress_thread_complete(call);
+    } else {
+        tell_program(call);
+    }
+}
+
 void zs_calls_complete(zs_list_t *ended)
 {
     for (zs_list_t *link; (link = zs_list_pop(ended));) {
@@ -417,10 +427,8 @@ void zs_calls_complete(zs_list_t *ended)
             zs_roll_call_release(call->team);
         }
         zs_journal_end(call);
-        if (call->form != ZS_BLOCKING && call->team->engine->thread) {
-            zs_progress_thread_complete(call);
-        } else {
-            tell_program(call);
+        if (!call->uses_device || !zs_streams_delay(call)) {
+            zs_call_announce(call);
         }
     }
 }

@@ -48,6 +48,9 @@ struct zs_call {
     /* See on_device.h. The task's queues count only while it uses a device. */
     bool uses_device, has_stayed, is_closing, has_told_of_device;
     zs_block_t *device_bucket, *device_chunks;
+    /* See streams.h. These too count only while it uses a device. */
+    bool awaits_stream, copies_in_post;
+    const zs_call_t *delays;
 
     bool is_repeat;
     bool is_registered; /* among the team's pending gathers */

@@ -6,6 +6,7 @@
 #include "engine/hold.h"
 #include "engine/network.h"
 #include "engine/progress_thread.h"
+#include "engine/streams.h"
 #include "engine/watchdog.h"
 
 enum {
@@ -81,6 +82,9 @@ zs_engine_t *zs_engine_create(const zs_settings_t *settings, const zs_runtime_t 
     zs_list_init(&engine->busy_teams);
     zs_list_init(&engine->holds);
     zs_guard_init(&engine->guard);
+    zs_lock_init(&engine->streams.lock);
+    zs_list_init(&engine->streams.awaiting);
+    zs_list_init(&engine->streams.delayed);
     return engine;
 }
 
@@ -130,6 +134,7 @@ void zs_engine_destroy(zs_engine_t *engine)
     zs_topology_unload(&engine->topology);
     zs_journal_close(engine);
     pthread_mutex_destroy(&engine->notices_lock);
+    zs_lock_destroy(&engine->streams.lock);
     zs_lock_destroy(&engine->guard.lock);
     zs_lock_destroy(&engine->lock);
     free(engine);
@@ -195,6 +200,9 @@ int zs_engine_progress(zs_engine_t *engine)
     bool is_background = engine->thread && zs_progress_thread_is_caller();
     zs_team_t *team;
 
+    if (atomic_load_explicit(&engine->streams.is_awaited, memory_order_relaxed)) {
+        moved |= zs_streams_progress(engine);
+    }
     if (engine->net) {
         moved |= zs_network_progress(
             engine, atomic_load_explicit(&engine->busy_count, memory_order_relaxed) > 0, now);

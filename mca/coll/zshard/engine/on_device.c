@@ -1,6 +1,7 @@
 #include "engine/on_device.h"
 
 #include "engine/message.h"
+#include "engine/streams.h"
 
 static void tell(zs_call_t *call, const zs_device_error_t *error)
 {
@@ -72,15 +73,23 @@ static void open_queues(zs_call_t *call, zs_device_t *from, zs_device_t *to,
                         zs_device_error_t *error)
 {
     zs_task_t *task = &call->task;
+    void *stream = zs_stream_of_thread();
+    zs_marks_t marks = zs_marks_take();
+    bool is_ordered = stream != ZS_NO_STREAM || marks.queue;
 
+    if (marks.error.function) {
+        *error = marks.error;
+    }
     if (from && !error->function) {
-        task->input.queue = from->memory->open_queue(from, error);
+        task->input.queue = from->memory->open_queue(from, stream, error);
     }
     if (to && !error->function) {
-        task->output.queue = to == from ? task->input.queue : to->memory->open_queue(to, error);
+        task->output.queue =
+            to == from ? task->input.queue : to->memory->open_queue(to, stream, error);
     }
     call->has_told_of_device = false;
     if (error->function) {
+        zs_marks_clear(&marks);
         close_queues(task);
         task->input.queue = task->output.queue = NULL;
         tell(call, error);
@@ -90,7 +99,13 @@ static void open_queues(zs_call_t *call, zs_device_t *from, zs_device_t *to,
     call->uses_device = true;
     call->has_stayed = false;
     call->device_bucket = call->device_chunks = NULL;
-    while (reads_early(call) && !zs_call_queues_are_due(call)) {
+    if (marks.queue) {
+        marks.queue->memory->follow(task->input.queue ? task->input.queue : task->output.queue,
+                                    marks.queue);
+    }
+    call->copies_in_post = false;
+    call->awaits_stream = is_ordered && call->form != ZS_BLOCKING && !zs_call_queues_are_due(call);
+    while (!call->awaits_stream && reads_early(call) && !zs_call_queues_are_due(call)) {
         /* Open MPI's progress could post MPI_Comm_idup's calls ahead of this one, on some ranks. */
         if (call->form == ZS_BLOCKING) {
             call->team->engine->runtime.progress();

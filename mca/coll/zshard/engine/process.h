@@ -7,6 +7,16 @@
 #include "engine/journal.h"
 #include "ucx_tl/net.h"
 
+/* See streams.h. */
+typedef struct {
+    zs_lock_t lock;         /* nests with none of the engine's others */
+    zs_list_t awaiting;     /* calls, by their `chore_link` */
+    zs_list_t delayed;      /* calls that have ended */
+    atomic_bool is_awaited; /* by any */
+    atomic_size_t delayers; /* among those awaiting */
+    unsigned polls;
+} zs_streams_t;
+
 struct zs_engine {
     zs_settings_t settings; /* with nothing left ZS_AUTO */
     zs_runtime_t runtime;
@@ -34,6 +44,7 @@ struct zs_engine {
     zs_guard_t guard;
     zs_list_t holds; /* those granted, under the guard's lock */
     atomic_bool has_holds;
+    zs_streams_t streams;
 
     zs_net_t *_Atomic net; /* NULL until it is needed */
     /* Bytes of summaries, by process: sent to it, known to be read by it, and read from it. */

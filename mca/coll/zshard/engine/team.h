@@ -5,6 +5,7 @@
  *   call.c      posts it, and finishes it
  *   guard.c     holds it while an earlier call conflicts; cycle.c ends waits that go in a circle
  *   vote.c      does what the guard decides; hold.c puts the program's own ranges there
+ *   streams.c   holds it while the program's stream has yet to reach it
  *   bucket.c    copies its input
  *   repeat.c    finds what a repeated gather need not write
  *   contact.c   lets the ranks map each other, in the team's first call
@@ -180,6 +181,8 @@ void zs_call_wake(zs_call_t *call);
 void zs_call_end(zs_call_t *call, zs_status_t status, zs_list_t *ended);
 /* Tells the program. Needs no lock to be held. */
 void zs_calls_complete(zs_list_t *ended);
+/* The last part of that. */
+void zs_call_announce(zs_call_t *call);
 
 /* bucket.c. Sets `frees_input` to whether it got one. Needs no lock to be held. */
 void zs_call_fill_bucket(zs_call_t *call);

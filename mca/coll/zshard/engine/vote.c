@@ -7,6 +7,7 @@
 #include "engine/hold.h"
 #include "engine/meeting.h"
 #include "engine/repeat.h"
+#include "engine/streams.h"
 
 /*
  * Needs the team's lock. The call's meeting is opened ahead of its header, which keeps the team
@@ -69,6 +70,10 @@ void zs_vote_defer(zs_call_t *call, zs_list_t *chores)
     call->place.wants_digests = call->is_repeat;
     call->frees_input = false;
     zs_guard_enter(&call->team->engine->guard, call, chores);
+    /* Otherwise the call has a blocker, and its chores may soon be another thread's. */
+    if (chores->previous == &call->place.chore_link) {
+        call->copies_in_post = true;
+    }
     hold(call);
 }
 
@@ -81,6 +86,10 @@ void zs_vote_do_chores(zs_list_t *chores, const zs_call_t *last, zs_list_t *ende
             zs_hold_grant(call);
             continue;
         }
+        if (call->place.chore != ZS_CHORE_COPY && zs_call_awaits_stream(call)) {
+            zs_streams_await(call, NULL);
+            continue;
+        }
         if (call->place.chore == ZS_CHORE_GO) {
             bool is_alone = team->ranks == 1;
             cast(call, false);
@@ -91,6 +100,10 @@ void zs_vote_do_chores(zs_list_t *chores, const zs_call_t *last, zs_list_t *ende
         }
         if (call->place.chore == ZS_CHORE_COPY) {
             zs_call_fill_bucket(call);
+            if (zs_call_awaits_stream(call) && call->frees_input && call->task.input.queue) {
+                zs_streams_await(call, last);
+                continue;
+            }
         } else {
             /* Another thread may have finished a call that came between the two. */
             zs_repeat_take_digests(call, call->place.follows == last ? last : NULL);

@@ -9,6 +9,9 @@
 
 enum { ZS_DEVICE_STAGE_BYTES = 512 << 10 };
 
+/* In place of a stream of the program's, any of which may be NULL. */
+#define ZS_NO_STREAM ((void *)-1)
+
 typedef struct zs_device_memory zs_device_memory_t;
 
 /* The first driver call that failed. All zeroes is none. */
@@ -44,10 +47,18 @@ typedef struct {
 struct zs_device_memory {
     /* NULL for host memory, and after an error. */
     zs_device_t *(*device_of)(uintptr_t address, zs_device_error_t *error);
-    /* Its work follows all that the program has so far queued on the default stream. */
-    zs_queue_t *(*open_queue)(zs_device_t *device, zs_device_error_t *error);
+    /* Its work follows all that the program has so far queued on `stream`, or on the default one.
+     */
+    zs_queue_t *(*open_queue)(zs_device_t *device, void *stream, zs_device_error_t *error);
+    /* It also follows all that `other` does, which this closes. Neither has had work. */
+    void (*follow)(zs_queue_t *queue, zs_queue_t *other);
     /* Whether that earlier work is done. Until then, what waits for the queue may wait for long. */
     bool (*is_due)(zs_queue_t *queue);
+    /*
+     * The queue is next due when its work so far is done. What the program then queues on `stream`
+     * follows that work, unless it is ZS_NO_STREAM.
+     */
+    void (*lead)(zs_queue_t *queue, void *stream);
     /* It is finished. */
     void (*close_queue)(zs_queue_t *queue);
 

@@ -81,7 +81,7 @@ static zs_context_t *create(CUcontext handle, zs_device_error_t *error)
         return NULL;
     }
     context->device.memory = &zs_cuda_memory;
-    context->device.ordinal = error->ordinal;
+    context->device.ordinal = context->driver_device;
     pthread_mutex_init(&context->lock, NULL);
     context->next = contexts;
     contexts = context;
@@ -176,6 +176,14 @@ zs_device_t *zs_cuda_device_of(uintptr_t address, zs_device_error_t *error)
     zs_context_t *context = handle ? find_or_create(handle, error) : context_on(ordinal, error);
     pthread_mutex_unlock(&contexts_lock);
     return context && !error->function ? &context->device : NULL;
+}
+
+zs_context_t *zs_context_of_handle(CUcontext handle, zs_device_error_t *error)
+{
+    pthread_mutex_lock(&contexts_lock);
+    zs_context_t *context = find_or_create(handle, error);
+    pthread_mutex_unlock(&contexts_lock);
+    return error->function ? NULL : context;
 }
 
 static void destroy(zs_context_t *context)

@@ -52,6 +52,8 @@ static inline void zs_context_pop(zs_device_error_t *error)
 bool zs_context_push_if_alive(zs_context_t *context, zs_device_error_t *error);
 
 zs_device_t *zs_cuda_device_of(uintptr_t address, zs_device_error_t *error);
+/* NULL after an error. */
+zs_context_t *zs_context_of_handle(CUcontext handle, zs_device_error_t *error);
 bool zs_cuda_enter(zs_device_t *device);
 void zs_cuda_leave(zs_device_t *device);
 void zs_cuda_close(void);

@@ -43,6 +43,7 @@
     X(cuPointerGetAttributes, 7000)                                                                \
     X(cuStreamCreateWithPriority, 5050)                                                            \
     X(cuStreamDestroy, 4000)                                                                       \
+    X(cuStreamGetCtx, 9020)                                                                        \
     X(cuStreamSynchronize, 2000)                                                                   \
     X(cuStreamWaitEvent, 3020)
 

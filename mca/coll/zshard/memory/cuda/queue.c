@@ -1,6 +1,6 @@
 /*
  * Orders a call's work by events. The driver's copies may return before they are done, and our
- * streams do not wait for the default one by themselves: hence the event at a queue's opening.
+ * streams do not wait for the program's by themselves: hence the event at a queue's opening.
  */
 #include "memory/cuda/queue.h"
 
@@ -17,9 +17,8 @@ static zs_cuda_queue_t *take_spare(zs_context_t *context)
     return queue ? queue : calloc(1, sizeof *queue);
 }
 
-void zs_cuda_close_queue(zs_queue_t *base)
+static void put_spare(zs_cuda_queue_t *queue)
 {
-    zs_cuda_queue_t *queue = zs_cuda_queue(base);
     zs_context_t *context = queue->context;
 
     pthread_mutex_lock(&context->lock);
@@ -28,29 +27,103 @@ void zs_cuda_close_queue(zs_queue_t *base)
     pthread_mutex_unlock(&context->lock);
 }
 
-zs_queue_t *zs_cuda_open_queue(zs_device_t *device, zs_device_error_t *error)
+static void drop_first_followed(zs_cuda_queue_t *queue)
 {
-    zs_context_t *context = zs_context_of(device);
+    zs_cuda_queue_t *first = queue->followed;
+
+    queue->followed = first->next;
+    put_spare(first);
+}
+
+static void drop_followed(zs_cuda_queue_t *queue)
+{
+    while (queue->followed) {
+        drop_first_followed(queue);
+    }
+}
+
+void zs_cuda_close_queue(zs_queue_t *base)
+{
+    drop_followed(zs_cuda_queue(base));
+    put_spare(zs_cuda_queue(base));
+}
+
+/* The stream is one of the context's. With ZS_NO_STREAM the queue follows nothing. */
+static zs_queue_t *open_in(zs_context_t *context, CUstream stream, zs_device_error_t *error)
+{
+    zs_device_t *device = &context->device;
     zs_cuda_queue_t *queue = take_spare(context);
-    error->ordinal = device->ordinal;
+
     if (!queue) {
         zs_cuda_check(error, "calloc", CUDA_ERROR_OUT_OF_MEMORY);
         return NULL;
     }
     queue->base = (zs_queue_t){device->memory, device, .error.ordinal = device->ordinal};
     queue->context = context;
-    queue->is_past_opened = false;
+    queue->is_past_opened = stream == ZS_NO_STREAM;
     if (zs_context_push(context, error)) {
-        if (queue->opened ||
-            ZS_CUDA(error, cuEventCreate, &queue->opened, CU_EVENT_DISABLE_TIMING)) {
-            ZS_CUDA(error, cuEventRecord, queue->opened, CU_STREAM_LEGACY);
+        if ((queue->opened ||
+             ZS_CUDA(error, cuEventCreate, &queue->opened, CU_EVENT_DISABLE_TIMING)) &&
+            !queue->is_past_opened) {
+            ZS_CUDA(error, cuEventRecord, queue->opened, stream);
         }
         zs_context_pop(error);
     }
     if (error->function) {
-        zs_cuda_close_queue(&queue->base);
+        put_spare(queue);
     }
     return error->function ? NULL : &queue->base;
+}
+
+/* A default stream is that of the buffer's context. NULL after an error. */
+static zs_context_t *context_of_stream(zs_context_t *context, CUstream stream,
+                                       zs_device_error_t *error)
+{
+    CUcontext handle = context->handle;
+
+    if (stream && stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD &&
+        zs_context_push(context, error)) {
+        ZS_CUDA(error, cuStreamGetCtx, stream, &handle);
+        zs_context_pop(error);
+    }
+    if (error->function) {
+        return NULL;
+    }
+    return handle == context->handle ? context : zs_context_of_handle(handle, error);
+}
+
+zs_queue_t *zs_cuda_open_queue(zs_device_t *device, void *stream, zs_device_error_t *error)
+{
+    zs_context_t *context = zs_context_of(device);
+    CUstream handle = stream == ZS_NO_STREAM ? CU_STREAM_LEGACY : stream;
+
+    error->ordinal = device->ordinal;
+    zs_context_t *owner = context_of_stream(context, handle, error);
+    zs_queue_t *in_owner = owner ? open_in(owner, handle, error) : NULL;
+    if (!in_owner || owner == context) {
+        return in_owner;
+    }
+    /* An event can be recorded only in its own context, but awaited from any. */
+    zs_queue_t *queue = open_in(context, ZS_NO_STREAM, error);
+    if (queue) {
+        zs_cuda_follow(queue, in_owner);
+    } else {
+        zs_cuda_close_queue(in_owner);
+    }
+    return queue;
+}
+
+void zs_cuda_follow(zs_queue_t *base, zs_queue_t *other)
+{
+    zs_cuda_queue_t **end = &zs_cuda_queue(base)->followed;
+    zs_cuda_queue_t *first = zs_cuda_queue(other);
+
+    while (*end) {
+        end = &(*end)->next;
+    }
+    *end = first;
+    first->next = first->followed;
+    first->followed = NULL;
 }
 
 static bool is_complete(zs_cuda_queue_t *queue, CUevent event)
@@ -61,16 +134,42 @@ static bool is_complete(zs_cuda_queue_t *queue, CUevent event)
            zs_cuda_check(&queue->base.error, "cuEventQuery", result);
 }
 
+static bool is_past_all(const zs_cuda_queue_t *queue)
+{
+    return queue->is_past_opened && !queue->followed;
+}
+
 bool zs_cuda_is_due(zs_queue_t *base)
 {
     zs_cuda_queue_t *queue = zs_cuda_queue(base);
 
-    if (!queue->is_past_opened && zs_queue_is_sound(queue) &&
+    if (!is_past_all(queue) && zs_queue_is_sound(queue) &&
         zs_context_push(queue->context, &base->error)) {
-        queue->is_past_opened = is_complete(queue, queue->opened);
+        queue->is_past_opened = queue->is_past_opened || is_complete(queue, queue->opened);
+        while (queue->followed &&
+               (queue->followed->is_past_opened || is_complete(queue, queue->followed->opened))) {
+            drop_first_followed(queue);
+        }
         zs_context_pop(&base->error);
     }
-    return queue->is_past_opened || !zs_queue_is_sound(queue);
+    return is_past_all(queue) || !zs_queue_is_sound(queue);
+}
+
+void zs_cuda_lead(zs_queue_t *base, void *stream)
+{
+    zs_cuda_queue_t *queue = zs_cuda_queue(base);
+
+    if (!zs_queue_enter(queue)) {
+        return;
+    }
+    /* Now, since a mark that finishing had to make could land behind the program's later work. */
+    zs_queue_mark(queue);
+    queue->is_past_opened = false;
+    if (ZS_QUEUE(queue, cuEventRecord, queue->opened, queue->stream->handle) &&
+        stream != ZS_NO_STREAM) {
+        (void)ZS_QUEUE(queue, cuStreamWaitEvent, stream, queue->opened, 0);
+    }
+    zs_queue_leave(queue);
 }
 
 void zs_queues_destroy(zs_context_t *context, bool is_current)
@@ -85,6 +184,14 @@ void zs_queues_destroy(zs_context_t *context, bool is_current)
     }
 }
 
+static void wait_in_stream(zs_cuda_queue_t *queue, const zs_cuda_queue_t *earlier)
+{
+    if (!earlier->is_past_opened) {
+        queue->stream->has_unmarked_work =
+            ZS_QUEUE(queue, cuStreamWaitEvent, queue->stream->handle, earlier->opened, 0);
+    }
+}
+
 bool zs_queue_enter(zs_cuda_queue_t *queue)
 {
     if (!zs_queue_is_sound(queue) || !zs_context_push(queue->context, &queue->base.error)) {
@@ -92,9 +199,11 @@ bool zs_queue_enter(zs_cuda_queue_t *queue)
     }
     if (!queue->stream) {
         queue->stream = zs_stream_borrow(queue->context, &queue->base.error);
-        if (queue->stream && !queue->is_past_opened) {
-            queue->stream->has_unmarked_work =
-                ZS_QUEUE(queue, cuStreamWaitEvent, queue->stream->handle, queue->opened, 0);
+        if (queue->stream) {
+            wait_in_stream(queue, queue);
+            for (const zs_cuda_queue_t *other = queue->followed; other; other = other->next) {
+                wait_in_stream(queue, other);
+            }
         }
     }
     if (!zs_queue_is_sound(queue)) {
@@ -184,7 +293,7 @@ void zs_cuda_finish(zs_queue_t *base)
 {
     zs_cuda_queue_t *queue = zs_cuda_queue(base);
 
-    if (!queue->stream && queue->is_past_opened) {
+    if (!queue->stream && is_past_all(queue)) {
         return;
     }
     if (zs_queue_enter(queue)) {
@@ -199,4 +308,5 @@ void zs_cuda_finish(zs_queue_t *base)
     }
     queue->stream = NULL;
     queue->is_past_opened = true;
+    drop_followed(queue);
 }

@@ -7,8 +7,10 @@
 typedef struct zs_cuda_queue {
     zs_queue_t base;
     zs_context_t *context;
-    CUevent opened;      /* in the default stream */
+    CUevent opened;      /* in the program's stream, or after a lead in the queue's own */
     bool is_past_opened; /* as the host has seen */
+    struct zs_cuda_queue
+        *followed;       /* by their `next`; the host has yet to see their `opened` pass */
     zs_stream_t *stream; /* NULL while there is no work */
     struct zs_cuda_queue *next;
 } zs_cuda_queue_t;
@@ -48,7 +50,9 @@ void zs_launch_move(zs_cuda_queue_t *queue, zs_move_t move, zs_buffer_t buffer, 
                     uintptr_t packed, size_t bytes);
 
 /* The table's entries, from queue.c, transfer.c, launch.c and allocation.c. */
-zs_queue_t *zs_cuda_open_queue(zs_device_t *device, zs_device_error_t *error);
+zs_queue_t *zs_cuda_open_queue(zs_device_t *device, void *stream, zs_device_error_t *error);
+void zs_cuda_follow(zs_queue_t *base, zs_queue_t *other);
+void zs_cuda_lead(zs_queue_t *base, void *stream);
 bool zs_cuda_is_due(zs_queue_t *base);
 void zs_cuda_close_queue(zs_queue_t *base);
 uint64_t zs_cuda_mark(zs_queue_t *base);

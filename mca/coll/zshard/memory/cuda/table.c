@@ -2,7 +2,9 @@
 
 const zs_device_memory_t zs_cuda_memory = {.device_of = zs_cuda_device_of,
                                            .open_queue = zs_cuda_open_queue,
+                                           .follow = zs_cuda_follow,
                                            .is_due = zs_cuda_is_due,
+                                           .lead = zs_cuda_lead,
                                            .close_queue = zs_cuda_close_queue,
                                            .read = zs_cuda_read,
                                            .start_read = zs_cuda_start_read,

@@ -1,0 +1,167 @@
+#include "engine/streams.h"
+
+#include "engine/on_device.h"
+
+/* One stream's calls fall due in order, and each look is a call of the driver. */
+enum { POLLS_PER_FULL_LOOK = 16 };
+
+static _Thread_local void *own_stream = ZS_NO_STREAM;
+static _Thread_local zs_marks_t marks_of_post;
+
+void zs_stream_set(void *stream)
+{
+    own_stream = stream;
+}
+
+void *zs_stream_of_thread(void)
+{
+    return own_stream;
+}
+
+void zs_marks_add(const zs_engine_t *engine, zs_marks_t *marks, const void *address)
+{
+    const zs_device_memory_t *memory = engine->settings.device_memory;
+    zs_device_error_t error = {.ordinal = -1};
+    zs_device_t *device = memory ? memory->device_of((uintptr_t)address, &error) : NULL;
+    zs_queue_t *queue = device ? memory->open_queue(device, own_stream, &error) : NULL;
+
+    if (queue && marks->queue) {
+        memory->follow(queue, marks->queue);
+    }
+    marks->queue = queue ? queue : marks->queue;
+    if (error.function && !marks->error.function) {
+        marks->error = error;
+    }
+}
+
+void zs_marks_clear(zs_marks_t *marks)
+{
+    if (marks->queue) {
+        marks->queue->memory->close_queue(marks->queue);
+    }
+    *marks = (zs_marks_t){0};
+}
+
+zs_marks_t zs_marks_take(void)
+{
+    zs_marks_t marks = marks_of_post;
+
+    marks_of_post = (zs_marks_t){0};
+    return marks;
+}
+
+void zs_call_post_after(zs_call_t *call, zs_marks_t *marks)
+{
+    marks_of_post = *marks;
+    *marks = (zs_marks_t){0};
+    zs_call_post(call);
+    zs_marks_clear(&marks_of_post);
+}
+
+static zs_call_t *awaiting_at(zs_list_t *link)
+{
+    return ZS_CONTAINER(link, zs_call_t, place.chore_link);
+}
+
+void zs_streams_await(zs_call_t *call, const zs_call_t *writer)
+{
+    zs_streams_t *streams = &call->team->engine->streams;
+
+    zs_lock(&streams->lock);
+    call->delays = writer;
+    zs_list_append(&streams->awaiting, &call->place.chore_link);
+    streams->is_awaited = true;
+    streams->delayers += writer != NULL;
+    zs_unlock(&streams->lock);
+}
+
+/* Needs the lock. */
+static bool is_delayed(zs_streams_t *streams, const zs_call_t *writer)
+{
+    ZS_LIST_EACH (link, &streams->awaiting) {
+        if (awaiting_at(link)->delays == writer) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool zs_streams_delay(zs_call_t *call)
+{
+    zs_streams_t *streams = &call->team->engine->streams;
+
+    if (streams->delayers == 0) {
+        return false;
+    }
+    zs_lock(&streams->lock);
+    bool delays = is_delayed(streams, call);
+    if (delays) {
+        /* A blocking call's thread must not take it for one that has a step to make. */
+        atomic_store_explicit(&call->state, ZS_CALL_WAITING, memory_order_relaxed);
+        zs_list_append(&streams->delayed, &call->link);
+    }
+    zs_unlock(&streams->lock);
+    return delays;
+}
+
+static void take_due(zs_streams_t *streams, zs_list_t *due, zs_list_t *writers)
+{
+    zs_lock(&streams->lock);
+    bool looks_at_all = ++streams->polls % POLLS_PER_FULL_LOOK == 0;
+    ZS_LIST_EACH (link, &streams->awaiting) {
+        if (zs_call_queues_are_due(awaiting_at(link))) {
+            zs_list_remove(link);
+            zs_list_append(due, link);
+            streams->delayers -= awaiting_at(link)->delays != NULL;
+        } else if (!looks_at_all) {
+            break;
+        }
+    }
+    streams->is_awaited = !zs_list_is_empty(&streams->awaiting);
+    if (!zs_list_is_empty(due)) {
+        ZS_LIST_EACH (link, &streams->delayed) {
+            if (!is_delayed(streams, ZS_CONTAINER(link, zs_call_t, link))) {
+                zs_list_remove(link);
+                zs_list_append(writers, link);
+            }
+        }
+    }
+    zs_unlock(&streams->lock);
+}
+
+static void resume(zs_call_t *call)
+{
+    zs_list_t chores;
+    zs_list_t ended;
+
+    zs_list_init(&chores);
+    zs_list_init(&ended);
+    call->awaits_stream = false;
+    if (call->place.chore == ZS_CHORE_COPY) {
+        call->task.input.queue->memory->finish(call->task.input.queue);
+        zs_guard_chore_done(&call->team->engine->guard, call, &chores);
+    } else {
+        zs_list_append(&chores, &call->place.chore_link);
+    }
+    zs_vote_do_chores(&chores, NULL, &ended);
+    zs_calls_complete(&ended);
+}
+
+bool zs_streams_progress(zs_engine_t *engine)
+{
+    zs_list_t due;
+    zs_list_t writers;
+
+    zs_list_init(&due);
+    zs_list_init(&writers);
+    take_due(&engine->streams, &due, &writers);
+
+    bool moved = !zs_list_is_empty(&due);
+    for (zs_list_t *link; (link = zs_list_pop(&due));) {
+        resume(awaiting_at(link));
+    }
+    for (zs_list_t *link; (link = zs_list_pop(&writers));) {
+        zs_call_announce(ZS_CONTAINER(link, zs_call_t, link));
+    }
+    return moved;
+}
