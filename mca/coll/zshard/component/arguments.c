@@ -178,7 +178,9 @@ static void divide_quads(const zs_user_op_t *user, void *totals, size_t count, i
 static void refuse_operation(zs_arguments_t *arguments)
 {
     arguments->call.task.reduction.element_bytes = 1;
-    arguments->call.fault = arguments->call.task.bytes > 0 ? ZS_ERR_OP : arguments->call.fault;
+    if (arguments->call.fault == ZS_OK && arguments->call.task.bytes > 0) {
+        arguments->call.fault = ZS_ERR_OP;
+    }
 }
 
 /*

@@ -9,7 +9,7 @@
 #include "component/request.h"
 #include "component/tensors.h"
 #include "engine/describe.h"
-#include "engine/team.h"
+#include "engine/streams.h"
 
 typedef struct MPIX_Zshard_reducer_s {
     size_t bucket_bytes;
@@ -24,6 +24,7 @@ typedef struct MPIX_Zshard_reducer_s {
     int count, capacity;
     size_t bytes;
     zs_request_t *first, *last;
+    zs_marks_t marks;
 
     _Atomic double added_at; /* 0 while the bucket is empty */
     double reported_add;     /* this and the link are under the lock of `reducers` */
@@ -134,7 +135,7 @@ static void start_bucket(reducer_t *reducer)
     zs_describe_tensors(&first->arguments, &tensors, reducer->module->team);
     zs_describe_operation(&first->arguments, reducer->type, reducer->op);
     first->before_completion = complete_followers;
-    zs_call_post(&first->arguments.call);
+    zs_call_post_after(&first->arguments.call, &reducer->marks);
 }
 
 static bool make_room(reducer_t *reducer)
@@ -163,6 +164,9 @@ static void append(reducer_t *reducer, zs_request_t *request, void *tensor, MPI_
     reducer->counts[reducer->count++] = count;
     reducer->bytes += (size_t)count * zs_datatype_size(reducer->type);
     reducer->added_at = zs_ompi_runtime.clock(false);
+    if (count > 0) {
+        zs_marks_add(zs_process_engine, &reducer->marks, tensor);
+    }
 }
 
 int zs_reducer_add(MPIX_Zshard_reducer reducer, void *tensor, MPI_Count count, MPI_Request *handle)
@@ -196,6 +200,7 @@ static void destroy(reducer_t *reducer)
     pthread_mutex_lock(&reducers.lock);
     zs_list_remove(&reducer->link);
     pthread_mutex_unlock(&reducers.lock);
+    zs_marks_clear(&reducer->marks);
     pthread_mutex_destroy(&reducer->lock);
     free(reducer->tensors);
     free(reducer->counts);

@@ -335,7 +335,7 @@ static void read_networks(zs_team_t *team)
         return;
     }
     say_why(
-        team, rank, "cannot use the network",
+        team, true, rank, "cannot use the network",
         "Let UCX_TLS and UCX_NET_DEVICES allow one that joins the ranks, or run without zshard.");
     fail(team);
 }

@@ -1,12 +1,10 @@
 #include "engine/hold.h"
 
+#include <math.h>
 #include <stdlib.h>
-#include <time.h>
 
 #include "engine/describe.h"
 #include "engine/team.h"
-
-enum { SPINS_PER_PROGRESS = 64, SPINS_BEFORE_NAP = 4096, NAP_NANOSECONDS = 50000 };
 
 struct zs_hold {
     zs_call_t call;
@@ -21,21 +19,10 @@ void zs_hold_grant(zs_call_t *call)
     atomic_store_explicit(&call->state, ZS_CALL_RUNNABLE, memory_order_release);
 }
 
-/* It may be another thread's work that this waits for, which needs the core more. */
-static void await_grant(const zs_call_t *call)
+static bool is_granted(void *call)
 {
-    zs_engine_t *engine = call->team->engine;
-
-    for (unsigned idle = 0;
-         atomic_load_explicit(&call->state, memory_order_acquire) != ZS_CALL_RUNNABLE;) {
-        idle = zs_engine_progress(engine) ? 0 : (unsigned)zs_min(idle + 1, SPINS_BEFORE_NAP);
-        if (idle > 0 && (engine->crowded || idle == SPINS_BEFORE_NAP)) {
-            engine->runtime.progress();
-            nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
-        } else if (idle % SPINS_PER_PROGRESS == SPINS_PER_PROGRESS - 1) {
-            engine->runtime.progress();
-        }
-    }
+    return atomic_load_explicit(&((zs_call_t *)call)->state, memory_order_acquire) ==
+           ZS_CALL_RUNNABLE;
 }
 
 static void do_chores(zs_list_t *chores)
@@ -74,7 +61,7 @@ zs_hold_t *zs_hold_take(zs_engine_t *engine, zs_layout_t *ranges)
     zs_list_init(&chores);
     zs_guard_enter(&engine->guard, call, &chores);
     do_chores(&chores);
-    await_grant(call);
+    zs_engine_await(engine, &(zs_wait_t){is_granted, call, INFINITY, true});
 
     zs_lock(&engine->guard.lock);
     hold->granted_at = engine->runtime.clock(false);
