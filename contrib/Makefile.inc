@@ -28,6 +28,12 @@ else
 contrib_bench_zshard_bench_SOURCES += contrib/bench/gpu_absent.c
 endif
 
+noinst_PROGRAMS += contrib/bench/coalesced
+contrib_bench_coalesced_SOURCES = contrib/bench/coalesced.c
+contrib_bench_coalesced_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS)
+contrib_bench_coalesced_LDFLAGS = -no-install
+contrib_bench_coalesced_LDADD = libzshard.la $(MPI_LIBS)
+
 noinst_PROGRAMS += contrib/examples/zero-train
 contrib_examples_zero_train_SOURCES = \
 	contrib/examples/corpus.c \

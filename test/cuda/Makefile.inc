@@ -1,5 +1,6 @@
 # These add device memory, and cases of their own, to the program of test/mpi.
 cuda_tests = \
+	test/cuda/api.test \
 	test/cuda/collectives.test \
 	test/cuda/failures.test \
 	test/cuda/fallbacks.test \

@@ -275,6 +275,50 @@ CASE(own_stream, a_chain_copies_its_input_before_the_program_can_reuse_it, ON_ST
     stream_end(stream);
 }
 
+/* The bucket starts under another stream than the one that is still to write its first tensor. */
+CASE(own_stream, a_reducer_follows_the_stream_of_each_tensor, ON_ANY_RANKS)
+{
+    CUstream streams[] = {stream_create(), stream_create()};
+    int *ints = memory_allocate(&on_own_device, 4 * sizeof(int));
+    MPIX_Zshard_reducer reducer;
+    MPI_Request requests[2];
+
+    write_int(&ints[0], 5);
+    write_int(&ints[1], 0);
+    write_int(&ints[3], 1);
+    MPIX_Zshard_reducer_create(KIB, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &reducer);
+    CHECK(stand_in->hold(streams[0]) == CUDA_SUCCESS);
+    copy_in(streams[0], &ints[1], &ints[0], sizeof(int));
+    for (int i = 0; i < 2; i++) {
+        MPIX_Zshard_set_stream(streams[i]);
+        MPIX_Zshard_reducer_add(reducer, &ints[1 + 2 * i], 1, &requests[i]);
+    }
+    MPIX_Zshard_reducer_free(&reducer);
+    linger(MPI_COMM_WORLD);
+    stand_in->release();
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    CHECK(read_int(&ints[1]) == 5 * world_size && read_int(&ints[3]) == world_size);
+    memory_free(ints);
+    stream_end(streams[0]);
+    stream_end(streams[1]);
+}
+
+CASE(other_streams, a_list_on_the_host_and_a_device_fails_on_all_ranks, ON_STAND_IN)
+{
+    MPI_Comm comm = errors_communicator("model");
+    int on_host[2][MAX_RANKS] = {0};
+    int *ints = memory_allocate(&on_own_device, sizeof(on_host));
+    void *buffers[] = {on_host[0], world_rank == 1 ? ints : on_host[1]};
+
+    messages_begin();
+    CHECK(MPIX_Zshard_allgather_coalesced(2, NULL, buffers, (MPI_Count[]){1, 1}, MPI_INT, comm,
+                                          NULL) == MPI_ERR_BUFFER);
+    messages_end();
+    CHECK_PRINTED(1, "tensors 0 and 1 are not both on the host, or both on one device");
+    memory_free(ints);
+    MPI_Comm_free(&comm);
+}
+
 static void *set_stream(void *stream)
 {
     MPIX_Zshard_set_stream(stream);

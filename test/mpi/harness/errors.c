@@ -20,7 +20,24 @@ MPI_Comm errors_communicator(const char *name)
     MPI_Comm_create_errhandler(count_error, &handler);
     MPI_Comm_set_errhandler(comm, handler);
     MPI_Errhandler_free(&handler);
+    handler_calls = 0;
     return comm;
+}
+
+int errors_class(int code)
+{
+    int class;
+
+    MPI_Error_class(code, &class);
+    return class;
+}
+
+int errors_take_count(void)
+{
+    int count = handler_calls;
+
+    handler_calls = 0;
+    return count;
 }
 
 int errors_run(struct call *call)

@@ -17,3 +17,22 @@ EXTRA_DIST += mca/coll/zshard/api/libzshard.map
 
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = zshard.pc
+
+dist_man_MANS += \
+	mca/coll/zshard/api/man/MPIX_Zshard_allgather_coalesced.3 \
+	mca/coll/zshard/api/man/MPIX_Zshard_bcast.3 \
+	mca/coll/zshard/api/man/MPIX_Zshard_bcast_coalesced.3 \
+	mca/coll/zshard/api/man/MPIX_Zshard_datatype.3 \
+	mca/coll/zshard/api/man/MPIX_Zshard_guard_hold.3 \
+	mca/coll/zshard/api/man/MPIX_Zshard_guard_release.3 \
+	mca/coll/zshard/api/man/MPIX_Zshard_last_error.3 \
+	mca/coll/zshard/api/man/MPIX_Zshard_op.3 \
+	mca/coll/zshard/api/man/MPIX_Zshard_reduce_scatter_coalesced.3 \
+	mca/coll/zshard/api/man/MPIX_Zshard_reducer_add.3 \
+	mca/coll/zshard/api/man/MPIX_Zshard_reducer_create.3 \
+	mca/coll/zshard/api/man/MPIX_Zshard_reducer_flush.3 \
+	mca/coll/zshard/api/man/MPIX_Zshard_reducer_free.3 \
+	mca/coll/zshard/api/man/MPIX_Zshard_serves.3 \
+	mca/coll/zshard/api/man/MPIX_Zshard_set_stream.3 \
+	mca/coll/zshard/api/man/MPIX_Zshard_wait_for.3 \
+	mca/coll/zshard/api/man/zshard.3
