@@ -258,7 +258,10 @@ static void run_all(struct recipe recipe)
             recipe.is_blocking = nth % 2;
             recipe.placing = nth / 2;
             recipe.seed++;
-            run(recipe);
+            /* The inputs would then lie in two places. */
+            if (recipe.placing != SOME_IN_PLACE || strcmp(memory_chosen(), "mixed") != 0) {
+                run(recipe);
+            }
         }
     }
 }
