@@ -102,6 +102,18 @@ needs_hosts() {
         skip "cannot make test hosts, which need root, namespaces and iproute2"
 }
 
+# needs_memory GIB
+needs_memory() {
+    local file available
+    available=$(($(awk '/^MemAvailable:/ { print $2 }' /proc/meminfo) * 1024))
+    for file in /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes; do
+        if [[ -r $file && $(<"$file") =~ ^[0-9]+$ ]] && (($(<"$file") < available)); then
+            available=$(<"$file")
+        fi
+    done
+    ((available >= $1 << 30)) || skip "needs $1 GiB of free memory"
+}
+
 needs_pml_ucx() {
     "$OMPI_INFO" --parsable | grep '^mca:pml:ucx:' >/dev/null || skip "Open MPI has no pml/ucx"
 }
