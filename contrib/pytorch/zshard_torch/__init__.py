@@ -1,0 +1,18 @@
+"""The torch.distributed backend "zshard". Importing this package registers it.
+
+Import it before anything starts MPI, run the program with mpirun, and call
+`torch.distributed.init_process_group("zshard")`.
+"""
+
+import torch.distributed as dist
+
+from . import _library, _rendezvous
+from ._group import ProcessGroupZshard
+
+__all__ = ["ProcessGroupZshard"]
+
+_library.select_component()
+_rendezvous.register()
+dist.Backend.register_backend(
+    "zshard", ProcessGroupZshard, extended_api=True, devices=["cpu", "cuda"]
+)

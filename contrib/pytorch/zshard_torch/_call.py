@@ -1,0 +1,207 @@
+"""One call of the program: its MPI requests, and the tensors that they use."""
+
+import math
+import threading
+import time
+from ctypes import byref, c_int, c_void_p
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+from torch.distributed import DistBackendError
+
+from . import _mpi
+from ._communicator import Communicator
+
+# Python handles signals only between C calls.
+SLICE = 0.1
+
+_PLAIN_DISPATCH = Tensor.__torch_dispatch__
+_Self = TypeVar("_Self", bound="Call")
+
+
+class Call:
+    """Post within a `with` block. Afterwards any thread may advance it."""
+
+    is_collective = True
+
+    def __init__(self, comm: Communicator, name: str) -> None:
+        if comm.is_closed:
+            raise DistBackendError(f"zshard: {name} on {comm.name}, which has been destroyed.")
+        if comm.pending:
+            comm.reap()
+        self.comm = comm
+        self.name = name
+        self.error: str | None = None
+        self.is_done = False
+        self.is_overdue = False
+        self.earlier: list[Call] = []
+        self.kept: list[object] = []
+        self._requests: list[Any] = []
+        self._copies: list[tuple[Tensor, Tensor]] = []
+        self._stream: torch.cuda.Stream | None = None
+        self._lock = threading.Lock()
+
+    def __enter__(self: _Self) -> _Self:
+        return self
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        if kind is not None:
+            self._copies.clear()
+        if kind is None or self._requests:
+            self._requests.reverse()
+            self.comm.pending[self] = None
+
+    def device_for(self, tensor: Tensor) -> torch.device:
+        """Where MPI is to see the tensor's data."""
+        if tensor.layout is not torch.strided or not (tensor.is_cpu or tensor.is_cuda):
+            raise TypeError(
+                f"zshard: {self.name} takes dense CPU and CUDA tensors, not one with layout "
+                f"{tensor.layout} on {tensor.device}."
+            )
+        if tensor.is_cuda and self._stream is None:
+            self._stream = torch.cuda.current_stream(tensor.device)
+        return tensor.device
+
+    def is_usable(self, tensor: Tensor) -> bool:
+        """Whether MPI can work on the tensor's own memory."""
+        if not (
+            self.device_for(tensor) == tensor.device
+            and tensor.is_contiguous()
+            and type(tensor).__torch_dispatch__ is _PLAIN_DISPATCH
+            and not (tensor.is_conj() or tensor.is_neg())
+        ):
+            return False
+        # FSDP frees parameters by shrinking their storage.
+        if tensor.nbytes > tensor.untyped_storage().nbytes():
+            raise ValueError(f"zshard: {self.name} got a tensor whose storage has been freed.")
+        return True
+
+    def scratch(self, like: Tensor, count: int, dtype: torch.dtype | None = None) -> Tensor:
+        buffer = torch.empty(count, dtype=dtype or like.dtype, device=self.device_for(like))
+        self.kept.append(buffer)
+        return buffer
+
+    def copy_of(self, tensor: Tensor, dtype: torch.dtype | None = None) -> Tensor:
+        buffer = self.scratch(tensor, tensor.numel(), dtype)
+        buffer.view(tensor.shape).copy_(tensor.detach())
+        return buffer
+
+    def deliver(self, buffer: Tensor, tensor: Tensor) -> None:
+        """Has the buffer copied to the tensor when the call completes."""
+        # As in other backends, a collective does not count as a change for autograd.
+        self._copies.append((buffer.view(tensor.shape), tensor.data))
+
+    def _borrow(self, tensor: Tensor) -> Tensor:
+        # An alias holds the memory even if the program assigns to tensor.data.
+        alias = tensor.data
+        self.kept.append(alias)
+        return alias
+
+    def source(self, tensor: Tensor, dtype: torch.dtype | None = None) -> Tensor:
+        if self.is_usable(tensor) and dtype in (None, tensor.dtype):
+            return self._borrow(tensor)
+        return self.copy_of(tensor, dtype)
+
+    def target(
+        self, tensor: Tensor, dtype: torch.dtype | None = None, load: bool = False
+    ) -> Tensor:
+        if self.is_usable(tensor) and dtype in (None, tensor.dtype):
+            return self._borrow(tensor)
+        buffer = (
+            self.copy_of(tensor, dtype) if load else self.scratch(tensor, tensor.numel(), dtype)
+        )
+        self.deliver(buffer, tensor)
+        return buffer
+
+    def post(self, function: _mpi.Function, *arguments: object) -> None:
+        """Adds the last two arguments, the communicator and the request."""
+        request = byref(c_void_p())
+        if self._stream is None:
+            code = function(*arguments, self.comm.handle, request)
+        else:
+            _mpi.check(_mpi.set_stream(self._stream.cuda_stream))
+            code = function(*arguments, self.comm.handle, request)
+            _mpi.set_stream(_mpi.NO_STREAM)
+        if code:
+            raise DistBackendError(self.explain(code))
+        self._requests.append(request)
+
+    def explain(self, code: int) -> str:
+        return self.comm.explain(code)
+
+    def _await(self, request: Any, seconds: float) -> bool:
+        flag = c_int()
+        code = _mpi.wait_for(request, seconds, byref(flag))
+        if code:
+            self.error = self.error or self.explain(code)
+        return bool(code or flag.value)
+
+    def advance(self, seconds: float) -> bool:
+        """Whether the call is done, after waiting that long for each of its parts."""
+        if self.is_done:
+            return True
+        if not self._lock.acquire(timeout=seconds):
+            return False
+        try:
+            while self.earlier:
+                call = self.earlier[-1]
+                if not call.advance(seconds):
+                    return False
+                self.error = self.error or call.take_error()
+                self.earlier.pop()
+            while self._requests:
+                if not self._await(self._requests[-1], seconds):
+                    return False
+                self._requests.pop()
+            if not self.is_done:
+                self._finish()
+            return True
+        finally:
+            self._lock.release()
+
+    def _finish(self) -> None:
+        if self._copies and self.error is None:
+            try:
+                self._copy_back()
+            except RuntimeError as error:  # it belongs to this call's waiter, not to a reaper
+                self.error = f"zshard: {self.name} cannot write its output: {error}"
+        self._copies.clear()
+        self.kept.clear()
+        self.is_done = True
+        if self.error is None:
+            self.comm.pending.pop(self, None)
+
+    def _copy_back(self) -> None:
+        # This may be another thread than the caller's, whose tensors may be inference tensors.
+        with torch.inference_mode():
+            if self._stream is None:
+                for buffer, tensor in self._copies:
+                    tensor.copy_(buffer)
+                return
+            with torch.cuda.stream(self._stream):
+                for buffer, tensor in self._copies:
+                    tensor.copy_(buffer)
+            self._stream.synchronize()
+
+    def take_error(self) -> str | None:
+        """The error of a finished call, unless somebody has seen it."""
+        return self.error if self.comm.pending.pop(self, True) is None else None
+
+    def wait(self, timeout: float = math.inf) -> None:
+        if not self.advance(min(SLICE, timeout)):
+            deadline = time.monotonic() + timeout - SLICE
+            while not self.advance(max(0.0, min(SLICE, deadline - time.monotonic()))):
+                if time.monotonic() >= deadline:
+                    raise self.overdue(timeout)
+        if self.error is not None:
+            self.take_error()
+            raise DistBackendError(self.error)
+
+    def overdue(self, timeout: float) -> Exception:
+        self.is_overdue = True
+        return DistBackendError(
+            f"zshard: {self.name} on {self.comm.name} timed out after {timeout:g} s on its rank "
+            f"{self.comm.rank}. The call is still pending, and may yet write its output. Set "
+            "coll_zshard_warn_after below the timeout to learn who is missing from a collective."
+        )

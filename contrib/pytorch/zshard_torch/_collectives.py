@@ -1,0 +1,254 @@
+"""The collectives that zshard serves. All are nonblocking, so that a wait can time out."""
+
+from collections.abc import Sequence
+from ctypes import c_int, c_longlong, c_void_p
+from itertools import accumulate
+
+import torch
+from torch import Tensor
+
+from . import _mpi, _types
+from ._call import Call
+from ._communicator import Communicator
+from ._mpi import IN_PLACE, INT_MAX, array
+from ._types import Op
+
+
+def _overlap(a: Tensor, b: Tensor) -> bool:
+    return a.data_ptr() < b.data_ptr() + b.nbytes and b.data_ptr() < a.data_ptr() + a.nbytes
+
+
+def _check_shard(call: Call, shard: Tensor, whole: Tensor, shards: int) -> None:
+    if shard.dtype != whole.dtype or shard.numel() * shards != whole.numel():
+        raise ValueError(
+            f"zshard: {call.name} needs {shards} x {shard.numel()} elements of {shard.dtype}, "
+            f"but got {whole.numel()} of {whole.dtype}."
+        )
+
+
+def _check_list(call: Call, shard: Tensor, shards: Sequence[Tensor]) -> None:
+    if len(shards) != call.comm.size or any(other.dtype != shard.dtype for other in shards):
+        raise ValueError(f"zshard: {call.name} needs a tensor of {shard.dtype} for each rank.")
+    _check_shard(call, shard, shards[call.comm.rank], 1)
+
+
+def _join(call: Call, tensors: Sequence[Tensor], dtype: torch.dtype) -> tuple[Tensor, list[Tensor]]:
+    """An unfilled buffer for all the tensors, and its piece for each."""
+    counts = [tensor.numel() for tensor in tensors]
+    flat = call.scratch(tensors[0], sum(counts), dtype)
+    return flat, list(flat.split_with_sizes(counts))
+
+
+def _fill(pieces: Sequence[Tensor], tensors: Sequence[Tensor]) -> None:
+    for piece, tensor in zip(pieces, tensors, strict=True):
+        piece.view(tensor.shape).copy_(tensor.detach())
+
+
+def _adjacent(call: Call, tensors: Sequence[Tensor]) -> Tensor | None:
+    """One tensor over all, if they are consecutive chunks of one, as FSDP and DeepSpeed pass."""
+    first = tensors[0]
+    end = first.data_ptr() if call.is_usable(first) else None
+    for tensor in tensors:
+        if end is None or not call.is_usable(tensor) or tensor.data_ptr() != end:
+            return None
+        end += tensor.nbytes
+    storage = first.untyped_storage()
+    if end is None or end > storage.data_ptr() + storage.nbytes():
+        return None
+    return call.source(first.data.as_strided([sum(tensor.numel() for tensor in tensors)], [1]))
+
+
+def _scale(buffer: Tensor, op: Op) -> Tensor:
+    return buffer if op.factor is None else buffer.mul_(op.factor)
+
+
+def _by_dtype(tensors: Sequence[Tensor]) -> dict[torch.dtype, list[int]]:
+    indices: dict[torch.dtype, list[int]] = {}
+    for index, tensor in enumerate(tensors):
+        indices.setdefault(tensor.dtype, []).append(index)
+    return indices
+
+
+def barrier(comm: Communicator) -> Call:
+    with Call(comm, "barrier") as call:
+        call.earlier = comm.collectives()
+        call.post(_mpi.ibarrier)
+    return call
+
+
+def _post_broadcast(call: Call, buffer: Tensor, root: int) -> None:
+    with _types.countable(buffer.numel(), buffer.dtype) as (count, datatype):
+        call.post(_mpi.ibcast, buffer.data_ptr(), count, datatype, root)
+
+
+def broadcast(comm: Communicator, tensor: Tensor, root: int) -> Call:
+    comm.check_rank("root", root)
+    with Call(comm, "broadcast") as call:
+        # Loaded, since a short broadcast may leave the tail as it is.
+        buffer = call.source(tensor) if comm.rank == root else call.target(tensor, load=True)
+        _post_broadcast(call, buffer, root)
+    return call
+
+
+def _post_all_reduce(call: Call, buffer: Tensor, op: Op) -> None:
+    _, datatype, operation = _types.for_reducing(buffer.dtype, op.name)
+    start, count = buffer.data_ptr(), buffer.numel()
+    # The odd piece goes first, so that ranks that disagree do so at once.
+    whole_pieces, rest = divmod(count, INT_MAX)
+    for piece in [rest] + [INT_MAX] * whole_pieces:
+        call.post(_mpi.iallreduce, IN_PLACE, start, piece, datatype, operation)
+        start += piece * buffer.itemsize
+
+
+def all_reduce(comm: Communicator, tensors: Sequence[Tensor], op: Op) -> Call:
+    with Call(comm, "all_reduce") as call:
+        for dtype, indices in _by_dtype(tensors).items():
+            wide = _types.for_reducing(dtype, op.name)[0]
+            if len(indices) == 1:
+                buffer = call.target(tensors[indices[0]], wide, load=True)
+            else:
+                alike = [tensors[index] for index in indices]
+                buffer, pieces = _join(call, alike, wide)
+                _fill(pieces, alike)
+                for piece, tensor in zip(pieces, alike, strict=True):
+                    call.deliver(piece, tensor)
+            _post_all_reduce(call, _scale(buffer, op), op)
+    return call
+
+
+def reduce(comm: Communicator, tensor: Tensor, op: Op, root: int) -> Call:
+    """An allreduce: Open MPI's MPI_Reduce saturates small integers, and checks nothing."""
+    comm.check_rank("root", root)
+    with Call(comm, "reduce") as call:
+        wide = _types.for_reducing(tensor.dtype, op.name)[0]
+        is_root = comm.rank == root
+        buffer = call.target(tensor, wide, load=True) if is_root else call.copy_of(tensor, wide)
+        _post_all_reduce(call, _scale(buffer, op), op)
+    return call
+
+
+def _send_address(call: Call, source: Tensor, target: Tensor, offset: int) -> int:
+    """For a gather, in which `source` is due `offset` bytes into `target`."""
+    if source.data_ptr() == target.data_ptr() + offset:
+        return IN_PLACE
+    return (call.copy_of(source) if _overlap(source, target) else source).data_ptr()
+
+
+def _post_all_gather(call: Call, targets: Sequence[Tensor], sources: Sequence[Tensor]) -> None:
+    sends = [
+        _send_address(call, source, target, call.comm.rank * source.nbytes)
+        for target, source in zip(targets, sources, strict=True)
+    ]
+    receives = [target.data_ptr() for target in targets]
+    sizes = [source.nbytes for source in sources]
+    if len(sizes) == 1 and sizes[0] <= INT_MAX:
+        call.post(_mpi.iallgather, sends[0], sizes[0], _mpi.BYTE, receives[0], sizes[0], _mpi.BYTE)
+    else:
+        lists = array(c_void_p, sends), array(c_void_p, receives), array(c_longlong, sizes)
+        call.post(_mpi.allgather_coalesced, len(sizes), *lists, _mpi.BYTE)
+
+
+def all_gather(comm: Communicator, outputs: Sequence[Tensor], inputs: Sequence[Tensor]) -> Call:
+    with Call(comm, "all_gather") as call:
+        for output, input in zip(outputs, inputs, strict=True):
+            _check_shard(call, input, output, comm.size)
+        _post_all_gather(call, list(map(call.target, outputs)), list(map(call.source, inputs)))
+    return call
+
+
+def _post_ragged_gather(call: Call, flat: Tensor, source: Tensor, counts: list[int]) -> None:
+    rank = call.comm.rank
+    if flat.numel() > INT_MAX:
+        pieces = flat.split_with_sizes(counts)
+        pieces[rank].copy_(source.view(-1))
+        for root, piece in enumerate(pieces):
+            _post_broadcast(call, piece, root)
+        return
+    starts = [0, *accumulate(counts[:-1])]
+    send = _send_address(call, source, flat, starts[rank] * flat.itemsize)
+    datatype = _types.for_moving(flat.dtype)
+    shape = array(c_int, counts), array(c_int, starts)
+    call.kept.append(shape)
+    call.post(_mpi.iallgatherv, send, counts[rank], datatype, flat.data_ptr(), *shape, datatype)
+
+
+def all_gather_lists(
+    comm: Communicator, lists: Sequence[Sequence[Tensor]], inputs: Sequence[Tensor]
+) -> Call:
+    with Call(comm, "all_gather") as call:
+        for outputs, input in zip(lists, inputs, strict=True):
+            _check_list(call, input, outputs)
+        for outputs, input in zip(lists, inputs, strict=True):
+            flat = _adjacent(call, outputs)
+            if flat is None:
+                flat, pieces = _join(call, outputs, input.dtype)
+                for piece, output in zip(pieces, outputs, strict=True):
+                    call.deliver(piece, output)
+            counts = [output.numel() for output in outputs]
+            if len(set(counts)) == 1:
+                _post_all_gather(call, [flat], [call.source(input)])
+            else:
+                _post_ragged_gather(call, flat, call.source(input), counts)
+    return call
+
+
+def _summand(call: Call, input: Tensor, target: Tensor, op: Op) -> Tensor:
+    """A reduce-scatter's input. PyTorch lets it overlap the output, and MPI does not."""
+    if op.factor is not None:
+        return _scale(call.copy_of(input, target.dtype), op)
+    source = call.source(input, target.dtype)
+    return call.copy_of(source) if _overlap(source, target) else source
+
+
+def _post_reduce_scatter(
+    call: Call, targets: Sequence[Tensor], sources: Sequence[Tensor], op: Op
+) -> None:
+    _, datatype, operation = _types.for_reducing(targets[0].dtype, op.name)
+    sends = [source.data_ptr() for source in sources]
+    receives = [target.data_ptr() for target in targets]
+    counts = [target.numel() for target in targets]
+    if len(counts) == 1 and counts[0] <= INT_MAX:
+        call.post(_mpi.ireduce_scatter_block, sends[0], receives[0], counts[0], datatype, operation)
+    else:
+        lists = array(c_void_p, sends), array(c_void_p, receives), array(c_longlong, counts)
+        call.post(_mpi.reduce_scatter_coalesced, len(counts), *lists, datatype, operation)
+
+
+def reduce_scatter(
+    comm: Communicator, outputs: Sequence[Tensor], inputs: Sequence[Tensor], op: Op
+) -> Call:
+    with Call(comm, "reduce_scatter") as call:
+        for output, input in zip(outputs, inputs, strict=True):
+            _check_shard(call, output, input, comm.size)
+        for dtype, indices in _by_dtype(outputs).items():
+            wide = _types.for_reducing(dtype, op.name)[0]
+            targets = [call.target(outputs[index], wide) for index in indices]
+            sources = [
+                _summand(call, inputs[index], target, op)
+                for index, target in zip(indices, targets, strict=True)
+            ]
+            _post_reduce_scatter(call, targets, sources, op)
+    return call
+
+
+def reduce_scatter_list(
+    comm: Communicator, output: Tensor, inputs: Sequence[Tensor], op: Op
+) -> Call:
+    with Call(comm, "reduce_scatter") as call:
+        _check_list(call, output, inputs)
+        wide, datatype, operation = _types.for_reducing(output.dtype, op.name)
+        flat, pieces = _join(call, inputs, wide)
+        _fill(pieces, inputs)
+        _scale(flat, op)
+        counts = [input.numel() for input in inputs]
+        if len(set(counts)) == 1:
+            _post_reduce_scatter(call, [call.target(output, wide)], [flat], op)
+        elif flat.numel() > INT_MAX:
+            call.deliver(pieces[comm.rank], output)
+            _post_all_reduce(call, flat, op)
+        else:
+            shape = array(c_int, counts)
+            call.kept.append(shape)
+            target = call.target(output, wide).data_ptr()
+            call.post(_mpi.ireduce_scatter, flat.data_ptr(), target, shape, datatype, operation)
+    return call

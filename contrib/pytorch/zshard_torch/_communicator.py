@@ -1,0 +1,52 @@
+"""A group's MPI communicator, and the calls that are pending on it."""
+
+import ctypes
+from collections import OrderedDict
+from typing import TYPE_CHECKING
+
+from . import _mpi
+
+if TYPE_CHECKING:
+    from ._call import Call
+
+
+class Communicator:
+    def __init__(self, handle: ctypes.c_void_p, name: str, timeout: float) -> None:
+        _mpi.check(_mpi.comm_set_errhandler(handle, _mpi.ERRORS_RETURN))
+        _mpi.check(_mpi.comm_set_name(handle, name.encode()))
+        self.handle = handle
+        self.name = name
+        self.timeout = timeout
+        self.rank = _mpi.get_int(_mpi.comm_rank, handle)
+        self.size = _mpi.get_int(_mpi.comm_size, handle)
+        self.is_closed = False
+        # Keeps tensors alive while MPI uses them, and an error until somebody has seen it.
+        self.pending: OrderedDict[Call, None] = OrderedDict()
+
+    def check_rank(self, role: str, rank: int) -> None:
+        if not 0 <= rank < self.size:
+            raise ValueError(
+                f"zshard: the {role} is {rank}, but {self.name} has ranks 0 to {self.size - 1}."
+            )
+
+    def reap(self) -> None:
+        """Looks at two pending calls in turn, lest those that nobody waits for pile up."""
+        for _ in range(min(2, len(self.pending))):
+            try:
+                call, _ = self.pending.popitem(last=False)
+            except KeyError:  # another thread was faster
+                return
+            self.pending[call] = None
+            if call.advance(0) and call.error is None:
+                self.pending.pop(call, None)
+
+    def collectives(self) -> "list[Call]":
+        return [call for call in list(self.pending) if call.is_collective]
+
+    def explain(self, code: int) -> str:
+        text = ctypes.create_string_buffer(4096)
+        _mpi.last_error(self.handle, text, len(text))
+        return text.value.decode(errors="replace").strip() or _mpi.explain(code)
+
+    def free(self) -> None:
+        _mpi.check(_mpi.comm_free(ctypes.byref(self.handle)))

@@ -1,0 +1,102 @@
+"""Completes futures from a thread of its own, since DDP waits for them in C++."""
+
+import threading
+import time
+from collections import deque
+from dataclasses import dataclass
+from queue import SimpleQueue
+
+from torch import Tensor
+from torch.futures import Future
+
+from ._call import Call
+
+# Calls may complete in any order, so none has the thread to itself for longer than this.
+_TURN = 0.005
+
+
+@dataclass
+class _Promise:
+    call: Call
+    outputs: list[Tensor]
+    timeout: float
+    deadline: float
+    outcome: "Future[list[Tensor] | Exception]"
+
+    def settle(self, seconds: float) -> bool:
+        result: list[Tensor] | Exception = self.outputs
+        try:
+            if self.call.advance(seconds):
+                self.call.wait()
+            elif time.monotonic() < self.deadline:
+                return False
+            else:
+                result = self.call.overdue(self.timeout)
+        except Exception as error:
+            result = error
+        self.outcome.set_result(result)
+        return True
+
+
+_new: "SimpleQueue[_Promise | None]" = SimpleQueue()
+_thread: threading.Thread | None = None
+_thread_lock = threading.Lock()
+
+
+def _run() -> None:
+    promises: deque[_Promise | None] = deque()
+    while True:
+        while not promises or not _new.empty():
+            promises.append(_new.get())
+        if promises[-1] is None:
+            return
+        if promises[0] and promises[0].settle(_TURN):
+            promises.popleft()
+        else:
+            promises = _settle_others(promises)
+
+
+def _settle_others(promises: "deque[_Promise | None]") -> "deque[_Promise | None]":
+    """Keeps a group's collectives in order, so that their callbacks run alike on all ranks."""
+    unsettled: deque[_Promise | None] = deque()
+    blocked = set()
+    for promise in filter(None, promises):
+        call = promise.call
+        if (call.is_collective and call.comm in blocked) or not promise.settle(0):
+            unsettled.append(promise)
+            if call.is_collective:
+                blocked.add(call.comm)
+    return unsettled
+
+
+def _unwrap(outcome: "Future[list[Tensor] | Exception]") -> list[Tensor]:
+    result = outcome.value()
+    if isinstance(result, Exception):
+        raise result
+    return result
+
+
+def future_of(call: Call, outputs: list[Tensor], timeout: float) -> "Future[list[Tensor]]":
+    global _thread
+    promise = _Promise(call, outputs, timeout, time.monotonic() + timeout, Future())
+    # C++ takes what set_exception stores for a result. It does see a callback's exception.
+    future = promise.outcome.then(_unwrap)
+    if threading.current_thread() is _thread:
+        # A callback may wait for this future, and nobody else would complete it.
+        while not promise.settle(_TURN):
+            pass
+    elif call.is_done:
+        promise.settle(0)
+    else:
+        with _thread_lock:
+            if _thread is None:
+                _thread = threading.Thread(target=_run, name="zshard futures", daemon=True)
+                _thread.start()
+        _new.put(promise)
+    return future
+
+
+def stop() -> None:
+    if _thread is not None:
+        _new.put(None)
+        _thread.join()

@@ -1,0 +1,218 @@
+"""The process group: PyTorch's methods, under their names in all releases from 2.6."""
+
+# One method stands for all of an overloaded one's forms, whose parameters have different names.
+# mypy: disable-error-code="override, assignment"
+
+import weakref
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from . import _collectives, _job, _messages, _mpi
+from ._call import Call
+from ._communicator import Communicator
+from ._types import Op
+from ._work import Work
+
+_SUM = Op(dist.ReduceOp(dist.ReduceOp.SUM))
+
+
+def _open(options: Any) -> Communicator:
+    timeout = options.timeout.total_seconds()
+    ranks = options.global_ranks_in_group
+    if ranks and len(ranks) < dist.get_world_size() and not _job.has_started():
+        raise ValueError("zshard: the first group must have all ranks, since it starts MPI.")
+    _job.world(timeout)
+    if ranks:
+        _job.check_place(dist.get_rank(), dist.get_world_size())
+    else:
+        _job.check_place(options.group_rank, options.group_size)
+    name = f"torch group {options.group_id}"
+    return _job.open_communicator(ranks or range(options.group_size), name, timeout)
+
+
+def _only(items: Any) -> Any:
+    if isinstance(items, Tensor):
+        return items
+    if len(items) != 1:
+        raise ValueError(f"zshard: this call takes one tensor a rank, not {len(items)}.")
+    return items[0]
+
+
+def _shards(items: Any) -> Any:
+    """A list of tensors, which may come wrapped in another."""
+    return items if items and isinstance(items[0], Tensor) else _only(items)
+
+
+def _listed(tensors: Tensor | Sequence[Tensor]) -> list[Tensor]:
+    return [tensors] if isinstance(tensors, Tensor) else list(tensors)
+
+
+def _op(opts: Any) -> Op:
+    """PyTorch's own groups also take an operation in place of the options."""
+    if opts is None:
+        return _SUM
+    op = getattr(opts, "reduceOp", opts)
+    return Op(op if type(op) is dist.ReduceOp else dist.ReduceOp(op))
+
+
+def _root(opts: Any) -> int:
+    return 0 if opts is None else int(getattr(opts, "rootRank", opts))
+
+
+class ProcessGroupZshard(dist.ProcessGroup):
+    """Made by init_process_group and new_group, on the group's members only."""
+
+    def __init__(self, options: Any, backend_options: object = None) -> None:
+        super().__init__(options.group_rank, options.group_size)  # type: ignore[call-arg]
+        self._name: str = options.group_id
+        self._description = "undefined"
+        self._comm = _open(options)
+        # PyTorch 2.6 does not tell a group that it is destroyed.
+        finalizer: Any = weakref.finalize(self, _job.close_communicator, self._comm)
+        finalizer.atexit = False
+
+    def _work(self, call: Call, outputs: list[Tensor], opts: Any, cpp_waits: int = 1) -> Work:
+        timeout = getattr(opts, "timeout", None)
+        seconds = timeout.total_seconds() if timeout else 0
+        return Work(call, outputs, seconds if seconds > 0 else self._comm.timeout, cpp_waits)
+
+    def _by_rank(self, tensors: Sequence[Tensor]) -> dict[int, Tensor]:
+        if len(tensors) != self._comm.size:
+            raise ValueError(f"zshard: got {len(tensors)} tensors for {self._comm.size} ranks.")
+        return dict(enumerate(tensors))
+
+    def barrier(self, opts: Any = None) -> Work:
+        return self._work(_collectives.barrier(self._comm), [], opts)
+
+    def broadcast(self, tensors: Any, opts: Any = None) -> Work:
+        tensor = _only(tensors)
+        return self._work(_collectives.broadcast(self._comm, tensor, _root(opts)), [tensor], opts)
+
+    def allreduce(self, tensors: Any, opts: Any = None) -> Work:
+        return self.allreduce_coalesced([_only(tensors)], opts)
+
+    def allreduce_coalesced(self, tensors: Sequence[Tensor], opts: Any = None) -> Work:
+        call = _collectives.all_reduce(self._comm, tensors, _op(opts))
+        return self._work(call, list(tensors), opts, len(tensors))
+
+    def reduce(self, tensors: Any, opts: Any, op: Any = None) -> Work:
+        tensor = _only(tensors)
+        op = _op(op if isinstance(opts, int) else opts)
+        return self._work(_collectives.reduce(self._comm, tensor, op, _root(opts)), [tensor], opts)
+
+    def allgather(self, outputs: Any, inputs: Any, opts: Any = None) -> Work:
+        lists = [outputs] if isinstance(inputs, Tensor) else outputs
+        call = _collectives.all_gather_lists(self._comm, lists, _listed(inputs))
+        return self._work(call, [tensor for tensors in lists for tensor in tensors], opts)
+
+    def allgather_coalesced(
+        self, outputs: Sequence[Sequence[Tensor]], inputs: Sequence[Tensor], opts: Any = None
+    ) -> Work:
+        return self.allgather(list(zip(*outputs, strict=True)), inputs, opts)
+
+    def all_gather_single(self, output: Tensor, input: Tensor, opts: Any = None) -> Work:
+        return self.all_gather_single_coalesced([output], [input], opts)
+
+    def all_gather_single_coalesced(
+        self, outputs: Sequence[Tensor], inputs: Sequence[Tensor], opts: Any = None
+    ) -> Work:
+        call = _collectives.all_gather(self._comm, outputs, inputs)
+        return self._work(call, list(outputs), opts, len(outputs))
+
+    def reduce_scatter(self, outputs: Any, inputs: Any, opts: Any = None) -> Work:
+        output = _only(outputs)
+        call = _collectives.reduce_scatter_list(self._comm, output, _shards(inputs), _op(opts))
+        return self._work(call, [output], opts)
+
+    def reduce_scatter_single(self, output: Tensor, input: Tensor, opts: Any = None) -> Work:
+        return self.reduce_scatter_single_coalesced([output], [input], opts)
+
+    def reduce_scatter_single_coalesced(
+        self, outputs: Sequence[Tensor], inputs: Sequence[Tensor], opts: Any = None
+    ) -> Work:
+        call = _collectives.reduce_scatter(self._comm, outputs, inputs, _op(opts))
+        return self._work(call, list(outputs), opts, len(outputs))
+
+    def gather(self, outputs: Any, inputs: Any, opts: Any) -> Work:
+        root = _root(opts)
+        self._comm.check_rank("root", root)
+        targets = self._by_rank(_shards(outputs)) if root == self._comm.rank else {}
+        call = _messages.exchange(self._comm, "gather", targets, {root: _only(inputs)})
+        return self._work(call, list(targets.values()), opts)
+
+    def scatter(self, outputs: Any, inputs: Any, opts: Any) -> Work:
+        root = _root(opts)
+        self._comm.check_rank("root", root)
+        sources = self._by_rank(_shards(inputs)) if root == self._comm.rank else {}
+        call = _messages.exchange(self._comm, "scatter", {root: _only(outputs)}, sources)
+        return self._work(call, _listed(outputs), opts)
+
+    def alltoall(
+        self, outputs: Sequence[Tensor], inputs: Sequence[Tensor], opts: Any = None
+    ) -> Work:
+        targets, sources = self._by_rank(outputs), self._by_rank(inputs)
+        call = _messages.exchange(self._comm, "all_to_all", targets, sources)
+        return self._work(call, list(outputs), opts)
+
+    def all_to_all_single(
+        self,
+        output: Tensor,
+        input: Tensor,
+        output_rows: Sequence[int],
+        input_rows: Sequence[int],
+        opts: Any = None,
+    ) -> Work:
+        call = _messages.all_to_all(self._comm, output, input, output_rows, input_rows)
+        return self._work(call, [output], opts)
+
+    def send(self, tensors: list[Tensor], peer: int, tag: int) -> Work:
+        return self._work(_messages.send(self._comm, _only(tensors), peer, tag), tensors, None)
+
+    def recv(self, tensors: list[Tensor], peer: int, tag: int) -> Work:
+        return self._work(_messages.receive(self._comm, _only(tensors), peer, tag), tensors, None)
+
+    def recv_anysource(self, tensors: list[Tensor], tag: int) -> Work:
+        return self.recv(tensors, _mpi.ANY_SOURCE, tag)
+
+    _allgather_base = all_gather_single
+    _reduce_scatter_base = reduce_scatter_single
+    allgather_into_tensor_coalesced = all_gather_single_coalesced
+    reduce_scatter_tensor_coalesced = reduce_scatter_single_coalesced
+    alltoall_base = all_to_all_single
+
+    def set_timeout(self, timeout: timedelta) -> None:
+        self._comm.timeout = timeout.total_seconds()
+
+    def shutdown(self) -> None:
+        _job.close_communicator(self._comm)
+
+    abort = shutdown
+
+    # The base class keeps the rest in its C++ backends, and this group has none.
+
+    def getBackendName(self) -> str:
+        return "zshard"
+
+    def getGroupName(self) -> str:
+        return self._name
+
+    def getGroupDesc(self) -> str:
+        return self._description
+
+    def _set_group_name(self, name: str) -> None:
+        self._name = name
+
+    def _set_group_desc(self, description: str) -> None:
+        self._description = description
+
+    group_name = property(getGroupName)
+    group_desc = property(getGroupDesc)
+
+    @property
+    def _device_types(self) -> list[torch.device]:
+        return [torch.device("cpu"), *([torch.device("cuda")] if torch.cuda.is_available() else [])]

@@ -1,0 +1,115 @@
+"""The C functions and handles in use. Open MPI's handles are pointers; ctypes drops the GIL."""
+
+import ctypes
+from collections.abc import Callable
+from ctypes import c_char, c_double, c_int, c_size_t, c_void_p
+from typing import Any
+
+from torch.distributed import DistBackendError
+
+from . import _library
+
+Function = Callable[..., int]
+
+INT_MAX = 2**31 - 1
+IN_PLACE = 1
+ANY_SOURCE = -1
+THREAD_MULTIPLE = 3
+NO_STREAM = -1
+
+
+class Status(ctypes.Structure):
+    _fields_ = [
+        ("source", c_int),
+        ("tag", c_int),
+        ("error", c_int),
+        ("cancelled", c_int),
+        ("bytes", c_size_t),
+    ]
+
+
+def _declare(name: str, arguments: str, result: Any = c_int) -> Function:
+    kinds: dict[str, Any] = {"p": c_void_p, "i": c_int, "d": c_double}
+    function = (_library.zshard if name.startswith("MPIX_") else _library.mpi)[name]
+    function.argtypes = [kinds[letter] for letter in arguments]
+    function.restype = result
+    return function
+
+
+def handle(name: str) -> int:
+    return ctypes.addressof(c_char.in_dll(_library.mpi, f"ompi_mpi_{name}"))
+
+
+WORLD = handle("comm_world")
+BYTE = handle("byte")
+ERRORS_RETURN = handle("errors_return")
+
+abort = _declare("MPI_Abort", "pi")
+comm_create_group = _declare("MPI_Comm_create_group", "ppip")
+comm_dup = _declare("MPI_Comm_dup", "pp")
+comm_free = _declare("MPI_Comm_free", "p")
+comm_group = _declare("MPI_Comm_group", "pp")
+comm_rank = _declare("MPI_Comm_rank", "pp")
+comm_set_errhandler = _declare("MPI_Comm_set_errhandler", "pp")
+comm_set_name = _declare("MPI_Comm_set_name", "pp")
+comm_size = _declare("MPI_Comm_size", "pp")
+error_string = _declare("MPI_Error_string", "ipp")
+finalize = _declare("MPI_Finalize", "")
+finalized = _declare("MPI_Finalized", "p")
+group_free = _declare("MPI_Group_free", "p")
+group_incl = _declare("MPI_Group_incl", "pipp")
+init_thread = _declare("MPI_Init_thread", "ppip")
+initialized = _declare("MPI_Initialized", "p")
+query_thread = _declare("MPI_Query_thread", "p")
+test = _declare("MPI_Test", "ppp")
+type_commit = _declare("MPI_Type_commit", "p")
+type_contiguous = _declare("MPI_Type_contiguous", "ipp")
+type_create_struct = _declare("MPI_Type_create_struct", "ipppp")
+type_free = _declare("MPI_Type_free", "p")
+
+iallgather = _declare("MPI_Iallgather", "pippippp")
+iallgatherv = _declare("MPI_Iallgatherv", "pippppppp")
+iallreduce = _declare("MPI_Iallreduce", "ppipppp")
+ibarrier = _declare("MPI_Ibarrier", "pp")
+ibcast = _declare("MPI_Ibcast", "pipipp")
+irecv = _declare("MPI_Irecv", "pipiipp")
+ireduce_scatter = _declare("MPI_Ireduce_scatter", "ppppppp")
+ireduce_scatter_block = _declare("MPI_Ireduce_scatter_block", "ppipppp")
+isend = _declare("MPI_Isend", "pipiipp")
+
+allgather_coalesced = _declare("MPIX_Zshard_allgather_coalesced", "ipppppp")
+last_error = _declare("MPIX_Zshard_last_error", "ppi")
+reduce_scatter_coalesced = _declare("MPIX_Zshard_reduce_scatter_coalesced", "ippppppp")
+serves = _declare("MPIX_Zshard_serves", "pp")
+set_stream = _declare("MPIX_Zshard_set_stream", "p")
+wait_for = _declare("MPIX_Zshard_wait_for", "pdp")
+zshard_datatype = _declare("MPIX_Zshard_datatype", "i", c_void_p)
+zshard_op = _declare("MPIX_Zshard_op", "i", c_void_p)
+
+
+def array(kind: Any, values: list[int]) -> Any:
+    return (kind * len(values))(*values)
+
+
+def explain(code: int) -> str:
+    text = ctypes.create_string_buffer(256)
+    error_string(code, text, ctypes.byref(c_int()))
+    return f"zshard: {text.value.decode(errors='replace')}"
+
+
+def check(code: int) -> None:
+    if code:
+        raise DistBackendError(explain(code))
+
+
+def get_int(function: Function, *arguments: object) -> int:
+    """Calls a function whose last argument is its result."""
+    result = c_int()
+    check(function(*arguments, ctypes.byref(result)))
+    return result.value
+
+
+def get_handle(function: Function, *arguments: object) -> c_void_p:
+    result = c_void_p()
+    check(function(*arguments, ctypes.byref(result)))
+    return result

@@ -1,0 +1,95 @@
+"""PyTorch's dtypes and reductions in MPI's terms."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from ctypes import byref, c_int, c_ssize_t, c_void_p
+from functools import cache
+from typing import Any
+
+import torch
+
+from . import _mpi
+
+_NATIVE = {
+    torch.float32: "float",
+    torch.float64: "double",
+    torch.complex64: "c_float_complex",
+    torch.complex128: "c_double_complex",
+    torch.int8: "int8_t",
+    torch.int16: "int16_t",
+    # Not MPI_INT, whose one-element MAX and MIN zshard leaves to Open MPI.
+    torch.int32: "int32_t",
+    torch.int64: "int64_t",
+    torch.uint8: "uint8_t",
+    torch.uint16: "uint16_t",
+    torch.uint32: "uint32_t",
+    torch.uint64: "uint64_t",
+    torch.bool: "uint8_t",
+}
+_OPEN_MPI_OPS = {"SUM": "sum", "PRODUCT": "prod", "MIN": "min", "MAX": "max"}
+_BIT_OPS = {"BAND": "band", "BOR": "bor", "BXOR": "bxor"}
+_BLOCK = 2**30
+
+# The numbers in zshard.h.
+_HALVES = {torch.float16: 0, torch.bfloat16: 1}
+_ZSHARD_OPS = {"AVG": 0, "SUM": 1, "PRODUCT": 2, "MIN": 3, "MAX": 4}
+
+
+class Op:
+    """A ReduceOp's name, and what PREMUL_SUM multiplies each input by."""
+
+    __slots__ = ("factor", "name")
+
+    def __init__(self, op: Any) -> None:
+        self.name: str = op.op.name
+        self.factor: float | torch.Tensor | None = None
+        if self.name == "PREMUL_SUM":
+            self.name, self.factor = "SUM", op.__getstate__()[1]
+
+
+@cache
+def for_moving(dtype: torch.dtype) -> int:
+    return _mpi.handle(_NATIVE.get(dtype) or f"uint{8 * dtype.itemsize}_t")
+
+
+@contextmanager
+def countable(count: int, dtype: torch.dtype) -> Iterator[tuple[int, int | c_void_p]]:
+    """A count that fits an int, and a datatype, for so many elements."""
+    element = for_moving(dtype)
+    if count <= _mpi.INT_MAX:
+        yield count, element
+        return
+    blocks, rest = divmod(count, _BLOCK)
+    block = _mpi.get_handle(_mpi.type_contiguous, _BLOCK, element)
+    whole = _mpi.get_handle(
+        _mpi.type_create_struct,
+        2,
+        _mpi.array(c_int, [blocks, rest]),
+        _mpi.array(c_ssize_t, [0, blocks * _BLOCK * dtype.itemsize]),
+        (c_void_p * 2)(block, element),
+    )
+    _mpi.check(_mpi.type_commit(byref(whole)) or _mpi.type_free(byref(block)))
+    try:
+        yield 1, whole
+    finally:
+        _mpi.check(_mpi.type_free(byref(whole)))
+
+
+@cache
+def for_reducing(dtype: torch.dtype, name: str) -> tuple[torch.dtype, int, int]:
+    """The dtype to reduce in, its MPI datatype, and the MPI operation."""
+    if dtype == torch.bool:
+        name = {"SUM": "MAX", "PRODUCT": "MIN"}.get(name, name)
+    if name in _ZSHARD_OPS and dtype.is_floating_point:
+        if dtype in _HALVES:
+            return dtype, _mpi.zshard_datatype(_HALVES[dtype]), _mpi.zshard_op(_ZSHARD_OPS[name])
+        if str(dtype).startswith("torch.float8"):
+            return for_reducing(torch.float32, name)
+    if dtype in _NATIVE:
+        if name == "AVG" and dtype != torch.bool:
+            return dtype, for_moving(dtype), _mpi.zshard_op(_ZSHARD_OPS[name])
+        if name in _OPEN_MPI_OPS and not (dtype.is_complex and name in ("MIN", "MAX")):
+            return dtype, for_moving(dtype), _mpi.handle(f"op_{_OPEN_MPI_OPS[name]}")
+        if name in _BIT_OPS and not (dtype.is_floating_point or dtype.is_complex):
+            return dtype, for_moving(dtype), _mpi.handle(f"op_{_BIT_OPS[name]}")
+    raise TypeError(f"zshard: ReduceOp.{name} is not defined for {dtype}.")

@@ -1,0 +1,78 @@
+"""A call as PyTorch sees it."""
+
+import sys
+from collections import deque
+from datetime import timedelta
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+from torch.distributed import distributed_c10d
+
+from . import _futures
+from ._call import Call
+from ._messages import Messages
+
+# C++ holds only its own half of a Work, which waits for ever once the Python half is gone. So
+# works that a group returns to C++ stay here until they are used. Later releases see to that.
+_NEEDS_KEEPING = torch.__version__ < "2.13"
+_kept: "dict[Work, int]" = {}
+# DDP's join() hands C++ the work of a one-element allreduce, and forgets it, in every release.
+_recent_scalars: "deque[Work]" = deque(maxlen=256)
+
+
+def _may_go_to_cpp() -> bool:
+    frame = sys._getframe(2).f_back
+    while frame and frame.f_globals.get("__package__") == __package__:
+        frame = frame.f_back
+    return frame is None or frame.f_globals is not distributed_c10d.__dict__
+
+
+class Work(dist.Work):
+    def __init__(
+        self, call: Call, outputs: list[Tensor], timeout: float, cpp_waits: int = 1
+    ) -> None:
+        super().__init__()
+        self._call = call
+        self._outputs = outputs
+        self._timeout = timeout
+        self._future: torch.futures.Future[list[Tensor]] | None = None
+        if _NEEDS_KEEPING and _may_go_to_cpp():
+            _kept[self] = cpp_waits
+        if call.name == "all_reduce" and outputs and outputs[0].numel() == 1 == len(outputs):
+            _recent_scalars.append(self)
+
+    def wait(self, timeout: timedelta | None = None) -> bool:
+        self._call.wait(timeout.total_seconds() if timeout else self._timeout)
+        if _kept and (waits := _kept.pop(self, 0)) > 1:
+            _kept[self] = waits - 1
+        return True
+
+    def synchronize(self) -> None:
+        self.wait()
+
+    def get_future(self) -> "torch.futures.Future[list[Tensor]]":
+        _kept.pop(self, None)
+        if self._future is None:
+            self._future = _futures.future_of(self._call, self._outputs, self._timeout)
+        return self._future
+
+    def is_completed(self) -> bool:
+        return self._call.advance(0)
+
+    def is_success(self) -> bool:
+        return self._call.error is None
+
+    def exception(self) -> Exception | None:
+        return dist.DistBackendError(self._call.error) if self._call.error else None
+
+    def result(self) -> list[Tensor]:
+        self._call.wait(self._timeout)
+        return self._outputs
+
+    def _source_rank(self) -> int:
+        if not isinstance(self._call, Messages) or self._call.sender is None:
+            raise ValueError("zshard: only a completed receive has a source rank.")
+        return self._call.sender
+
+    source_rank = _source_rank
