@@ -1,0 +1,74 @@
+"""Mismatches and timeouts are exceptions, and the group works afterwards."""
+
+import time
+from datetime import timedelta
+
+import torch
+import torch.distributed as dist
+from harness import RANK, RANKS, await_signal, raises, same, signal
+from torch.distributed import DistBackendError, ReduceOp
+
+
+def check_group_works(group=None):
+    dist.all_reduce(tensor := torch.ones(3), group=group)
+    assert tensor.eq(RANKS).all()
+
+
+def test_mismatches_raise_on_every_rank():
+    odd = RANK == 1
+    calls = [
+        (lambda: dist.all_reduce(torch.ones(5 if odd else 4)), "5 x MPI_FLOAT"),
+        (lambda: dist.all_reduce(torch.ones(0 if odd else 4)), "4 x MPI_FLOAT"),
+        (lambda: dist.all_reduce(torch.ones(4), ReduceOp.MAX if odd else ReduceOp.SUM), "(?i:max)"),
+        (lambda: dist.all_reduce(torch.ones(4).to(torch.half if odd else torch.bfloat16)), "BFL"),
+        (lambda: dist.barrier() if odd else dist.all_reduce(torch.ones(4)), "(?i:barrier)"),
+    ]
+    for call, detail in calls:
+        with raises(DistBackendError, f"^zshard: .*torch group 0.*{detail}"):
+            call()
+        check_group_works()
+
+
+def test_a_mismatch_fails_a_future_and_ddp():
+    with raises(RuntimeError, "zshard: .*torch group 0"):
+        dist.all_reduce(torch.ones(2 + RANK), async_op=True).get_future().wait()
+    model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(4, 4))
+    with raises(RuntimeError, "zshard: .*torch group 0"):
+        dist.all_reduce(torch.ones(3)) if RANK else model(torch.ones(4)).sum().backward()
+
+
+def test_a_forgotten_mismatch_fails_the_next_barrier():
+    dist.all_reduce(torch.ones(2 + RANK), async_op=True)
+    check_group_works()
+    with raises(DistBackendError, "^zshard: .*torch group 0"):
+        dist.barrier()
+
+
+def test_the_roots_size_wins():
+    for count in 2, 0:
+        dist.broadcast(batch := torch.full([4 if RANK else count], 7 - RANK), 0)
+        same(batch, torch.tensor([7] * count + [-1] * (4 - count))[: len(batch)])
+
+
+def test_timeouts():
+    group = dist.new_group(timeout=timedelta(seconds=3))
+    check_group_works(group)
+    group.set_timeout(timedelta(seconds=0.3))
+    if RANK:
+        await_signal("timed out")
+    work = dist.all_reduce(tensor := torch.ones(2), group=group, async_op=True)
+    if RANK == 0:
+        start = time.monotonic()
+        with raises(DistBackendError, r"all_reduce on torch group \d+ timed out after 0.3 s"):
+            work.wait()
+        with raises(DistBackendError, "timed out after 0.05 s"):
+            work.wait(timedelta(seconds=0.05))
+        with raises(RuntimeError, "timed out after 0.3 s"):
+            work.get_future().wait()
+        receive = dist.irecv(torch.ones(1), 1, group)
+        with raises(DistBackendError, "recv on .* timed out"):
+            receive.wait()
+        assert 0.95 <= time.monotonic() - start < 10 and not work.is_completed()
+        signal("timed out")
+    work.wait(timedelta(seconds=60))
+    assert tensor.eq(RANKS).all()

@@ -1,0 +1,51 @@
+# shellcheck shell=bash
+# Launches PyTorch jobs as a user would: with no --mca, and libzshard's folder as installed.
+#
+# A user may set:
+#   ZSHARD_PYTHON=PATH        a Python that has PyTorch (default: python3, then Debian's)
+#   ZSHARD_NEEDS_PYTORCH=1    fail, and do not skip, where a Python package is missing
+# shellcheck source=test/mpi/common.sh
+. "$ZSHARD_SRCDIR/test/mpi/common.sh"
+needs_zshard
+
+here=$ZSHARD_SRCDIR/test/pytorch
+package=$ZSHARD_SRCDIR/contrib/pytorch
+
+has_module() {
+    "$python" -c "import importlib.util, sys; sys.exit(not importlib.util.find_spec('$1'))"
+}
+
+needs_module() {
+    has_module "$1" && return
+    [[ -z ${ZSHARD_NEEDS_PYTORCH:-} ]] || fail "$python lacks $1"
+    skip "$python lacks $1. Set ZSHARD_PYTHON to a Python that has it"
+}
+
+python=${ZSHARD_PYTHON:-python3}
+[[ ${ZSHARD_PYTHON:-} ]] || has_module torch || python=/usr/bin/python3
+needs_module torch
+
+mkdir -p "$scratch/lib"
+ln -s "$ZSHARD_BUILDDIR/.libs/"libzshard{.so.1,_empty.so} "$scratch/lib/"
+ln -s "$ZSHARD_PLUGIN_DIR" "$scratch/lib/openmpi"
+export ZSHARD_LIBRARY=$scratch/lib/libzshard.so.1 PYTHONPATH=$package:$package/examples:$here \
+    PYTHONDONTWRITEBYTECODE=1 OMP_NUM_THREADS=1 GLOO_SOCKET_IFNAME=lo ZSHARD_TEST_FOLDER=$scratch
+# The cases use the names that all releases have, and later ones deprecate.
+export PYTHONWARNINGS=ignore::FutureWarning
+unset MASTER_ADDR MASTER_PORT RANK WORLD_SIZE
+
+# cases LAUNCHER ARGS... -- MODULE...: runs those modules of test/pytorch/cases in one job.
+cases() {
+    local launch=()
+    while [[ $1 != -- ]]; do
+        launch+=("$1")
+        shift
+    done
+    echo "== ${launch[*]}"
+    capture "${launch[@]}" "$python" "$here/run_cases.py" "${@:2}"
+    expect_output '^all cases passed$'
+}
+
+expect_output() {
+    grep -Eq -- "$1" "$scratch/stdout" "$scratch/stderr" || fail "the output lacks '$1'"
+}
