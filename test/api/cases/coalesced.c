@@ -309,6 +309,84 @@ CASE(user_lists, apply_the_operation_in_rank_order, NEEDS_ZSHARD)
     }
 }
 
+/* Every other tensor is the output of a pending allreduce. */
+static void check_late_tensors(enum kind kind, int count, bool refills)
+{
+    enum { TENSORS = 4 };
+    size_t ints = (size_t)count * (size_t)world_size;
+    size_t bytes = TENSORS * ints * sizeof(int);
+    int *inputs = memory_allocate(NULL, bytes);
+    int *outputs = memory_allocate(NULL, bytes);
+    int *values = allocate(bytes);
+    const void *sends[TENSORS];
+    void *receives[TENSORS];
+    MPI_Count counts[TENSORS];
+    MPI_Request requests[TENSORS + 1];
+    int wrong = 0;
+
+    for (size_t i = 0; i < TENSORS * ints; i++) {
+        values[i] = (int)i + 1;
+    }
+    memory_write(inputs, values, bytes);
+    MPI_Barrier(MPI_COMM_WORLD);
+    turn_begin(world_rank);
+    for (int i = 0; i < TENSORS; i++) {
+        sends[i] = inputs + i * ints;
+        receives[i] = outputs + i * ints;
+        counts[i] = count;
+        requests[i] = MPI_REQUEST_NULL;
+        if (i % 2 == 1) {
+            MPI_Iallreduce(MPI_IN_PLACE, inputs + i * ints, (int)ints, MPI_INT, MPI_SUM,
+                           MPI_COMM_WORLD, &requests[i]);
+        }
+    }
+    if (kind == ALLGATHER) {
+        MPIX_Zshard_allgather_coalesced(TENSORS, sends, receives, counts, MPI_INT, MPI_COMM_WORLD,
+                                        &requests[TENSORS]);
+    } else {
+        MPIX_Zshard_reduce_scatter_coalesced(TENSORS, sends, receives, counts, MPI_INT, MPI_MAX,
+                                             MPI_COMM_WORLD, &requests[TENSORS]);
+    }
+    memset(values, JUNK, bytes);
+    for (int i = 0; refills && i < TENSORS; i += 2) {
+        memory_write(inputs + i * ints, values, ints * sizeof(int));
+    }
+    memory_settle(inputs);
+    turn_end(world_rank, world_size);
+    CHECK(MPI_Waitall(LENGTH(requests), requests, MPI_STATUSES_IGNORE) == MPI_SUCCESS);
+
+    memory_read(values, outputs, bytes);
+    for (size_t at = 0; at < TENSORS * ints; at++) {
+        size_t tensor = at / ints;
+        size_t from = tensor * ints + at % count + (kind == ALLGATHER ? 0 : world_rank * count);
+
+        wrong += (kind == ALLGATHER || at % ints < (size_t)count) &&
+                 values[at] != ((int)from + 1) * (tensor % 2 == 1 ? world_size : 1);
+    }
+    CHECK_THAT(wrong == 0, "%d wrong in a %s of %d", wrong, kind_names[kind], count);
+    memory_free(inputs);
+    memory_free(outputs);
+    free(values);
+}
+
+CASE(lists, free_each_input_that_no_pending_call_writes, NEEDS_ZSHARD)
+{
+    uint64_t calls = counter_read(ALLGATHER_CALLS) + counter_read(REDUCE_SCATTER_CALLS);
+
+    for (int nth = 0; nth < 4; nth++) {
+        check_late_tensors(nth % 2 ? ALLGATHER : REDUCE_SCATTER, nth < 2 ? 3 : 9001, true);
+    }
+    CHECK(counter_read(ALLGATHER_CALLS) + counter_read(REDUCE_SCATTER_CALLS) == calls + 4);
+}
+
+CASE(lists_without_buckets, read_all_inputs_after_their_writers, NEEDS_ZSHARD)
+{
+    uint64_t overflows = counter_read(BUCKET_OVERFLOWS);
+
+    check_late_tensors(REDUCE_SCATTER, 9001, false);
+    CHECK(world_rank > 0 || counter_read(BUCKET_OVERFLOWS) > overflows);
+}
+
 CASE(list_paths, keep_the_flat_buffer_on_the_device, NEEDS_ZSHARD | NEEDS_PEERS)
 {
     uint64_t staged = counter_read(STAGED_CALLS);

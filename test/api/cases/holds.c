@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include "api/zshard.h"
 
@@ -167,6 +168,9 @@ CASE(api_stalls, a_call_behind_a_hold_is_reported, NEEDS_ZSHARD)
 
     messages_begin();
     MPI_Iallreduce(MPI_IN_PLACE, weights, 4, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &request);
+    /* The program's own work under a hold is no stall, even to the progress thread. */
+    usleep(400000);
+    CHECK_PRINTED(0, "zshard:");
     messages_await("Call MPIX_Zshard_guard_release", progress);
     release(&hold);
     MPI_Wait(&request, MPI_STATUS_IGNORE);

@@ -136,7 +136,7 @@ static void expect_failure(struct pair odd, int class, const char *text)
         messages_end();
         CHECK(errors_take_count() == 1);
         CHECK_PRINTED(1, text);
-        expect_last_error(comm, "rank 1: ");
+        expect_last_error(comm, world_rank == 1 ? text : "rank 1: ");
         expect_working(comm);
     }
     CHECK(MPIX_Zshard_last_error(comm, kept, sizeof kept) == MPI_SUCCESS && !strcmp(kept, "zsh"));

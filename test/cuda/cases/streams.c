@@ -305,6 +305,37 @@ CASE(own_stream, a_reducer_follows_the_stream_of_each_tensor, ON_ANY_RANKS)
     stream_end(streams[1]);
 }
 
+CASE(other_streams, a_list_copies_in_stream_order_what_no_pending_call_writes, ON_STAND_IN)
+{
+    CUstream stream = stream_create();
+    int *ints = memory_allocate(&on_own_device, (4 + 2 * MAX_RANKS) * sizeof(int));
+    void *gathered[] = {&ints[4], &ints[4 + MAX_RANKS]};
+    MPI_Request requests[2];
+
+    write_int(&ints[0], 1);
+    write_int(&ints[2], 0);
+    write_int(&ints[3], 7);
+    turn_begin(world_rank);
+    MPI_Iallreduce(MPI_IN_PLACE, &ints[0], 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &requests[0]);
+    MPIX_Zshard_set_stream(stream);
+    CHECK(stand_in->hold(stream) == CUDA_SUCCESS);
+    copy_in(stream, &ints[2], &ints[3], sizeof(int));
+    MPIX_Zshard_allgather_coalesced(2, (const void *[]){&ints[0], &ints[2]}, gathered,
+                                    (MPI_Count[]){1, 1}, MPI_INT, MPI_COMM_WORLD, &requests[1]);
+    spoil_in(stream, &ints[2], sizeof(int));
+    turn_end(world_rank, world_size);
+    linger(MPI_COMM_WORLD);
+    stand_in->release();
+    MUST(cuStreamSynchronize(stream));
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    for (int rank = 0; rank < world_size; rank++) {
+        CHECK(read_int(&ints[4 + rank]) == world_size);
+        CHECK(read_int(&ints[4 + MAX_RANKS + rank]) == 7);
+    }
+    memory_free(ints);
+    stream_end(stream);
+}
+
 CASE(other_streams, a_list_on_the_host_and_a_device_fails_on_all_ranks, ON_STAND_IN)
 {
     MPI_Comm comm = errors_communicator("model");

@@ -203,7 +203,8 @@ int main(int argc, char **argv)
     }
 
     bool threads = strcmp(argv[2], "--threads") == 0;
-    int required = threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
+    int unthreaded = is_set("ZSHARD_TEST_FUNNELED") ? MPI_THREAD_FUNNELED : MPI_THREAD_SINGLE;
+    int required = threads ? MPI_THREAD_MULTIPLE : unthreaded;
     int provided;
     bool passed = true;
 

@@ -14,12 +14,22 @@ typedef enum {
     ZS_COLLECTIVE_COUNT
 } zs_collective_t;
 
+/* One tensor of a list's input. Its shards lie on end. */
+typedef struct {
+    uintptr_t start;
+    size_t shard_bytes;
+    bool is_late; /* a pending call writes it, so the post could not copy it */
+} zs_tensor_t;
+
 /* What only the calls of zshard.h have: a list of tensors, or else a broadcast's count to tell. */
 typedef struct {
     bool is_list;
     uint64_t list_hash;     /* of the tensors' sizes, and of which repeat which */
     zs_layout_t **gathered; /* if set, each rank's shard has a layout of its own */
-    size_t root_bytes;      /* once the broadcast has ended */
+    zs_tensor_t *inputs;    /* in packed order; none if the list is in place */
+    int input_count;
+    bool is_copied_in_parts; /* the tensors that are not late come first */
+    size_t root_bytes;       /* once the broadcast has ended */
 } zs_extension_t;
 
 typedef struct {
@@ -61,6 +71,12 @@ static inline size_t zs_task_input_bytes(const zs_task_t *task, int rank)
     default:
         return task->bytes;
     }
+}
+
+/* How many shards of each tensor a list's input has. */
+static inline size_t zs_task_shards_sent(const zs_task_t *task)
+{
+    return task->collective == ZS_REDUCE_SCATTER ? (size_t)task->ranks : 1;
 }
 
 static inline size_t zs_task_largest_input(const zs_task_t *task)

@@ -314,6 +314,9 @@ void zs_arguments_release_held(zs_arguments_t *arguments)
     zs_layout_release(task->input.layout);
     zs_layout_release(task->output.layout);
     free(arguments->many);
+    if (task->extension) {
+        free(task->extension->inputs);
+    }
     if (task->extension && task->extension->gathered) {
         for (int rank = 0; rank < task->ranks; rank++) {
             zs_layout_release(task->extension->gathered[rank]);

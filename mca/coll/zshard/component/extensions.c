@@ -136,9 +136,11 @@ int zs_counted_bcast(void *buffer, MPI_Count count, MPI_Datatype type, int root,
 static bool may_hold(void)
 {
     int has_begun = 0;
+    int level = MPI_THREAD_MULTIPLE;
     int is_main = 1;
 
-    if (!opal_using_threads() && PMPI_Initialized(&has_begun) == MPI_SUCCESS && has_begun) {
+    if (PMPI_Initialized(&has_begun) == MPI_SUCCESS && has_begun &&
+        PMPI_Query_thread(&level) == MPI_SUCCESS && level != MPI_THREAD_MULTIPLE) {
         PMPI_Is_thread_main(&is_main);
     }
     if (!is_main) {

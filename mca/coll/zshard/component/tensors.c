@@ -37,11 +37,6 @@ typedef struct {
         }                                                                                          \
     } while (0)
 
-static size_t shards_sent(const zs_task_t *task)
-{
-    return task->collective == ZS_REDUCE_SCATTER ? (size_t)task->ranks : 1;
-}
-
 static void read_entries(list_t *list, const zs_tensors_t *tensors)
 {
     const zs_task_t *task = &list->call->task;
@@ -60,7 +55,7 @@ static void read_entries(list_t *list, const zs_tensors_t *tensors)
                           : own;
         entry->in_place = entry->send == own;
         if (entry->bytes > 0) {
-            size_t shards = entry->in_place ? shards_sent(task) : 1;
+            size_t shards = entry->in_place ? zs_task_shards_sent(task) : 1;
             size_t reach = entry->bytes * (gathers ? (size_t)task->ranks : shards);
             list->targets[list->target_count++] =
                 (target_t){entry->receive, entry->receive + reach, i};
@@ -145,7 +140,7 @@ static void check_input(list_t *list, int index)
 {
     const zs_task_t *task = &list->call->task;
     const entry_t *entry = &list->entries[index];
-    uintptr_t end = entry->send + entry->bytes * shards_sent(task);
+    uintptr_t end = entry->send + entry->bytes * zs_task_shards_sent(task);
     bool writes_own_shard = task->collective == ZS_REDUCE_SCATTER &&
                             entry->receive == entry->send + (size_t)task->rank * entry->bytes;
 
@@ -282,6 +277,23 @@ static void lay_out_gathered(const list_t *list)
     zs_layout_retain(gathered[0]);
 }
 
+static void note_inputs(const list_t *list)
+{
+    zs_extension_t *extension = list->call->task.extension;
+
+    extension->inputs = malloc((size_t)list->target_count * sizeof(zs_tensor_t));
+    if (!extension->inputs) {
+        list->call->fault = ZS_ERR_MEMORY;
+        return;
+    }
+    for (int i = 0; i < list->count; i++) {
+        if (travels(list, i)) {
+            extension->inputs[extension->input_count++] =
+                (zs_tensor_t){list->entries[i].send, list->entries[i].bytes, false};
+        }
+    }
+}
+
 static void lay_out_buffers(const list_t *list)
 {
     zs_task_t *task = &list->call->task;
@@ -289,7 +301,10 @@ static void lay_out_buffers(const list_t *list)
 
     task->in_place = list->in_place && !broadcasts;
     if (!broadcasts || task->rank == task->root) {
-        task->input = buffer_of(lay_out(list, true, 0, shards_sent(task)));
+        task->input = buffer_of(lay_out(list, true, 0, zs_task_shards_sent(task)));
+        if (!task->in_place && list->target_count > 1) {
+            note_inputs(list);
+        }
     }
     if (task->collective == ZS_ALLGATHER) {
         lay_out_gathered(list);

@@ -3,6 +3,42 @@
 #include "engine/on_device.h"
 #include "engine/streams.h"
 
+static bool is_copied_in_parts(const zs_call_t *call)
+{
+    return call->task.extension && call->task.extension->is_copied_in_parts;
+}
+
+static void read_range(const zs_call_t *call, char *bucket, size_t start, size_t end,
+                       const zs_memory_t *streaming)
+{
+    zs_buffer_t input = call->task.input;
+
+    if (end > start && input.queue) {
+        input.queue->memory->start_read(input, start, bucket + start, end - start);
+    } else if (end > start) {
+        zs_buffer_read(input, start, bucket + start, end - start, streaming);
+    }
+}
+
+/* All of it, or those tensors of a list whose turn it is. */
+static void read_input(const zs_call_t *call, char *bucket, size_t bytes,
+                       const zs_memory_t *streaming)
+{
+    const zs_extension_t *list = call->task.extension;
+    size_t start = 0;
+
+    for (size_t end = 0; is_copied_in_parts(call) && end < bytes;) {
+        for (int i = 0; i < list->input_count; i++) {
+            if (list->inputs[i].is_late == (call->place.chore == ZS_CHORE_PART)) {
+                read_range(call, bucket, start, end, streaming);
+                start = end + list->inputs[i].shard_bytes;
+            }
+            end += list->inputs[i].shard_bytes;
+        }
+    }
+    read_range(call, bucket, start, bytes, streaming);
+}
+
 /* The copy's event is also the sign that other ranks may read it. The post or its stream waits. */
 static void copy_from_device(const zs_call_t *call, zs_block_t *bucket, size_t bytes)
 {
@@ -12,7 +48,7 @@ static void copy_from_device(const zs_call_t *call, zs_block_t *bucket, size_t b
     if (!queue->stays) {
         zs_block_pin(bucket, queue->device);
     }
-    queue->memory->start_read(call->task.input, 0, bucket->data, bytes);
+    read_input(call, bucket->data, bytes, NULL);
     void *stream = call->copies_in_post ? zs_stream_of_thread() : ZS_NO_STREAM;
     if (call->awaits_stream && (stream != ZS_NO_STREAM || !call->copies_in_post)) {
         queue->memory->lead(queue, stream);
@@ -28,9 +64,18 @@ static void copy_from_host(const zs_call_t *call, size_t bytes)
     const zs_memory_t *streaming =
         bytes >= settings->stream_threshold ? settings->host_memory : NULL;
 
-    zs_buffer_read(call->task.input, 0, call->whole->data, bytes, streaming);
+    read_input(call, call->whole->data, bytes, streaming);
     if (streaming) {
         streaming->stream_fence();
+    }
+}
+
+static void copy(const zs_call_t *call, size_t bytes)
+{
+    if (call->task.input.queue) {
+        copy_from_device(call, call->whole ? call->whole : call->device_bucket, bytes);
+    } else {
+        copy_from_host(call, bytes);
     }
 }
 
@@ -44,6 +89,10 @@ void zs_call_fill_bucket(zs_call_t *call)
     if (call->fault != ZS_OK || bytes == 0 || team->state == ZS_TEAM_UNREACHABLE) {
         return;
     }
+    if (is_copied_in_parts(call) && call->place.chore == ZS_CHORE_COPY) {
+        copy(call, bytes);
+        return;
+    }
     zs_queue_t *queue = call->task.input.queue;
     /* A copy to the host might wait for the stream, however small it is. */
     if (queue && (call->awaits_stream || zs_task_largest_input(&call->task) > ZS_SLOT_PAYLOAD) &&
@@ -55,11 +104,7 @@ void zs_call_fill_bucket(zs_call_t *call)
     }
     call->frees_input = call->device_bucket || call->whole;
     if (call->frees_input) {
-        if (queue) {
-            copy_from_device(call, call->whole ? call->whole : call->device_bucket, bytes);
-        } else {
-            copy_from_host(call, bytes);
-        }
+        copy(call, bytes);
         zs_count(engine, ZS_COUNT_BUCKETS, 1);
         return;
     }

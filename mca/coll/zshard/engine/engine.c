@@ -218,7 +218,9 @@ int zs_engine_progress(zs_engine_t *engine)
         }
         put_back(team);
     }
-    zs_holds_watch(engine, now);
+    if (!is_background) {
+        zs_holds_watch(engine, now);
+    }
     give_back_idle_memory(engine, now);
     if (moved) {
         unsigned moves = atomic_load_explicit(&engine->moves, memory_order_relaxed);

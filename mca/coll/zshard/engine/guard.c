@@ -139,13 +139,36 @@ static void review_waiters(zs_guard_t *guard, zs_call_t *call, zs_list_t *chores
     }
 }
 
+/* One tensor that must wait for its writer is no reason to keep the program from the others. */
+static bool is_partly_late(zs_guard_t *guard, zs_call_t *call)
+{
+    zs_extension_t *list = call->task.extension;
+    int late = 0;
+
+    if (!list || !list->inputs || !zs_guard_latest_conflict(guard, call, true)) {
+        return false;
+    }
+    for (int i = 0; i < list->input_count; i++) {
+        zs_tensor_t *tensor = &list->inputs[i];
+        tensor->is_late = zs_claims_write(&guard->claims, call->place.claim.position, tensor->start,
+                                          tensor->shard_bytes * zs_task_shards_sent(&call->task));
+        late += tensor->is_late;
+    }
+    list->is_copied_in_parts = late < list->input_count;
+    return list->is_copied_in_parts;
+}
+
 void zs_guard_enter(zs_guard_t *guard, zs_call_t *call, zs_list_t *chores)
 {
     zs_lock(&guard->lock);
     admit(guard, call);
     index_sole(guard);
     call->place.parked = true;
-    zs_guard_review(guard, call, chores);
+    if (call->place.wants_copy && is_partly_late(guard, call)) {
+        assign(call, ZS_CHORE_PART, chores);
+    } else {
+        zs_guard_review(guard, call, chores);
+    }
     zs_unlock(&guard->lock);
 }
 

@@ -29,6 +29,7 @@ typedef struct {
 enum { ZS_PATIENCE_LEVELS = 14 };
 
 typedef enum {
+    ZS_CHORE_PART,    /* as the next, but only of the tensors of a list that are not late */
     ZS_CHORE_COPY,    /* the input is final: put it in a bucket, then zs_guard_chore_done() */
     ZS_CHORE_DIGESTS, /* a repeat's output is final: note it, then zs_guard_chore_done() */
     ZS_CHORE_GO       /* the call is at the front, and now the caller's to publish */

@@ -160,7 +160,11 @@ void zs_signatures_tell(zs_team_t *team, uint64_t id, const zs_signature_t *cons
         zs_describe_empty_calls(&text);
     }
     zs_text_add(&text, "\n");
-    zs_team_keep_error(team, text.bytes);
+    /* With these faults, the rank's own message says more. */
+    zs_status_t own = signatures[team->rank]->fault;
+    if (own != ZS_ERR_DEVICE && own != ZS_ERR_BUFFER) {
+        zs_team_keep_error(team, text.bytes);
+    }
     if (prints) {
         team->engine->runtime.print(text.bytes);
     }

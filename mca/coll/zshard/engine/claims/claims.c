@@ -170,6 +170,19 @@ zs_claim_t *zs_claims_latest_conflict(zs_claims_t *claims, const zs_claim_t *cla
     return search.found ? claim_of(search.found) : NULL;
 }
 
+bool zs_claims_write(zs_claims_t *claims, uint64_t position, uintptr_t start, size_t bytes)
+{
+    zs_task_t reader = {.collective = ZS_BCAST, .ranks = 1, .bytes = bytes, .input.origin = start};
+    zs_claim_t claim = {.task = &reader, .position = position, .reads = true};
+
+    claim.input = (zs_claim_side_t){.nodes = &claim.input.only,
+                                    .count = 1,
+                                    .id = ++claims->last_id,
+                                    .claim = &claim,
+                                    .only.comb = zs_comb_solid(start, bytes)};
+    return zs_claims_latest_conflict(claims, &claim, true) != NULL;
+}
+
 bool zs_claims_conflict(const zs_claim_t *a, const zs_claim_t *b)
 {
     return sides_meet(&a->output, &b->output) || sides_meet(&a->output, &b->input) ||
