@@ -3,6 +3,7 @@ EXTRA_DIST += \
 	contrib/pytorch/examples/fsdp2_on_cpu.py \
 	contrib/pytorch/pyproject.toml \
 	contrib/pytorch/zshard_torch/__init__.py \
+	contrib/pytorch/zshard_torch/_blocking.py \
 	contrib/pytorch/zshard_torch/_call.py \
 	contrib/pytorch/zshard_torch/_collectives.py \
 	contrib/pytorch/zshard_torch/_communicator.py \

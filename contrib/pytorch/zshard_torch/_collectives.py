@@ -1,4 +1,4 @@
-"""The collectives that zshard serves. All are nonblocking, so that a wait can time out."""
+"""The collectives that zshard serves. A wait for any of them can time out."""
 
 from collections.abc import Sequence
 from ctypes import c_int, c_longlong, c_void_p
@@ -8,10 +8,14 @@ import torch
 from torch import Tensor
 
 from . import _mpi, _types
+from ._blocking import BlockingCall
 from ._call import Call
 from ._communicator import Communicator
 from ._mpi import IN_PLACE, INT_MAX, array
 from ._types import Op
+
+# From this size, copying a reduce-scatter's input into a bucket costs more than starting a thread.
+_WORTH_A_THREAD = 4 << 20
 
 
 def _overlap(a: Tensor, b: Tensor) -> bool:
@@ -228,6 +232,25 @@ def reduce_scatter(
                 for index, target in zip(indices, targets, strict=True)
             ]
             _post_reduce_scatter(call, targets, sources, op)
+    return call
+
+
+def is_worth_blocking(output: Tensor, input: Tensor) -> bool:
+    return (
+        input.nbytes >= _WORTH_A_THREAD
+        and output.numel() <= INT_MAX
+        and input.is_cpu
+        and output.is_cpu
+    )
+
+
+def blocking_reduce_scatter(comm: Communicator, output: Tensor, input: Tensor, op: Op) -> Call:
+    with BlockingCall(comm, "reduce_scatter") as call:
+        _check_shard(call, output, input, comm.size)
+        wide, datatype, operation = _types.for_reducing(output.dtype, op.name)
+        target = call.target(output, wide)
+        buffers = _summand(call, input, target, op).data_ptr(), target.data_ptr()
+        call.post(_mpi.reduce_scatter_block, *buffers, target.numel(), datatype, operation)
     return call
 
 

@@ -76,10 +76,13 @@ class ProcessGroupZshard(dist.ProcessGroup):
         finalizer: Any = weakref.finalize(self, _job.close_communicator, self._comm)
         finalizer.atexit = False
 
-    def _work(self, call: Call, outputs: list[Tensor], opts: Any, cpp_waits: int = 1) -> Work:
+    def _timeout(self, opts: Any) -> float:
         timeout = getattr(opts, "timeout", None)
-        seconds = timeout.total_seconds() if timeout else 0
-        return Work(call, outputs, seconds if seconds > 0 else self._comm.timeout, cpp_waits)
+        seconds: float = timeout.total_seconds() if timeout else 0
+        return seconds if seconds > 0 else self._comm.timeout
+
+    def _work(self, call: Call, outputs: list[Tensor], opts: Any, cpp_waits: int = 1) -> Work:
+        return Work(call, outputs, self._timeout(opts), cpp_waits)
 
     def _by_rank(self, tensors: Sequence[Tensor]) -> dict[int, Tensor]:
         if len(tensors) != self._comm.size:
@@ -130,7 +133,11 @@ class ProcessGroupZshard(dist.ProcessGroup):
         return self._work(call, [output], opts)
 
     def reduce_scatter_single(self, output: Tensor, input: Tensor, opts: Any = None) -> Work:
-        return self.reduce_scatter_single_coalesced([output], [input], opts)
+        if getattr(opts, "asyncOp", True) or not _collectives.is_worth_blocking(output, input):
+            return self.reduce_scatter_single_coalesced([output], [input], opts)
+        call = _collectives.blocking_reduce_scatter(self._comm, output, input, _op(opts))
+        call.wait(self._timeout(opts))
+        return self._work(call, [output], opts)
 
     def reduce_scatter_single_coalesced(
         self, outputs: Sequence[Tensor], inputs: Sequence[Tensor], opts: Any = None

@@ -3,16 +3,13 @@
 import atexit
 import os
 import sys
-import threading
 from collections.abc import Sequence
-from concurrent.futures import Future
-from concurrent.futures import wait as wait_for_futures
 from contextlib import suppress
 from ctypes import byref, c_int, c_uint8, c_void_p
 
 from torch.distributed import DistBackendError
 
-from . import _futures, _library, _mpi
+from . import _blocking, _futures, _library, _mpi
 from ._call import Call
 from ._communicator import Communicator
 
@@ -25,26 +22,19 @@ _pid = 0
 
 
 def _create(name: str, timeout: float, function: _mpi.Function, *arguments: object) -> Communicator:
-    """Runs in another thread, since MPI's constructors know no timeout."""
     global _is_stuck
-    handle: Future[c_void_p] = Future()
-
-    def run() -> None:
-        try:
-            handle.set_result(_mpi.get_handle(function, *arguments))
-        except DistBackendError as error:
-            handle.set_exception(error)
-
     if _is_stuck:
         raise DistBackendError(f"zshard: cannot create {name}, since an earlier group timed out.")
-    threading.Thread(target=run, name="zshard new group", daemon=True).start()
-    if not wait_for_futures([handle], min(timeout, threading.TIMEOUT_MAX)).done:
+    handle = c_void_p()
+    code = _blocking.start(function, *arguments, byref(handle))
+    if not _blocking.ends_within(code, timeout):
         _is_stuck = True
         raise DistBackendError(
             f"zshard: creating {name} timed out after {timeout:g} s. All of its ranks must create "
             "it, and all groups in one order."
         )
-    return Communicator(handle.result(), name, timeout)
+    _mpi.check(code.result())
+    return Communicator(handle, name, timeout)
 
 
 def _start_mpi() -> None:

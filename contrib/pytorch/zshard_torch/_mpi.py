@@ -76,6 +76,7 @@ irecv = _declare("MPI_Irecv", "pipiipp")
 ireduce_scatter = _declare("MPI_Ireduce_scatter", "ppppppp")
 ireduce_scatter_block = _declare("MPI_Ireduce_scatter_block", "ppipppp")
 isend = _declare("MPI_Isend", "pipiipp")
+reduce_scatter_block = _declare("MPI_Reduce_scatter_block", "ppippp")
 
 allgather_coalesced = _declare("MPIX_Zshard_allgather_coalesced", "ipppppp")
 last_error = _declare("MPIX_Zshard_last_error", "ppi")

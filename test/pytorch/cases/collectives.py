@@ -79,7 +79,7 @@ def test_every_dtype_and_operation():
 
 
 def test_sizes_and_layouts():
-    for count in 0, 1, 1000, 300_001:
+    for count in 0, 1, 1000, 300_001, 1_100_001:
         for lay_out in torch.clone, strided:
             check_reductions(torch.float32, ReduceOp.SUM, count, lay_out)
             check_moves(torch.float32, count, lay_out)

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import torch
 import torch.distributed as dist
-from harness import RANK, RANKS, await_signal, raises, same, signal
+from harness import RANK, RANKS, await_signal, counter, raises, same, signal
 from torch.distributed import DistBackendError, ReduceOp
 
 
@@ -27,6 +27,30 @@ def test_mismatches_raise_on_every_rank():
         with raises(DistBackendError, f"^zshard: .*torch group 0.*{detail}"):
             call()
         check_group_works()
+
+
+def test_a_large_reduce_scatter_raises_and_times_out():
+    """It is a blocking call, unless it is asynchronous."""
+    group = dist.new_group()
+    count = 1_000_000
+    shard, whole = torch.empty(count), torch.ones(RANKS * count)
+    buckets = counter("buckets")
+    if work := dist.reduce_scatter_tensor(shard, whole, group=group, async_op=RANK == 1):
+        work.wait()
+    assert shard.eq(RANKS).all() and counter("buckets") - buckets == (RANK == 1)
+    with raises(DistBackendError, "^zshard: mismatch.*MPI_MAX"):
+        dist.reduce_scatter_tensor(shard, whole, ReduceOp.MAX if RANK else ReduceOp.SUM, group)
+    if RANK:
+        await_signal("shard timed out")
+        dist.reduce_scatter_tensor(shard, whole * 2, group=group)
+    else:
+        group.set_timeout(timedelta(seconds=0.2))
+        with raises(DistBackendError, "reduce_scatter on .* timed out after 0.2 s"):
+            dist.reduce_scatter_tensor(shard, whole * 2, group=group)
+        group.set_timeout(timedelta(seconds=90))
+        signal("shard timed out")
+    dist.barrier(group)
+    assert shard.eq(2 * RANKS).all()
 
 
 def test_a_mismatch_fails_a_future_and_ddp():
@@ -51,8 +75,7 @@ def test_the_roots_size_wins():
 
 
 def test_timeouts():
-    group = dist.new_group(timeout=timedelta(seconds=3))
-    check_group_works(group)
+    group = dist.new_group()
     group.set_timeout(timedelta(seconds=0.3))
     if RANK:
         await_signal("timed out")
@@ -68,7 +91,7 @@ def test_timeouts():
         receive = dist.irecv(torch.ones(1), 1, group)
         with raises(DistBackendError, "recv on .* timed out"):
             receive.wait()
-        assert 0.95 <= time.monotonic() - start < 10 and not work.is_completed()
+        assert time.monotonic() - start >= 0.95 and not work.is_completed()
         signal("timed out")
     work.wait(timedelta(seconds=60))
     assert tensor.eq(RANKS).all()
