@@ -1,5 +1,11 @@
 # pip installs this package, and make only distributes it.
 EXTRA_DIST += \
+	contrib/pytorch/bench/compare.py \
+	contrib/pytorch/bench/job.py \
+	contrib/pytorch/bench/stock.py \
+	contrib/pytorch/examples/bf16_on_cpu.py \
+	contrib/pytorch/examples/deepspeed_zero.py \
+	contrib/pytorch/examples/fine_tune.py \
 	contrib/pytorch/examples/fsdp2_on_cpu.py \
 	contrib/pytorch/pyproject.toml \
 	contrib/pytorch/zshard_torch/__init__.py \
