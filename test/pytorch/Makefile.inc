@@ -1,12 +1,21 @@
 # The tests of contrib/pytorch.
 pytorch_tests = \
+	test/pytorch/bench.test \
 	test/pytorch/collectives.test \
 	test/pytorch/hosts.test \
-	test/pytorch/huge.test \
+	test/pytorch/install.test \
+	test/pytorch/lives.test \
+	test/pytorch/same_bits.test \
 	test/pytorch/training.test
 
-TESTS += $(pytorch_tests)
-EXTRA_DIST += $(pytorch_tests) \
+# These need more than PyTorch, or much memory. CI runs them on one PyTorch only.
+pytorch_large_tests = \
+	test/pytorch/deepspeed.test \
+	test/pytorch/fine_tune.test \
+	test/pytorch/huge.test
+
+TESTS += $(pytorch_tests) $(pytorch_large_tests)
+EXTRA_DIST += $(pytorch_tests) $(pytorch_large_tests) \
 	test/pytorch/cases/collectives.py \
 	test/pytorch/cases/errors.py \
 	test/pytorch/cases/huge.py \
@@ -14,6 +23,8 @@ EXTRA_DIST += $(pytorch_tests) \
 	test/pytorch/cases/other_backends.py \
 	test/pytorch/cases/overlap.py \
 	test/pytorch/cases/training.py \
+	test/pytorch/checksum.py \
 	test/pytorch/common.sh \
 	test/pytorch/harness.py \
+	test/pytorch/lives.py \
 	test/pytorch/run_cases.py

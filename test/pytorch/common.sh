@@ -3,7 +3,7 @@
 #
 # A user may set:
 #   ZSHARD_PYTHON=PATH        a Python that has PyTorch (default: python3, then Debian's)
-#   ZSHARD_NEEDS_PYTORCH=1    fail, and do not skip, where a Python package is missing
+#   ZSHARD_NEEDS_PYTORCH=1    fail, and do not skip, where a Python package or the model is missing
 # shellcheck source=test/mpi/common.sh
 . "$ZSHARD_SRCDIR/test/mpi/common.sh"
 needs_zshard
@@ -15,10 +15,14 @@ has_module() {
     "$python" -c "import importlib.util, sys; sys.exit(not importlib.util.find_spec('$1'))"
 }
 
+# lacks REASON
+lacks() {
+    [[ -z ${ZSHARD_NEEDS_PYTORCH:-} ]] || fail "$1"
+    skip "$1"
+}
+
 needs_module() {
-    has_module "$1" && return
-    [[ -z ${ZSHARD_NEEDS_PYTORCH:-} ]] || fail "$python lacks $1"
-    skip "$python lacks $1. Set ZSHARD_PYTHON to a Python that has it"
+    has_module "$1" || lacks "$python lacks $1. Set ZSHARD_PYTHON to a Python that has it"
 }
 
 python=${ZSHARD_PYTHON:-python3}
@@ -48,4 +52,13 @@ cases() {
 
 expect_output() {
     grep -Eq -- "$1" "$scratch/stdout" "$scratch/stderr" || fail "the output lacks '$1'"
+}
+
+# expect_losses STEPS TOLERANCE FALL: reads a loss and its reference from each line.
+expect_losses() {
+    awk -v steps="$1" -v tolerance="$2" -v fall="$3" '
+        NR == 1 { first = $1 }
+        NF == 2 && /^[0-9. \t]+$/ && ($1 - $2) ^ 2 <= tolerance ^ 2 { close_steps++; last = $1 }
+        END { exit !(NR == steps && close_steps == steps && first - last >= fall) }' ||
+        fail "the loss does not stay within $2 of its reference for $1 steps, and fall by $3"
 }

@@ -1,5 +1,6 @@
 """Checks for the cases. Imported once the default group exists."""
 
+import atexit
 import os
 import re
 import time
@@ -19,6 +20,8 @@ _mpi = CDLL(None)
 _COUNTER_CLASS = 6
 _session = c_void_p()
 assert _mpi.MPI_T_init_thread(3, byref(c_int())) == 0
+# Otherwise MPI_Finalize leaves the component open, and zshard prints no report.
+atexit.register(_mpi.MPI_T_finalize)
 assert _mpi.MPI_T_pvar_session_create(byref(_session)) == 0
 
 
