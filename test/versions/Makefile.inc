@@ -28,3 +28,8 @@ versions_tests = \
 
 TESTS += $(versions_tests)
 EXTRA_DIST += $(versions_tests) test/versions/refusal.sh test/versions/sessions/common.sh
+
+# configure's program, compiled here too so that warnings and the linter reach it.
+check_LTLIBRARIES += libzs_ompi_layouts.la
+libzs_ompi_layouts_la_SOURCES = m4/ompi_layouts.c
+libzs_ompi_layouts_la_CPPFLAGS = $(mca_coll_zshard_la_CPPFLAGS)

@@ -125,10 +125,11 @@ bool zs_require_tensors(zs_entry_t *entry, const zs_tensors_t *tensors)
 
     if (!zs_require_type(entry, tensors->type, true) ||
         !zs_require(entry, tensors->count >= 0, MPI_ERR_COUNT, "the list has %d tensors.",
-                    tensors->count) ||
-        !zs_require(entry, tensors->count == 0 || (tensors->receives && tensors->counts),
-                    MPI_ERR_ARG, "the array of buffers or of counts is NULL.")) {
+                    tensors->count)) {
         return false;
+    }
+    if (tensors->count > 0 && (!tensors->receives || !tensors->counts)) {
+        return zs_require(entry, false, MPI_ERR_ARG, "the array of buffers or of counts is NULL.");
     }
     for (int i = 0; i < tensors->count; i++) {
         MPI_Count count = tensors->counts[i];

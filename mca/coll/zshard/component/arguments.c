@@ -202,8 +202,8 @@ static void describe_any_operation(zs_arguments_t *arguments, ompi_datatype_t *t
     }
     zs_numbers_t numbers = zs_numbers_of(type);
     bool averages = reduction->op == ZS_OP_AVG;
-    if (!(is_mpis && numbers.basis && ompi_datatype_is_predefined(numbers.basis)) &&
-        !zs_numbers_take(numbers, reduction->op)) {
+    if (!numbers.basis || (!(is_mpis && ompi_datatype_is_predefined(numbers.basis)) &&
+                           !zs_numbers_take(numbers, reduction->op))) {
         refuse_operation(arguments);
         return;
     }

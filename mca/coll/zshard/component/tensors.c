@@ -319,7 +319,7 @@ void zs_describe_tensors(zs_arguments_t *arguments, const zs_tensors_t *tensors,
     size_t room = (size_t)tensors->count + 1;
     list_t list = {.call = call,
                    .team = team,
-                   .entries = malloc(room * sizeof(entry_t)),
+                   .entries = calloc(room, sizeof(entry_t)),
                    .targets = malloc(room * sizeof(target_t)),
                    .count = tensors->count};
 
