@@ -2,6 +2,8 @@
 
 import ctypes
 from collections import OrderedDict
+from contextlib import suppress
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from . import _mpi
@@ -31,14 +33,10 @@ class Communicator:
 
     def reap(self) -> None:
         """Looks at two pending calls in turn, lest those that nobody waits for pile up."""
-        for _ in range(min(2, len(self.pending))):
-            try:
-                call, _ = self.pending.popitem(last=False)
-            except KeyError:  # another thread was faster
-                return
-            self.pending[call] = None
-            if call.advance(0) and call.error is None:
-                self.pending.pop(call, None)
+        for call in list(islice(self.pending, 2)):
+            with suppress(KeyError):  # another thread has finished it
+                self.pending.move_to_end(call)
+            call.advance(0)
 
     def collectives(self) -> "list[Call]":
         return [call for call in list(self.pending) if call.is_collective]
