@@ -89,14 +89,16 @@ def register() -> None:
     ) -> Iterator[tuple[Store, int, int]]:
         given = dict(parse_qsl(urlparse(url).query))
         known = {name.upper() for name in given} | {name for name in os.environ if os.environ[name]}
-        if (
-            known >= {"RANK", "WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT"}
-            or "PMIX_RANK" not in known
-        ):
+        if known >= {"RANK", "WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT"}:
             yield from stock(url, timeout=timeout, **options)
-            return
-        store, rank, size = _meet(timeout)
-        _job.check_place(int(given.get("rank", rank)), int(given.get("world_size", size)))
-        yield store, rank, size
+        elif "PMIX_RANK" in known:
+            store, rank, size = _meet(timeout)
+            _job.check_place(int(given.get("rank", rank)), int(given.get("world_size", size)))
+            yield store, rank, size
+        else:
+            try:
+                yield from stock(url, timeout=timeout, **options)
+            except ValueError as error:
+                raise ValueError(f'{error}. For the backend "zshard", use mpirun.') from None
 
     _rendezvous_handlers["env"] = handler
