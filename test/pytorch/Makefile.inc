@@ -22,6 +22,7 @@ EXTRA_DIST += $(pytorch_tests) $(pytorch_large_tests) \
 	test/pytorch/cases/messages.py \
 	test/pytorch/cases/other_backends.py \
 	test/pytorch/cases/overlap.py \
+	test/pytorch/cases/streams.py \
 	test/pytorch/cases/training.py \
 	test/pytorch/checksum.py \
 	test/pytorch/common.sh \

@@ -118,6 +118,11 @@ def test_small_integers_wrap():
     same(tensor, inputs[0] if RANK else reduced(inputs))
 
 
+def test_an_average_of_integers_rounds_towards_zero():
+    dist.all_reduce(tensor := torch.tensor([7, -7]) * (RANK == 0), ReduceOp.AVG)
+    same(tensor, torch.tensor([1, -1]) * (7 // RANKS))
+
+
 def test_premultiplied_sum():
     op = dist._make_nccl_premul_sum(0.5)
     expected = reduced(everyones(RANKS, 3)) / 2
