@@ -20,4 +20,9 @@ api_tests = \
 	test/api/progress_thread_hosts.test
 
 TESTS += $(api_tests)
-EXTRA_DIST += $(api_tests) test/api/from_cxx.cc
+EXTRA_DIST += $(api_tests)
+
+# library.test builds this as a user would. Here warnings and the linter reach it.
+check_LTLIBRARIES += libzs_from_cxx.la
+libzs_from_cxx_la_SOURCES = test/api/from_cxx.cc
+libzs_from_cxx_la_CPPFLAGS = -I$(top_srcdir)/mca/coll/zshard/api $(MPI_CFLAGS) -DOMPI_SKIP_MPICXX

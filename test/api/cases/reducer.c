@@ -65,7 +65,7 @@ static MPIX_Zshard_reducer averaging(MPI_Count bucket_bytes, MPI_Comm comm)
 CASE(reducers, start_full_buckets_at_once_and_the_rest_at_a_flush, NEEDS_ZSHARD)
 {
     MPIX_Zshard_reducer reducer = averaging(200 * sizeof(float), MPI_COMM_WORLD);
-    float *memory = memory_allocate(NULL, 4 * KIB);
+    float *memory = memory_allocate(NULL, KIB * sizeof(float));
     uint64_t calls = counter_read(ALLREDUCE_CALLS);
     struct gradient gradients[3];
     int is_done;
@@ -90,7 +90,7 @@ CASE(reducers, start_full_buckets_at_once_and_the_rest_at_a_flush, NEEDS_ZSHARD)
 CASE(reducers, take_many_steps_with_waits_in_any_order, NEEDS_ZSHARD)
 {
     enum { TENSORS = 40, ROOM = 9000 };
-    static const MPI_Count bucket_bytes[] = {0, 20 * KIB, 100 * MIB};
+    static const MPI_Count bucket_bytes[] = {0, 20000, 100000000};
     float *memory = memory_allocate(NULL, sizeof(float) * TENSORS * ROOM);
     struct gradient gradients[TENSORS];
     uint64_t state = 7;
@@ -118,7 +118,7 @@ CASE(reducers, take_many_steps_with_waits_in_any_order, NEEDS_ZSHARD)
 
 CASE(reducers, and_their_requests_outlive_the_communicator, NEEDS_ZSHARD)
 {
-    float *memory = memory_allocate(NULL, 4 * KIB);
+    float *memory = memory_allocate(NULL, KIB * sizeof(float));
     struct gradient gradients[2];
     MPI_Comm comm;
 
@@ -139,7 +139,7 @@ static void expect_failed_bucket(int second_at, int second_count, int class, con
 {
     MPI_Comm comm = errors_communicator("gradients");
     MPIX_Zshard_reducer reducer = averaging(MIB, comm);
-    float *memory = memory_allocate(NULL, 4 * KIB);
+    float *memory = memory_allocate(NULL, KIB * sizeof(float));
     struct gradient gradients[2];
 
     messages_begin();

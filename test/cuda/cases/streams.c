@@ -156,7 +156,7 @@ CASE(own_stream, default_streams_are_streams_too, ON_ANY_RANKS)
     CUstream streams[] = {NULL, CU_STREAM_LEGACY, CU_STREAM_PER_THREAD};
 
     devices_open();
-    for (int i = 0; i < LENGTH(streams); i++) {
+    for (size_t i = 0; i < sizeof(streams) / sizeof(CUstream); i++) {
         run_all_behind(streams[i], on_device(SMALL), 1 << ALLREDUCE);
     }
     MPIX_Zshard_set_stream(MPIX_ZSHARD_NO_STREAM);

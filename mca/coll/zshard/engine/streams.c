@@ -79,6 +79,7 @@ void zs_streams_await(zs_call_t *call, const zs_call_t *writer)
 static bool is_delayed(zs_streams_t *streams, const zs_call_t *writer)
 {
     ZS_LIST_EACH (link, &streams->awaiting) {
+        // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it loses the list
         if (awaiting_at(link)->delays == writer) {
             return true;
         }

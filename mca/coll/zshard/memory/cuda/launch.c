@@ -168,7 +168,7 @@ void zs_cuda_reduce(zs_queue_t *base, zs_type_t type, zs_op_t op, zs_scale_t sca
     zs_cuda_queue_t *queue = zs_cuda_queue(base);
     zs_reduce_launch_t arguments = {.out = (uintptr_t)out,
                                     .count = count,
-                                    .op = op == ZS_OP_AVG ? ZS_OP_SUM : op,
+                                    .op = (int32_t)(op == ZS_OP_AVG ? ZS_OP_SUM : op),
                                     .inputs = inputs,
                                     .weight = scale.weight,
                                     .divisor = scale.divisor};

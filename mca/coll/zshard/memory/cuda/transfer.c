@@ -75,12 +75,13 @@ static void read_through_pinned(zs_buffer_t from, size_t offset, char *to, size_
 
     for (size_t done = 0, step; done < bytes && zs_queue_is_sound(queue); done += step) {
         step = next_step(done, bytes);
-        char *pinned = is_staged(queue->stream, to) ? to + done : take_pinned(queue, step);
+        bool is_direct = is_staged(queue->stream, to);
+        char *pinned = is_direct ? to + done : take_pinned(queue, step);
         if (pinned) {
             move(ZS_MOVE_PACK, from, offset + done, pinned, step);
             zs_queue_await(queue, zs_queue_mark(queue));
         }
-        if (pinned && pinned != to + done) {
+        if (pinned && !is_direct) {
             memcpy(to + done, pinned, step);
         }
     }
