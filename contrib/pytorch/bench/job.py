@@ -129,7 +129,8 @@ def measure(trainer: str, steps: int, tokens: int, width: int) -> dict[str, floa
 
 def main() -> None:
     backend, sizes = sys.argv[1], [int(number) for number in sys.argv[2:]]
-    sys.path.append(str(Path(__file__).parent.parent / "examples"))
+    contrib = Path(__file__).resolve().parent.parent
+    sys.path += [str(contrib), str(contrib / "examples")]
     importlib.import_module("fsdp2_on_cpu")
     warnings.simplefilter("ignore")
     join(backend)
