@@ -69,14 +69,21 @@ void zs_call_run_alone(zs_call_t *call, zs_list_t *ended)
     zs_unlock(&call->team->lock);
 }
 
+/* An allreduce in place on one host writes what it has just read into the cache. */
+static bool streams_output(const zs_call_t *call)
+{
+    const zs_task_t *task = &call->task;
+
+    return zs_task_output_bytes(task) >= call->team->engine->settings.stream_threshold &&
+           !(task->collective == ZS_ALLREDUCE && task->in_place && !call->team->hosts);
+}
+
 /* The team's from here on. Needs the lock. */
 static void enrol(zs_call_t *call)
 {
     const zs_settings_t *settings = &call->team->engine->settings;
 
-    call->task.streaming = zs_task_output_bytes(&call->task) >= settings->stream_threshold
-                               ? settings->host_memory
-                               : NULL;
+    call->task.streaming = streams_output(call) ? settings->host_memory : NULL;
     atomic_store_explicit(&call->state, ZS_CALL_WAITING, memory_order_relaxed);
     atomic_store_explicit(&call->awaited, ZS_NOBODY, memory_order_relaxed);
     call->whole = call->pipe = call->mailbox = NULL;
