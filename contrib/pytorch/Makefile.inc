@@ -11,6 +11,7 @@ EXTRA_DIST += \
 	contrib/pytorch/zshard_torch/__init__.py \
 	contrib/pytorch/zshard_torch/_blocking.py \
 	contrib/pytorch/zshard_torch/_call.py \
+	contrib/pytorch/zshard_torch/_callbacks.py \
 	contrib/pytorch/zshard_torch/_collectives.py \
 	contrib/pytorch/zshard_torch/_communicator.py \
 	contrib/pytorch/zshard_torch/_futures.py \
@@ -20,6 +21,7 @@ EXTRA_DIST += \
 	contrib/pytorch/zshard_torch/_messages.py \
 	contrib/pytorch/zshard_torch/_mpi.py \
 	contrib/pytorch/zshard_torch/_rendezvous.py \
+	contrib/pytorch/zshard_torch/_spans.py \
 	contrib/pytorch/zshard_torch/_types.py \
 	contrib/pytorch/zshard_torch/_work.py \
 	contrib/pytorch/zshard_torch/py.typed

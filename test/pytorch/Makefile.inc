@@ -20,6 +20,7 @@ EXTRA_DIST += $(pytorch_tests) $(pytorch_large_tests) \
 	test/pytorch/cases/errors.py \
 	test/pytorch/cases/huge.py \
 	test/pytorch/cases/messages.py \
+	test/pytorch/cases/orders.py \
 	test/pytorch/cases/other_backends.py \
 	test/pytorch/cases/overlap.py \
 	test/pytorch/cases/streams.py \

@@ -62,6 +62,12 @@ def leave_on_one_rank():
     add()
 
 
+def leave_while_others_gather():
+    if start() == 1:
+        sys.exit(3)
+    dist.gather(torch.ones(1), [torch.ones(1), torch.ones(1)])
+
+
 def stall_on_one_rank():
     if start() == 1:
         time.sleep(1000)

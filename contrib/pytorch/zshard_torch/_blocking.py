@@ -8,9 +8,8 @@ from . import _mpi
 from ._call import Call
 
 
-def start(function: _mpi.Function, *arguments: object) -> Future[int]:
+def start(code: Future[int], function: _mpi.Function, *arguments: object) -> None:
     """The future's result is the function's error code."""
-    code: Future[int] = Future()
 
     def run() -> None:
         try:
@@ -19,7 +18,6 @@ def start(function: _mpi.Function, *arguments: object) -> Future[int]:
             code.set_exception(error)
 
     threading.Thread(target=run, name="zshard blocking call", daemon=True).start()
-    return code
 
 
 def ends_within(code: Future[int], seconds: float) -> bool:
@@ -33,7 +31,8 @@ class BlockingCall(Call):
     """
 
     def post(self, function: _mpi.Function, *arguments: object) -> None:
-        self._requests.append(start(function, *arguments, self.comm.handle))
+        self._requests.append(Future())
+        start(self._requests[-1], function, *arguments, self.comm.handle)
 
     def _await(self, request: Any, seconds: float) -> bool:
         if not ends_within(request, seconds):

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.distributed import DistBackendError
 
-from . import _mpi
+from . import _callbacks, _mpi, _spans
 from ._communicator import Communicator
 
 # Python handles signals only between C calls.
@@ -18,14 +18,19 @@ SLICE = 0.1
 
 _PLAIN_DISPATCH = Tensor.__torch_dispatch__
 _Self = TypeVar("_Self", bound="Call")
+# A signal handler may raise anywhere, and must not free tensors that MPI has been given.
+_posting: "set[Call]" = set()
 
 
 class Call:
     """Post within a `with` block. Afterwards any thread may advance it."""
 
     is_collective = True
+    is_served = True
 
-    def __init__(self, comm: Communicator, name: str) -> None:
+    def __init__(self, comm: Communicator, name: str, is_last: bool = False) -> None:
+        if self.is_collective and not is_last:
+            _callbacks.before_collective(name)
         if comm.is_closed:
             raise DistBackendError(f"zshard: {name} on {comm.name}, which has been destroyed.")
         if comm.pending:
@@ -35,14 +40,17 @@ class Call:
         self.error: str | None = None
         self.is_done = False
         self.is_overdue = False
+        self.number = next(comm.numbers)
         self.earlier: list[Call] = []
         self.kept: list[object] = []
         self._requests: list[Any] = []
         self._copies: list[tuple[Tensor, Tensor]] = []
+        self._spans: list[_spans.Span] = []
         self._stream: torch.cuda.Stream | None = None
         self._lock = threading.Lock()
 
     def __enter__(self: _Self) -> _Self:
+        _posting.add(self)
         return self
 
     def __exit__(self, kind: object, *_: object) -> None:
@@ -50,7 +58,10 @@ class Call:
             self._copies.clear()
         if kind is None or self._requests:
             self._requests.reverse()
-            self.comm.pending[self] = None
+            if self.is_collective:
+                _spans.add(self, self._spans)
+            self.comm.enlist(self)
+        _posting.discard(self)
 
     def device_for(self, tensor: Tensor) -> torch.device:
         """Where MPI is to see the tensor's data."""
@@ -77,6 +88,20 @@ class Call:
             raise ValueError(f"zshard: {self.name} got a tensor whose storage has been freed.")
         return True
 
+    def touch(self, tensor: Tensor, is_written: bool, is_guarded: bool = False) -> _spans.Span:
+        """Waits for the pending calls that the guard would not keep apart from this access."""
+        if type(tensor).__torch_dispatch__ is not _PLAIN_DISPATCH:
+            return _spans.Span(0, 0, False, True)
+        span = _spans.span_of(tensor, is_written, is_guarded)
+        for call in _spans.in_the_way(span):
+            call.finish(call.comm.timeout)
+        return span
+
+    def fill(self, buffer: Tensor, tensor: Tensor) -> None:
+        self.device_for(tensor)
+        self.touch(tensor, is_written=False)
+        buffer.view(tensor.shape).copy_(tensor.detach())
+
     def scratch(self, like: Tensor, count: int, dtype: torch.dtype | None = None) -> Tensor:
         buffer = torch.empty(count, dtype=dtype or like.dtype, device=self.device_for(like))
         self.kept.append(buffer)
@@ -84,15 +109,18 @@ class Call:
 
     def copy_of(self, tensor: Tensor, dtype: torch.dtype | None = None) -> Tensor:
         buffer = self.scratch(tensor, tensor.numel(), dtype)
-        buffer.view(tensor.shape).copy_(tensor.detach())
+        self.fill(buffer, tensor)
         return buffer
 
     def deliver(self, buffer: Tensor, tensor: Tensor) -> None:
         """Has the buffer copied to the tensor when the call completes."""
+        self.device_for(tensor)
+        self._spans.append(self.touch(tensor, is_written=True))
         # As in other backends, a collective does not count as a change for autograd.
         self._copies.append((buffer.view(tensor.shape), tensor.data))
 
-    def _borrow(self, tensor: Tensor) -> Tensor:
+    def _borrow(self, tensor: Tensor, is_written: bool) -> Tensor:
+        self._spans.append(self.touch(tensor, is_written, self.is_served))
         # An alias holds the memory even if the program assigns to tensor.data.
         alias = tensor.data
         self.kept.append(alias)
@@ -100,14 +128,14 @@ class Call:
 
     def source(self, tensor: Tensor, dtype: torch.dtype | None = None) -> Tensor:
         if self.is_usable(tensor) and dtype in (None, tensor.dtype):
-            return self._borrow(tensor)
+            return self._borrow(tensor, is_written=False)
         return self.copy_of(tensor, dtype)
 
     def target(
         self, tensor: Tensor, dtype: torch.dtype | None = None, load: bool = False
     ) -> Tensor:
         if self.is_usable(tensor) and dtype in (None, tensor.dtype):
-            return self._borrow(tensor)
+            return self._borrow(tensor, is_written=True)
         buffer = (
             self.copy_of(tensor, dtype) if load else self.scratch(tensor, tensor.numel(), dtype)
         )
@@ -116,16 +144,18 @@ class Call:
 
     def post(self, function: _mpi.Function, *arguments: object) -> None:
         """Adds the last two arguments, the communicator and the request."""
-        request = byref(c_void_p())
-        if self._stream is None:
-            code = function(*arguments, self.comm.handle, request)
-        else:
-            _mpi.check(_mpi.set_stream(self._stream.cuda_stream))
-            code = function(*arguments, self.comm.handle, request)
-            _mpi.set_stream(_mpi.NO_STREAM)
-        if code:
-            raise DistBackendError(self.explain(code))
+        request = byref(c_void_p(_mpi.REQUEST_NULL))
         self._requests.append(request)
+        try:
+            if self._stream is not None:
+                _mpi.check(_mpi.set_stream(self._stream.cuda_stream))
+            code = function(*arguments, self.comm.handle, request)
+        finally:
+            if self._stream is not None:
+                _mpi.set_stream(_mpi.NO_STREAM)
+        if code:
+            self._requests.pop()
+            raise DistBackendError(self.explain(code))
 
     def explain(self, code: int) -> str:
         return self.comm.explain(code)
@@ -168,6 +198,7 @@ class Call:
                 self.error = f"zshard: {self.name} cannot write its output: {error}"
         self._copies.clear()
         self.kept.clear()
+        _spans.remove(self)
         self.is_done = True
         if self.error is None:
             self.comm.pending.pop(self, None)
@@ -188,12 +219,16 @@ class Call:
         """The error of a finished call, unless somebody has seen it."""
         return self.error if self.comm.pending.pop(self, True) is None else None
 
-    def wait(self, timeout: float = math.inf) -> None:
+    def finish(self, timeout: float) -> None:
+        """Leaves an error to the call's own waiter."""
         if not self.advance(min(SLICE, timeout)):
             deadline = time.monotonic() + timeout - SLICE
             while not self.advance(max(0.0, min(SLICE, deadline - time.monotonic()))):
                 if time.monotonic() >= deadline:
                     raise self.overdue(timeout)
+
+    def wait(self, timeout: float = math.inf) -> None:
+        self.finish(timeout)
         if self.error is not None:
             self.take_error()
             raise DistBackendError(self.error)

@@ -43,9 +43,9 @@ def _join(call: Call, tensors: Sequence[Tensor], dtype: torch.dtype) -> tuple[Te
     return flat, list(flat.split_with_sizes(counts))
 
 
-def _fill(pieces: Sequence[Tensor], tensors: Sequence[Tensor]) -> None:
+def _fill(call: Call, pieces: Sequence[Tensor], tensors: Sequence[Tensor]) -> None:
     for piece, tensor in zip(pieces, tensors, strict=True):
-        piece.view(tensor.shape).copy_(tensor.detach())
+        call.fill(piece, tensor)
 
 
 def _adjacent(call: Call, tensors: Sequence[Tensor]) -> Tensor | None:
@@ -59,11 +59,14 @@ def _adjacent(call: Call, tensors: Sequence[Tensor]) -> Tensor | None:
     storage = first.untyped_storage()
     if end is None or end > storage.data_ptr() + storage.nbytes():
         return None
-    return call.source(first.data.as_strided([sum(tensor.numel() for tensor in tensors)], [1]))
+    return call.target(first.data.as_strided([sum(tensor.numel() for tensor in tensors)], [1]))
 
 
-def _scale(buffer: Tensor, op: Op) -> Tensor:
-    return buffer if op.factor is None else buffer.mul_(op.factor)
+def _scale(call: Call, buffer: Tensor, op: Op) -> Tensor:
+    if op.factor is None:
+        return buffer
+    call.touch(buffer, is_written=True)
+    return buffer.mul_(op.factor)
 
 
 def _by_dtype(tensors: Sequence[Tensor]) -> dict[torch.dtype, list[int]]:
@@ -113,10 +116,10 @@ def all_reduce(comm: Communicator, tensors: Sequence[Tensor], op: Op) -> Call:
             else:
                 alike = [tensors[index] for index in indices]
                 buffer, pieces = _join(call, alike, wide)
-                _fill(pieces, alike)
+                _fill(call, pieces, alike)
                 for piece, tensor in zip(pieces, alike, strict=True):
                     call.deliver(piece, tensor)
-            _post_all_reduce(call, _scale(buffer, op), op)
+            _post_all_reduce(call, _scale(call, buffer, op), op)
     return call
 
 
@@ -127,7 +130,7 @@ def reduce(comm: Communicator, tensor: Tensor, op: Op, root: int) -> Call:
         wide = _types.for_reducing(tensor.dtype, op.name)[0]
         is_root = comm.rank == root
         buffer = call.target(tensor, wide, load=True) if is_root else call.copy_of(tensor, wide)
-        _post_all_reduce(call, _scale(buffer, op), op)
+        _post_all_reduce(call, _scale(call, buffer, op), op)
     return call
 
 
@@ -164,7 +167,8 @@ def _post_ragged_gather(call: Call, flat: Tensor, source: Tensor, counts: list[i
     rank = call.comm.rank
     if flat.numel() > INT_MAX:
         pieces = flat.split_with_sizes(counts)
-        pieces[rank].copy_(source.view(-1))
+        call.touch(pieces[rank], is_written=True)
+        call.fill(pieces[rank], source)
         for root, piece in enumerate(pieces):
             _post_broadcast(call, piece, root)
         return
@@ -199,7 +203,7 @@ def all_gather_lists(
 def _summand(call: Call, input: Tensor, target: Tensor, op: Op) -> Tensor:
     """A reduce-scatter's input. PyTorch lets it overlap the output, and MPI does not."""
     if op.factor is not None:
-        return _scale(call.copy_of(input, target.dtype), op)
+        return _scale(call, call.copy_of(input, target.dtype), op)
     source = call.source(input, target.dtype)
     return call.copy_of(source) if _overlap(source, target) else source
 
@@ -261,8 +265,8 @@ def reduce_scatter_list(
         _check_list(call, output, inputs)
         wide, datatype, operation = _types.for_reducing(output.dtype, op.name)
         flat, pieces = _join(call, inputs, wide)
-        _fill(pieces, inputs)
-        _scale(flat, op)
+        _fill(call, pieces, inputs)
+        _scale(call, flat, op)
         counts = [input.numel() for input in inputs]
         if len(set(counts)) == 1:
             _post_reduce_scatter(call, [call.target(output, wide)], [flat], op)

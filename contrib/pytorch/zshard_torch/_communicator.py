@@ -3,7 +3,7 @@
 import ctypes
 from collections import OrderedDict
 from contextlib import suppress
-from itertools import islice
+from itertools import count, islice
 from typing import TYPE_CHECKING
 
 from . import _mpi
@@ -24,6 +24,26 @@ class Communicator:
         self.is_closed = False
         # Keeps tensors alive while MPI uses them, and an error until somebody has seen it.
         self.pending: OrderedDict[Call, None] = OrderedDict()
+        self.numbers = count()
+        self._served: OrderedDict[Call, None] = OrderedDict()
+
+    def enlist(self, call: "Call") -> None:
+        while (oldest := self._oldest_served()) and oldest.is_done:
+            self._served.pop(oldest, None)
+        if call.is_served:
+            self._served[call] = None
+        self.pending[call] = None
+
+    def _oldest_served(self) -> "Call | None":
+        # One step of the interpreter, and so safe beside other threads.
+        oldest = list(islice(self._served, 1))
+        return oldest[0] if oldest else None
+
+    def finish_before(self, call: "Call", timeout: float) -> None:
+        """Code that was written for NCCL may wait only for the last of a group's calls."""
+        while (oldest := self._oldest_served()) and oldest.number < call.number:
+            oldest.finish(timeout)
+            self._served.pop(oldest, None)
 
     def check_rank(self, role: str, rank: int) -> None:
         if not 0 <= rank < self.size:

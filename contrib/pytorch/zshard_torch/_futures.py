@@ -3,16 +3,33 @@
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from queue import SimpleQueue
+from typing import Any
 
 from torch import Tensor
 from torch.futures import Future
 
+from . import _callbacks
 from ._call import Call
 
 # Calls may complete in any order, so none has the thread to itself for longer than this.
 _TURN = 0.005
+
+
+class _OrderedFuture(Future[list[Tensor]]):
+    """Its callbacks may post collectives. C++ cannot see its errors, but does see theirs."""
+
+    chain: _callbacks.Chain
+
+    def then(self, callback: Callable[[Any], Any]) -> Future[Any]:
+        _callbacks.attach(self.chain)
+        return super().then(callback)
+
+    def add_done_callback(self, callback: Callable[[Any], None]) -> None:
+        _callbacks.attach(self.chain)
+        super().add_done_callback(callback)
 
 
 @dataclass
@@ -21,7 +38,8 @@ class _Promise:
     outputs: list[Tensor]
     timeout: float
     deadline: float
-    outcome: "Future[list[Tensor] | Exception]"
+    outcome: Future[Any]
+    chain: _callbacks.Chain
 
     def settle(self, seconds: float) -> bool:
         result: list[Tensor] | Exception = self.outputs
@@ -34,7 +52,11 @@ class _Promise:
                 result = self.call.overdue(self.timeout)
         except Exception as error:
             result = error
-        self.outcome.set_result(result)
+        with _callbacks.running(self.chain):
+            if isinstance(result, Exception) and isinstance(self.outcome, _OrderedFuture):
+                self.outcome.set_exception(result)
+            else:
+                self.outcome.set_result(result)
         return True
 
 
@@ -76,11 +98,20 @@ def _unwrap(outcome: "Future[list[Tensor] | Exception]") -> list[Tensor]:
     return result
 
 
-def future_of(call: Call, outputs: list[Tensor], timeout: float) -> "Future[list[Tensor]]":
+def future_of(
+    call: Call, outputs: list[Tensor], timeout: float, may_go_to_cpp: bool
+) -> "Future[list[Tensor]]":
     global _thread
-    promise = _Promise(call, outputs, timeout, time.monotonic() + timeout, Future())
-    # C++ takes what set_exception stores for a result. It does see a callback's exception.
-    future = promise.outcome.then(_unwrap)
+    chain = _callbacks.Chain()
+    outcome: Future[Any]
+    if may_go_to_cpp or not call.is_collective:
+        outcome = Future()
+        # C++ takes what set_exception stores for a result. It does see a callback's exception.
+        future = outcome.then(_unwrap)
+    else:
+        future = outcome = ordered = _OrderedFuture()
+        ordered.chain = chain
+    promise = _Promise(call, outputs, timeout, time.monotonic() + timeout, outcome, chain)
     if threading.current_thread() is _thread:
         # A callback may wait for this future, and nobody else would complete it.
         while not promise.settle(_TURN):

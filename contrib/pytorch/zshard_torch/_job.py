@@ -4,6 +4,7 @@ import atexit
 import os
 import sys
 from collections.abc import Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from ctypes import byref, c_int, c_uint8, c_void_p
 
@@ -26,7 +27,8 @@ def _create(name: str, timeout: float, function: _mpi.Function, *arguments: obje
     if _is_stuck:
         raise DistBackendError(f"zshard: cannot create {name}, since an earlier group timed out.")
     handle = c_void_p()
-    code = _blocking.start(function, *arguments, byref(handle))
+    code: Future[int] = Future()
+    _blocking.start(code, function, *arguments, byref(handle))
     if not _blocking.ends_within(code, timeout):
         _is_stuck = True
         raise DistBackendError(
@@ -97,7 +99,7 @@ def close_communicator(comm: Communicator) -> None:
     """Posts a last call, which matches no other. Ranks that go on get a mismatch, not a hang."""
     if comm.is_closed or os.getpid() != _pid or _mpi.get_int(_mpi.finalized):
         return
-    with Call(comm, "the end of the group") as call:
+    with Call(comm, "the end of the group", is_last=True) as call:
         comm.is_closed = True
         byte = c_uint8()
         call.kept.append(byte)

@@ -20,9 +20,11 @@ _CPU = torch.device("cpu")
 
 
 class Messages(Call):
+    is_served = False
+
     def __init__(self, comm: Communicator, name: str, is_collective: bool = False) -> None:
-        super().__init__(comm, name)
         self.is_collective = is_collective
+        super().__init__(comm, name)
         self.sender: int | None = None
         self._expected: dict[int, int] = {}
         self._spin_until = 0.0
@@ -99,6 +101,8 @@ def _exchange(call: Messages, targets: dict[int, Tensor], sources: dict[int, Ten
         peer: call.copy_of(source) if source.untyped_storage().data_ptr() in written else source
         for peer, source in sources.items()
     }
+    # So that zshard notices a rank that is late, has left, or is in another collective.
+    call.post(_mpi.ibarrier)
     for peer, target in targets.items():
         call.receive(target, peer, _COLLECTIVE_TAG)
     # Each rank starts with a different peer.

@@ -43,6 +43,7 @@ def handle(name: str) -> int:
 WORLD = handle("comm_world")
 BYTE = handle("byte")
 ERRORS_RETURN = handle("errors_return")
+REQUEST_NULL = ctypes.addressof(c_char.in_dll(_library.mpi, "ompi_request_null"))
 
 abort = _declare("MPI_Abort", "pi")
 comm_create_group = _declare("MPI_Comm_create_group", "ppip")

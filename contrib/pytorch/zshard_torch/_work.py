@@ -28,6 +28,16 @@ def _may_go_to_cpp() -> bool:
     return frame is None or frame.f_globals is not distributed_c10d.__dict__
 
 
+def _is_bare_scalar(tensor: Tensor) -> bool:
+    """Keeping it keeps no larger storage and no graph."""
+    return (
+        tensor.numel() == 1
+        and type(tensor) is Tensor
+        and not tensor.requires_grad
+        and tensor.untyped_storage().nbytes() == tensor.nbytes
+    )
+
+
 class Work(dist.Work):
     def __init__(
         self, call: Call, outputs: list[Tensor], timeout: float, cpp_waits: int = 1
@@ -37,13 +47,17 @@ class Work(dist.Work):
         self._outputs = outputs
         self._timeout = timeout
         self._future: torch.futures.Future[list[Tensor]] | None = None
-        if _NEEDS_KEEPING and _may_go_to_cpp():
+        self._may_go_to_cpp = _may_go_to_cpp()
+        if _NEEDS_KEEPING and self._may_go_to_cpp:
             _kept[self] = cpp_waits
-        if call.name == "all_reduce" and outputs and outputs[0].numel() == 1 == len(outputs):
+        if call.name == "all_reduce" and len(outputs) == 1 and _is_bare_scalar(outputs[0]):
             _recent_scalars.append(self)
 
     def wait(self, timeout: timedelta | None = None) -> bool:
-        self._call.wait(timeout.total_seconds() if timeout else self._timeout)
+        seconds = timeout.total_seconds() if timeout else self._timeout
+        self._call.wait(seconds)
+        if self._call.is_collective:
+            self._call.comm.finish_before(self._call, seconds)
         if _kept and (waits := _kept.pop(self, 0)) > 1:
             _kept[self] = waits - 1
         return True
@@ -54,7 +68,9 @@ class Work(dist.Work):
     def get_future(self) -> "torch.futures.Future[list[Tensor]]":
         _kept.pop(self, None)
         if self._future is None:
-            self._future = _futures.future_of(self._call, self._outputs, self._timeout)
+            self._future = _futures.future_of(
+                self._call, self._outputs, self._timeout, self._may_go_to_cpp
+            )
         return self._future
 
     def is_completed(self) -> bool:

@@ -1,0 +1,130 @@
+"""Calls take effect in the program's order, whatever this package does between them."""
+
+import gc
+import os
+import signal as signals
+import time
+import weakref
+from unittest.mock import patch
+
+import torch
+import torch.distributed as dist
+from harness import RANK, RANKS, await_signal, raises, same, served, signal, strided
+from torch.distributed.algorithms.ddp_comm_hooks import powerSGD_hook
+from zshard_torch import _mpi
+
+
+def fall_behind():
+    """Makes a race likely; no result depends on it."""
+    if RANK == 1:
+        time.sleep(0.02)
+
+
+def test_a_callbacks_collective_comes_before_the_next_post():
+    def again(future):
+        return dist.all_reduce(future.value()[0], async_op=True).get_future().wait()
+
+    for _ in range(3):
+        first, second = torch.ones(4), torch.full([4], 100.0)
+        fall_behind()
+        with served(allreduce=48):
+            future = dist.all_reduce(first, async_op=True).get_future().then(again)
+            fall_behind()
+            dist.all_reduce(second)
+            future.wait()
+        same([first, second], [torch.full([4], float(n)) for n in (RANKS**2, 100 * RANKS)])
+
+
+def test_power_sgd_gives_all_ranks_one_gradient():
+    torch.manual_seed(0)
+    layers = torch.nn.Sequential(*[torch.nn.Linear(128, 128) for _ in range(8)])
+    model = torch.nn.parallel.DistributedDataParallel(layers, bucket_cap_mb=0.05)
+    state = powerSGD_hook.PowerSGDState(None, start_powerSGD_iter=2)
+    model.register_comm_hook(state, powerSGD_hook.powerSGD_hook)
+    for _ in range(8):
+        model.zero_grad()
+        fall_behind()
+        model(torch.randn(16, 128) + RANK).sum().backward()
+        own = torch.cat([parameter.grad.view(-1) for parameter in model.parameters()])
+        dist.broadcast(roots := own.clone(), 0)
+        same(own, roots)
+
+
+def test_a_callback_that_cannot_be_ordered_may_not_post():
+    if RANK:
+        await_signal("unordered")
+    future = dist.group.WORLD.allreduce([torch.ones(2)]).get_future()
+    if RANK == 0:
+        future = future.then(lambda _: dist.barrier())
+        signal("unordered")
+        with raises(RuntimeError, "different order on each rank"):
+            future.wait()
+    else:
+        future.wait()
+
+
+def test_calls_on_copies_follow_the_calls_that_write_their_tensors():
+    def reduce_scatter_list(tensor):
+        dist.reduce_scatter(tensor[:1], list(tensor.chunk(RANKS)))
+
+    def all_to_all(tensor):
+        dist.all_to_all_single(received := torch.empty(RANKS), tensor)
+        tensor[0] = received.sum()
+
+    def coalesced(tensor):
+        dist.all_reduce_coalesced([tensor, torch.ones(1)])
+
+    for second in dist.all_reduce, reduce_scatter_list, all_to_all, coalesced:
+        for tensor in torch.ones(RANKS), strided(torch.ones(RANKS)):
+            fall_behind()
+            work = dist.all_reduce(tensor, async_op=True)
+            second(tensor)
+            work.wait()
+            assert tensor[0] == RANKS**2, f"{second.__name__} gave {tensor}"
+
+
+def test_a_call_follows_one_that_copies_to_its_tensor():
+    outputs = [torch.zeros(2) for _ in range(RANKS)]
+    fall_behind()
+    work = dist.all_gather(outputs, torch.ones(2), async_op=True)
+    dist.all_reduce(outputs[0])
+    work.wait()
+    same(outputs[0], torch.full([2], float(RANKS)))
+
+
+def test_a_wait_completes_the_groups_earlier_calls():
+    tensor = strided(torch.ones(100_000))
+    fall_behind()
+    dist.all_reduce(tensor, async_op=True)
+    dist.all_reduce(torch.ones(2), async_op=True).wait()
+    assert tensor.eq(RANKS).all()
+
+
+def test_a_signal_in_a_post_frees_no_tensor():
+    def interrupt(*_):
+        raise TimeoutError("preempted")
+
+    def interrupted(*arguments, post=_mpi.iallreduce):
+        post(*arguments)
+        os.kill(os.getpid(), signals.SIGUSR2)
+        time.sleep(60)
+
+    tensor = torch.ones(100_000)
+    storage = weakref.ref(tensor.untyped_storage())
+    handler = signals.signal(signals.SIGUSR2, interrupt)
+    with patch.object(_mpi, "iallreduce", interrupted), raises(TimeoutError, "preempted"):
+        dist.all_reduce(tensor)
+    signals.signal(signals.SIGUSR2, handler)
+    del tensor
+    gc.collect()
+    assert storage() is not None
+    dist.barrier()
+
+
+def test_a_reduced_element_does_not_keep_its_storage():
+    tensor = torch.ones(1000)
+    storage = weakref.ref(tensor.untyped_storage())
+    dist.all_reduce(tensor[0])
+    del tensor
+    gc.collect()
+    assert storage() is None
