@@ -18,7 +18,7 @@ from ._call import Call
 _TURN = 0.005
 
 
-class _OrderedFuture(Future[list[Tensor]]):
+class _OrderedFuture(Future[Any]):
     """Its callbacks may post collectives. C++ cannot see its errors, but does see theirs."""
 
     chain: _callbacks.Chain
