@@ -21,6 +21,8 @@ libzs_core_la_SOURCES += \
 	mca/coll/zshard/algorithms/ring.h \
 	mca/coll/zshard/algorithms/ring_plan.c \
 	mca/coll/zshard/algorithms/shards.h \
+	mca/coll/zshard/algorithms/stores.c \
+	mca/coll/zshard/algorithms/stores.h \
 	mca/coll/zshard/algorithms/task.h \
 	mca/coll/zshard/algorithms/widened.c \
 	mca/coll/zshard/algorithms/widened.h

@@ -76,6 +76,7 @@ void zs_pipeline_prepare(zs_pipeline_t *pipeline, size_t chunk_bytes, size_t dep
     pipeline->rounds = 0;
     pipeline->chunk_bytes = chunk_bytes;
     pipeline->depth = depth;
+    zs_stores_init(&pipeline->stores, NULL, 0);
 }
 
 size_t zs_pipeline_host_chunk_bytes(const zs_pipeline_t *pipeline)
@@ -89,7 +90,7 @@ size_t zs_pipeline_host_chunk_bytes(const zs_pipeline_t *pipeline)
     return chunk_bytes;
 }
 
-bool zs_pipeline_start(zs_pipeline_t *pipeline, size_t chunk_bytes)
+bool zs_pipeline_start(zs_pipeline_t *pipeline, size_t chunk_bytes, const zs_memory_t *memory)
 {
     const zs_task_t *task = pipeline->task;
 
@@ -100,6 +101,8 @@ bool zs_pipeline_start(zs_pipeline_t *pipeline, size_t chunk_bytes)
     if (!pipeline->algorithm->plan(pipeline)) {
         return false;
     }
+    zs_stores_init(&pipeline->stores, zs_buffer_is_plain(pipeline->input) ? memory : NULL,
+                   pipeline->rounds);
     if (pipeline->wholes[task->rank] || zs_task_input_bytes(task, task->rank) == 0) {
         pipeline->begun[0] = pipeline->rounds;
         announce(pipeline, 0, pipeline->rounds);
@@ -163,7 +166,14 @@ static void begin_round(zs_pipeline_t *pipeline, int stage)
     size_t round = pipeline->begun[stage]++;
 
     pipeline->queued_on = pipeline->device;
+    bool chooses_stores = stage == 0 && pipeline->stores.memory;
+    if (chooses_stores) {
+        zs_stores_begin(&pipeline->stores, round);
+    }
     pipeline->algorithm->stages[stage](pipeline, round);
+    if (chooses_stores) {
+        zs_stores_end(&pipeline->stores, round);
+    }
     zs_queue_t *queue = pipeline->queued_on;
     if (!queue && round == pipeline->mine[stage]) {
         finish_round(pipeline, stage);

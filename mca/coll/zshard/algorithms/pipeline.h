@@ -12,6 +12,7 @@
 #include <stdatomic.h>
 
 #include "algorithms/algorithm.h"
+#include "algorithms/stores.h"
 
 /* Two lines apart, because CPUs fetch lines in pairs. */
 enum {
@@ -70,6 +71,7 @@ struct zs_pipeline {
     size_t everyone[ZS_MAX_STAGES]; /* rounds known to be finished on all other ranks */
     int laggard;                    /* the rank that a step last found behind */
     bool broken;
+    zs_stores_t stores;    /* of the first stage */
     zs_queue_t *queued_on; /* where the running stage has left work */
     struct {
         zs_queue_t *queue;
@@ -85,7 +87,7 @@ void zs_pipe_reset(zs_pipe_t *pipe, size_t chunk_bytes);
 /* The least that any seat's pipe has. */
 size_t zs_pipeline_host_chunk_bytes(const zs_pipeline_t *pipeline);
 /* False without memory; the caller then gives up. */
-bool zs_pipeline_start(zs_pipeline_t *pipeline, size_t chunk_bytes);
+bool zs_pipeline_start(zs_pipeline_t *pipeline, size_t chunk_bytes, const zs_memory_t *memory);
 /* Does all that can be done without waiting. */
 zs_pipeline_state_t zs_pipeline_step(zs_pipeline_t *pipeline);
 /* Makes the pipeline end as broken on every rank that still needs this one. */
@@ -109,7 +111,7 @@ static inline void zs_pipeline_read(zs_pipeline_t *pipeline, zs_buffer_t from, s
         from.queue->memory->start_read(from, offset, to, bytes);
         pipeline->queued_on = from.queue;
     } else {
-        zs_buffer_read(from, offset, to, bytes, NULL);
+        zs_buffer_read(from, offset, to, bytes, pipeline->stores.streaming);
     }
 }
 

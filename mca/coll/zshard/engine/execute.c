@@ -205,7 +205,8 @@ static zs_step_t await_devices(zs_call_t *call)
     if (pipeline->device) {
         pipeline->least_round = chunk_bytes = meeting->device_chunk_bytes;
     }
-    if (meeting->status == ZS_OK && !zs_pipeline_start(pipeline, chunk_bytes)) {
+    if (meeting->status == ZS_OK &&
+        !zs_pipeline_start(pipeline, chunk_bytes, call->team->engine->settings.host_memory)) {
         zs_say(call->team, "out of memory for one element from each rank. Use a smaller datatype.");
         meeting->status = ZS_ERR_MEMORY;
     }
