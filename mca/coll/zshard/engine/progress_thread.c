@@ -151,11 +151,15 @@ static void *run(void *argument)
                      !atomic_exchange_explicit(&thread->program_polls, false, memory_order_relaxed);
         bool moved = works && work(engine);
         double now = zs_precise_now();
+        bool is_relieved = !works && posts == seen;
         if (moved || posts != seen) {
             seen = posts;
             moved_at = now;
         }
-        if (!works || now - moved_at > thread->spin) {
+        /* The program is staying inside MPI, and on a shared core each look interrupts it. */
+        if (is_relieved) {
+            rest(thread, posts, now + ZS_LONGEST_NAP);
+        } else if (!works || now - moved_at > thread->spin) {
             rest(thread, posts, now + zs_nap_after(now - moved_at, ZS_LONGEST_NAP));
         }
     }
