@@ -1,6 +1,7 @@
 /*
  * Times the gathering of many small tensors: one by one, and as one list if zshard is selected.
- * Each figure is the median of the slowest rank's times, on freshly written inputs.
+ * The size is first that of a rank's shard, and then of the gathered tensor. Each figure is the
+ * median of the slowest rank's times, on freshly written inputs.
  */
 #include <stdbool.h>
 #include <stdio.h>
@@ -8,7 +9,7 @@
 
 #include "api/zshard.h"
 
-enum { TENSORS = 1000, TENSOR_BYTES = 4096, SAMPLES = 101 };
+enum { TENSORS = 1000, TENSOR_INTS = 1024, SAMPLES = 101 };
 
 typedef struct {
     int rank, ranks, count;
@@ -52,7 +53,7 @@ static void require(bool holds, const char *complaint)
 
 static int value(int sample, int tensor, int index)
 {
-    return (sample * TENSORS + tensor) * TENSOR_BYTES + index;
+    return (sample * TENSORS + tensor) * TENSOR_INTS + index;
 }
 
 static double time_sample(model_t *model, void (*gather)(model_t *), int sample)
@@ -98,36 +99,43 @@ static void measure(model_t *model, const char *name, void (*gather)(model_t *))
     }
 }
 
+static void compare(model_t *model, int count)
+{
+    size_t bytes = (size_t)count * sizeof(int);
+    int is_served;
+
+    MPIX_Zshard_serves(MPI_COMM_WORLD, &is_served);
+    model->count = count;
+    for (int i = 0; i < TENSORS; i++) {
+        model->shards[i] = malloc(bytes);
+        model->tensors[i] = malloc(bytes * (size_t)model->ranks);
+        model->counts[i] = count;
+        require(model->shards[i] && model->tensors[i], "out of memory");
+    }
+    if (model->rank == 0) {
+        printf("# %d tensors, %zu bytes from each of %d ranks, served by: %s\n", TENSORS, bytes,
+               model->ranks, is_served ? "zshard" : "another component");
+    }
+    measure(model, "one by one, blocking", gather_in_turn);
+    measure(model, "one by one, posted", gather_all_posted);
+    if (is_served) {
+        measure(model, "coalesced", gather_coalesced);
+    }
+    for (int i = 0; i < TENSORS; i++) {
+        free(model->shards[i]);
+        free(model->tensors[i]);
+    }
+}
+
 int main(int argc, char **argv)
 {
     static model_t model;
-    int is_served;
 
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &model.rank);
     MPI_Comm_size(MPI_COMM_WORLD, &model.ranks);
-    MPIX_Zshard_serves(MPI_COMM_WORLD, &is_served);
-    model.count = TENSOR_BYTES / (int)sizeof(int) / model.ranks;
-    require(model.count > 0, "a tensor has fewer elements than there are ranks");
-    for (int i = 0; i < TENSORS; i++) {
-        model.shards[i] = malloc((size_t)model.count * sizeof(int));
-        model.tensors[i] = malloc(TENSOR_BYTES);
-        model.counts[i] = model.count;
-        require(model.shards[i] && model.tensors[i], "out of memory");
-    }
-    if (model.rank == 0) {
-        printf("# %d tensors of %d bytes, %d ranks, served by: %s\n", TENSORS, TENSOR_BYTES,
-               model.ranks, is_served ? "zshard" : "another component");
-    }
-    measure(&model, "one by one, blocking", gather_in_turn);
-    measure(&model, "one by one, posted", gather_all_posted);
-    if (is_served) {
-        measure(&model, "coalesced", gather_coalesced);
-    }
-    for (int i = 0; i < TENSORS; i++) {
-        free(model.shards[i]);
-        free(model.tensors[i]);
-    }
+    compare(&model, TENSOR_INTS);
+    compare(&model, (TENSOR_INTS + model.ranks - 1) / model.ranks);
     MPI_Finalize();
     return EXIT_SUCCESS;
 }

@@ -41,6 +41,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--tokens", type=positive, default=32, help="tokens a rank and step")
     parser.add_argument("--width", type=positive, default=512, help="the model's, a multiple of 8")
     parser.add_argument("--quick", action="store_true", help="only stock's default algorithms")
+    parser.add_argument("--plain-malloc", action="store_true", help="leave malloc as it comes")
     parser.add_argument("--mpirun", default="mpirun --bind-to core", help="the launcher")
     options = parser.parse_args()
     if options.width % 8:
@@ -68,7 +69,8 @@ def run_job(options: argparse.Namespace, backend: str, settings: dict[str, str])
     command = [*shlex.split(options.mpirun), "-n", str(options.ranks), sys.executable]
     command += [str(Path(__file__).with_name("job.py")), backend]
     command += [str(options.steps), str(options.tokens), str(options.width)]
-    environment = {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo", **MALLOC, **os.environ}
+    environment = {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
+    environment |= ({} if options.plain_malloc else MALLOC) | dict(os.environ)
     environment |= {f"OMPI_MCA_{name}": value for name, value in settings.items()}
     try:
         job = subprocess.run(command, env=environment, stdin=DEVNULL, stdout=PIPE, text=True)
