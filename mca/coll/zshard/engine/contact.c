@@ -33,7 +33,7 @@ typedef struct {
 
 typedef struct zs_contact {
     int step;
-    void *exchange;
+    void *exchange;   /* NULL once the last is over */
     card_t *cards;    /* of the neighbours */
     uint64_t *groups; /* scratch, like these an entry a rank */
     int *neighbours;  /* the ranks of this machine */
@@ -243,8 +243,8 @@ static void succeed_across_hosts(zs_team_t *team)
     if (hosts) {
         conclude(team, true, hosts);
     } else {
-        zs_contact_destroy(team);
-        give_up(team);
+        contact->exchange = NULL;
+        zs_warn_of_memory(team);
     }
 }
 
@@ -284,7 +284,7 @@ static void begin(zs_team_t *team)
 
     team->contact = contact;
     if (!contact) {
-        give_up(team);
+        zs_warn_of_memory(team);
         return;
     }
     contact->cards = (card_t *)(contact->verdicts + ranks);
@@ -346,7 +346,11 @@ static bool step(zs_team_t *team)
 
     if (!contact) {
         begin(team);
-        return true;
+        return team->contact || team->state != ZS_TEAM_UNMET;
+    }
+    if (!contact->exchange) {
+        succeed_across_hosts(team);
+        return team->state != ZS_TEAM_UNMET;
     }
     zs_exchange_state_t state = team->engine->runtime.exchange_test(contact->exchange);
     if (state == ZS_EXCHANGE_FAILED) {
@@ -384,7 +388,8 @@ bool zs_contact_awaited(zs_team_t *team, bool *awaited)
         return false;
     }
     const contact_t *contact = team->contact;
-    for (int i = 0; contact && is_local_exchange(team) && i < team->neighbours; i++) {
+    for (int i = 0; contact && contact->exchange && is_local_exchange(team) && i < team->neighbours;
+         i++) {
         any |= awaited[contact->neighbours[i]] =
             i != contact->own && team->engine->runtime.exchange_awaits(contact->exchange, i);
     }

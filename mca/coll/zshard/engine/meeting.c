@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "engine/message.h"
+
 zs_meeting_t *zs_meeting_create(zs_team_t *team)
 {
     /* Not `seats`, since a held call may need a meeting before contact has settled those. */
@@ -15,6 +17,7 @@ zs_meeting_t *zs_meeting_create(zs_team_t *team)
                          sizeof(void *));
     }
     if (!meeting) {
+        zs_warn_of_memory(team);
         return NULL;
     }
     void **arrays = (void **)(meeting->guests + seats);
@@ -66,6 +69,7 @@ bool zs_meeting_add(zs_team_t *team, zs_meeting_t *meeting, int seat, uint64_t i
     if (is_inline && signature->bytes > ZS_HEADER_PAYLOAD && signature->bytes <= ZS_SLOT_PAYLOAD) {
         guest->body = malloc(signature->bytes);
         if (!guest->body) {
+            zs_warn_of_memory(team);
             return false;
         }
         memcpy(guest->body, zs_board_payload(board, index, signature->bytes), signature->bytes);

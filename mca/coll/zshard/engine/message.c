@@ -122,3 +122,11 @@ void zs_warn(const zs_team_t *team, const char *format, ...)
     print_line(team, &text, format, arguments);
     va_end(arguments);
 }
+
+void zs_warn_of_memory(const zs_team_t *team)
+{
+    if (!atomic_exchange(&team->engine->warned_of_memory, true)) {
+        zs_warn(team, "out of memory. This communicator's calls wait until some is free. This is "
+                      "said only once.");
+    }
+}

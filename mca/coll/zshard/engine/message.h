@@ -24,6 +24,9 @@ void zs_text_make_plain(zs_text_t *text, bool newlines);
 void zs_say(zs_team_t *team, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void zs_warn(const zs_team_t *team, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* For a step that other ranks wait for, and that so cannot fail alone: progress tries it again. */
+void zs_warn_of_memory(const zs_team_t *team);
+
 /* A team's last error. These may hold any lock. The copy lacks the final newline. */
 void zs_team_keep_error(zs_team_t *team, const char *message);
 void zs_team_copy_error(const zs_team_t *team, char *text, size_t bytes);

@@ -78,7 +78,7 @@ struct zs_engine {
     } * traced; /* the host's processes, if there is a trace to write */
 
     _Atomic uint64_t counters[ZS_COUNTERS];
-    atomic_bool warned_of_overflow, warned_of_short_bcast, warned_of_unmapped;
+    atomic_bool warned_of_overflow, warned_of_short_bcast, warned_of_unmapped, warned_of_memory;
 };
 
 /* Returns the new value. */
