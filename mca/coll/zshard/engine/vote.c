@@ -25,10 +25,10 @@ static void hold(zs_call_t *call)
     if (meeting) {
         meeting->held = call;
         team->crossed = true;
-        /* Whether another host is waiting is not known here. */
-        if (meeting->arrived > 0 || team->hosts) {
-            zs_guard_contest(&team->engine->guard, call);
-        }
+    }
+    /* Whether a rank is waiting is not known of another host, nor without memory for a meeting. */
+    if (has_peers && (!meeting || meeting->arrived > 0 || team->hosts)) {
+        zs_guard_contest(&team->engine->guard, call);
     }
 }
 
