@@ -332,7 +332,7 @@ void zs_call_init(zs_call_t *call)
 {
     zs_team_t *team = call->team;
 
-    call->is_registered = call->place.entered = false;
+    call->is_registered = call->place.entered = call->ran_out = false;
     if (call->form == ZS_PERSISTENT && !is_dropped(call)) {
         zs_lock(&team->lock);
         call->id = ZS_PERSISTENT_BIT | ((uint64_t)team->inits++ << 32 & (ZS_ATTEMPT_BIT - 1));
@@ -345,6 +345,10 @@ void zs_call_post(zs_call_t *call)
 {
     zs_team_t *team = call->team;
 
+    if (call->ran_out) {
+        call->ran_out = false;
+        call->fault = ZS_OK;
+    }
     if (!is_dropped(call)) {
         zs_call_find_devices(call);
         zs_lock(&team->lock);

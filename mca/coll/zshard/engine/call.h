@@ -41,6 +41,7 @@ struct zs_call {
     bool is_posting; /* its poster has let go of the lock to fill its bucket */
     bool has_turn;
     bool is_retried, mismatch_is_told;
+    bool ran_out; /* of memory: the fault is this start's, and not the arguments' */
     bool was_reported; /* as stalled, by this rank */
     struct zs_meeting *meeting;
     bool is_finished; /* under the team's lock: the output is complete */

@@ -78,7 +78,9 @@ static void stage_input(zs_call_t *call, size_t bytes)
      */
     if (!call->whole && team->hosts) {
         call->whole = zs_arena_take(&team->engine->boards, bytes, team->seats, &ignored);
-        call->fault = call->whole ? call->fault : ZS_ERR_MEMORY;
+        if (!call->whole) {
+            zs_call_run_out(call);
+        }
     }
     if (call->whole) {
         zs_buffer_read(zs_call_input(call), 0, call->whole->data, own, NULL);

@@ -184,6 +184,13 @@ void zs_calls_complete(zs_list_t *ended);
 /* The last part of that. */
 void zs_call_announce(zs_call_t *call);
 
+/* All ranks fail, once the call's next header is out. */
+static inline void zs_call_run_out(zs_call_t *call)
+{
+    call->fault = ZS_ERR_MEMORY;
+    call->ran_out = true;
+}
+
 /* bucket.c. Sets `frees_input` to whether it got one. Needs no lock to be held. */
 void zs_call_fill_bucket(zs_call_t *call);
 

@@ -152,7 +152,7 @@ void zs_vote_withdraw(zs_call_t *call)
         if (call->kept_input) {
             memcpy(call->kept_input, zs_guest_payload(own), bytes);
         } else {
-            call->fault = ZS_ERR_MEMORY;
+            zs_call_run_out(call);
         }
     }
 }
