@@ -207,6 +207,9 @@ static void conclude(zs_team_t *team, bool reached, zs_hosts_t *hosts)
         zs_vote_contest_held(team);
     }
     zs_unlock(&team->lock);
+    if (hosts) {
+        zs_team_recall_loss(team);
+    }
     zs_contact_destroy(team);
 }
 

@@ -44,6 +44,32 @@ void zs_engine_lose(zs_engine_t *engine, uint64_t team_key, int rank, const char
     zs_unlock(&engine->lock);
 }
 
+/* A team learns its key only in contact. Until then the label is a guess, which the key settles. */
+void zs_engine_hear_loss(zs_engine_t *engine, const zs_notice_t *notice, const char *reason)
+{
+    zs_lock(&engine->lock);
+    ZS_LIST_EACH (link, &engine->teams) {
+        zs_team_t *team = ZS_CONTAINER(link, zs_team_t, member);
+        if (team->label == notice->serial) {
+            team->early_loss.key = notice->team;
+            team->early_loss.rank = (int)notice->number;
+            (void)snprintf(team->early_loss.reason.text, sizeof team->early_loss.reason.text, "%s",
+                           reason);
+        }
+    }
+    zs_unlock(&engine->lock);
+    zs_engine_lose(engine, notice->team, (int)notice->number, reason, false);
+}
+
+void zs_team_recall_loss(zs_team_t *team)
+{
+    zs_lock(&team->engine->lock);
+    if (team->early_loss.key == team->key) {
+        note(team, team->early_loss.rank, team->early_loss.reason.text, false);
+    }
+    zs_unlock(&team->engine->lock);
+}
+
 /* A rank that was told passes it round its host, where the finder may not have reached all. */
 static void tell_others(zs_team_t *team)
 {
@@ -55,7 +81,8 @@ static void tell_others(zs_team_t *team)
     } loss = {{.kind = ZS_NOTICE_LOSS,
                .sender = team->engine->settings.world_rank,
                .team = team->key,
-               .number = (uint64_t)team->loss.rank},
+               .number = (uint64_t)team->loss.rank,
+               .serial = team->label},
               team->loss.reason};
 
     for (int rank = 0; rank < team->ranks; rank++) {

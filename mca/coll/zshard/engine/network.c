@@ -93,7 +93,7 @@ static void hear(zs_engine_t *engine, const char *data, size_t bytes, double now
         zs_text_t reason = {0};
         zs_text_add(&reason, "%.*s", (int)(bytes - sizeof *notice), data + sizeof *notice);
         zs_text_make_plain(&reason, false);
-        zs_engine_lose(engine, notice->team, (int)notice->number, reason.bytes, false);
+        zs_engine_hear_loss(engine, notice, reason.bytes);
     }
 }
 

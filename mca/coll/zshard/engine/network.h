@@ -36,7 +36,7 @@ typedef struct {
     int32_t sender;  /* a rank of the job */
     uint64_t team;   /* its label; for a loss, its key */
     uint64_t number; /* a call's id, or for a loss the rank of the team */
-    uint64_t serial; /* of a question, and so of its answers */
+    uint64_t serial; /* of a question, and so of its answers; for a loss, the label */
 } zs_notice_t;
 
 void zs_engine_notify(zs_engine_t *engine, int world_rank, const zs_notice_t *notice, size_t bytes);
@@ -52,6 +52,10 @@ void zs_team_lose_link(zs_team_t *team, int rank, const zs_link_t *link);
 /* The same for a team that may be gone. `is_news` if the other ranks do not know. */
 void zs_engine_lose(zs_engine_t *engine, uint64_t team_key, int rank, const char *reason,
                     bool is_news);
+/* The same on another rank's word, which may come before this rank has finished contact. */
+void zs_engine_hear_loss(zs_engine_t *engine, const zs_notice_t *notice, const char *reason);
+/* The team has just become ready. Hold no lock. */
+void zs_team_recall_loss(zs_team_t *team);
 /* If the team has had a loss: says so, tells all ranks, and fails its calls. Hold no lock. */
 void zs_team_heed_loss(zs_team_t *team);
 /* Fails the calls of an unreachable team that nobody is running. Hold no lock. */

@@ -90,6 +90,12 @@ struct zs_team {
         int rank;
         zs_tl_error_t reason;
     } loss;
+    /* Told by a rank that finished contact first. Under the engine's lock. */
+    struct {
+        uint64_t key;
+        int rank;
+        zs_tl_error_t reason;
+    } early_loss;
 
     zs_block_t *board, *reserve;
     bool has_staging;           /* the other ranks have mapped it */
