@@ -21,16 +21,22 @@ enum {
 };
 
 typedef struct {
+    ucontext_t full;
+    void *registers[5]; /* for __builtin_setjmp() */
+    bool has_run;
+} context_t;
+
+typedef struct {
     zs_sim_actor_t *actor;
     pthread_t thread;
-    ucontext_t context;
+    context_t context;
     char *stack;
     unsigned speed;
     bool has_returned;
 } runner_t;
 
 static zs_sim_body_fn *actors_body;
-static ucontext_t scheduler;
+static context_t scheduler;
 static runner_t *coroutine; /* that is running, if any */
 static uint64_t steps_left, step_budget;
 static _Atomic time_t last_completion;
@@ -55,15 +61,34 @@ void zs_sim_note_completion(void)
     }
 }
 
+#if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+__attribute__((noinline)) static void resume(context_t *to)
+{
+    if (to->has_run) {
+        __builtin_longjmp(to->registers, 1);
+    }
+    setcontext(&to->full);
+}
+
+/* The system call in swapcontext() would take half of a world's time. */
+static void switch_context(context_t *from, context_t *to)
+{
+    from->has_run = true;
+    if (!__builtin_setjmp(from->registers)) {
+        resume(to);
+    }
+}
+#else
 /* Unless it knows the stack, AddressSanitizer reports no leak of what a coroutine allocates. */
-static void switch_context(ucontext_t *from, const ucontext_t *to)
+static void switch_context(context_t *from, context_t *to)
 {
     ZS_SIM_TELL_ASAN(void *saved = NULL);
     ZS_SIM_TELL_ASAN(
-        __sanitizer_start_switch_fiber(&saved, to->uc_stack.ss_sp, to->uc_stack.ss_size));
-    swapcontext(from, to);
+        __sanitizer_start_switch_fiber(&saved, to->full.uc_stack.ss_sp, to->full.uc_stack.ss_size));
+    swapcontext(&from->full, &to->full);
     ZS_SIM_TELL_ASAN(__sanitizer_finish_switch_fiber(saved, NULL, NULL));
 }
+#endif
 
 void zs_sim_yield(void)
 {
@@ -79,8 +104,8 @@ void zs_sim_yield(void)
 
 static void run_coroutine(void)
 {
-    ZS_SIM_TELL_ASAN(__sanitizer_finish_switch_fiber(NULL, (const void **)&scheduler.uc_stack.ss_sp,
-                                                     &scheduler.uc_stack.ss_size));
+    ZS_SIM_TELL_ASAN(__sanitizer_finish_switch_fiber(
+        NULL, (const void **)&scheduler.full.uc_stack.ss_sp, &scheduler.full.uc_stack.ss_size));
     actors_body(self);
     coroutine->has_returned = true;
     switch_context(&coroutine->context, &scheduler);
@@ -92,10 +117,10 @@ static void make_coroutine(runner_t *runner)
                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     ZS_SIM_REQUIRE(runner->stack != MAP_FAILED, "no memory for a stack");
     mprotect(runner->stack, GUARD_BYTES, PROT_NONE);
-    getcontext(&runner->context);
-    runner->context.uc_stack =
+    getcontext(&runner->context.full);
+    runner->context.full.uc_stack =
         (stack_t){.ss_sp = runner->stack + GUARD_BYTES, .ss_size = STACK_BYTES};
-    makecontext(&runner->context, run_coroutine, 0);
+    makecontext(&runner->context.full, run_coroutine, 0);
 }
 
 static runner_t *pick(runner_t *runners, int count, uint64_t *random)
