@@ -2,7 +2,9 @@
 sim_tests = test/sim/collectives test/sim/message test/sim/programs test/sim/progress \
 	test/sim/repeats test/sim/resources test/sim/threads test/sim/arena test/sim/shards \
 	test/sim/table test/sim/guard_orders test/sim/guard_waits test/sim/mismatches test/sim/stalls \
-	test/sim/hosts test/sim/across test/sim/losses test/sim/scale
+	test/sim/hosts test/sim/across test/sim/losses test/sim/scale \
+	test/sim/seeds \
+	test/sim/allocations
 
 check_PROGRAMS += $(sim_tests)
 TESTS += $(sim_tests)
@@ -10,6 +12,7 @@ check_LTLIBRARIES += libzs_sim.la
 
 libzs_sim_la_SOURCES = test/unit/reference.c test/sim/world/internal.h \
 	test/sim/world/host.c test/sim/world/runtime.c test/sim/world/scheduler.c \
+	test/sim/world/conflicts.c test/sim/world/edges.c \
 	test/sim/world/machines.c test/sim/world/net.c test/sim/world/net.h \
 	test/sim/world/model.c test/sim/world/model.h \
 	test/sim/world/program.c test/sim/world/program.h \
@@ -24,6 +27,9 @@ sim_cflags = $(AM_CFLAGS) $(CHECK_CFLAGS)
 # The world comes first, so that its topology stands in for the core's.
 sim_libs = libzs_sim.la libzs_core.la $(CHECK_LIBS)
 sim_wraps = -Wl,--wrap=clock_gettime,--wrap=nanosleep,--wrap=sched_yield,--wrap=zs_guard_leave
+shortage_wraps = -Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc,--wrap=reallocarray \
+	-Wl,--wrap=strndup,--wrap=free,--wrap=zs_tl_segment_create,--wrap=zs_tl_connect \
+	-Wl,--wrap=zs_sim_allocate
 
 test_sim_collectives_SOURCES = $(unit_main) test/sim/collectives.c
 test_sim_collectives_CFLAGS = $(sim_cflags)
@@ -110,3 +116,14 @@ test_sim_scale_SOURCES = $(unit_main) test/sim/scale.c
 test_sim_scale_CFLAGS = $(sim_cflags)
 test_sim_scale_LDADD = $(sim_libs)
 test_sim_scale_LDFLAGS = $(sim_wraps)
+
+test_sim_seeds_SOURCES = $(unit_main) test/sim/seeds.c
+test_sim_seeds_CFLAGS = $(sim_cflags)
+test_sim_seeds_LDADD = $(sim_libs)
+test_sim_seeds_LDFLAGS = $(sim_wraps)
+
+test_sim_allocations_SOURCES = $(unit_main) test/sim/allocations.c test/sim/world/shortage.c \
+	test/sim/world/shortage.h
+test_sim_allocations_CFLAGS = $(sim_cflags)
+test_sim_allocations_LDADD = $(sim_libs)
+test_sim_allocations_LDFLAGS = $(sim_wraps) $(shortage_wraps)

@@ -3,12 +3,14 @@
 #include <stdlib.h>
 
 #include "test/sim/world/internal.h"
+#include "test/sim/world/script.h"
 
 enum {
     COMMS = 3,
     MOST_PENDING = 48,
     MOST_PERSISTENT = 24,
     MOST_REPEATS = 2,
+    COMMS_A_PROGRAM = 1000, /* at most */
     MOST_BYTES = 300 << 10
 };
 
@@ -19,6 +21,7 @@ enum {
 typedef struct {
     zs_sim_trial_t *trials[1 + MOST_REPEATS];
     size_t repeats;
+    zs_status_t error; /* of a mismatch */
 } pending_t;
 
 typedef struct {
@@ -26,7 +29,10 @@ typedef struct {
     uint64_t random; /* the same on all ranks */
     zs_sim_comm_t *comms[COMMS];
     int sizes[COMMS];
+    zs_script_team_t teams[COMMS]; /* if the world is small enough for a script */
     int opened;
+    size_t most_bytes;
+    bool is_faulty;
     pending_t pending[MOST_PENDING];
     size_t pending_count;
 } program_t;
@@ -88,7 +94,25 @@ static void open_comm(program_t *program, size_t which)
     shuffle(members, ranks, &program->random);
     program->sizes[which] = ranks - (which ? (int)draw(&program->random, (size_t)ranks) : 0);
     program->comms[which] = zs_sim_comm_open(id, members, program->sizes[which]);
+    if (ranks <= ZS_SCRIPT_RANKS) {
+        program->teams[which].ranks = program->sizes[which];
+        memcpy(program->teams[which].members, members, (size_t)ranks * sizeof *members);
+    }
     free(members);
+}
+
+static zs_sim_spec_t draw_spec(program_t *program, size_t which, size_t most_bytes)
+{
+    zs_sim_spec_t spec = zs_sim_random_spec(&program->random, program->sizes[which], most_bytes);
+
+    if (!program->is_faulty) {
+        return spec;
+    }
+    spec.element = zs_min(spec.element, most_bytes / 4);
+    if (draw(&program->random, 3) > 0) {
+        zs_sim_move_to_edge(&spec, &program->random, program->sizes[which], most_bytes);
+    }
+    return spec;
 }
 
 static void finish_any(program_t *program)
@@ -96,9 +120,14 @@ static void finish_any(program_t *program)
     pending_t *chosen = &program->pending[draw(&program->self->random, program->pending_count)];
 
     for (size_t i = 0; i <= chosen->repeats; i++) {
-        zs_sim_trial_wait(chosen->trials[chosen->repeats - i]);
+        zs_status_t status = zs_sim_trial_wait(chosen->trials[chosen->repeats - i]);
+        ZS_SIM_REQUIRE(status == chosen->error, "status %d, and not %d", status, chosen->error);
     }
-    zs_sim_trial_check(chosen->trials[chosen->repeats]);
+    if (chosen->error == ZS_OK) {
+        zs_sim_trial_check(chosen->trials[chosen->repeats]);
+    } else {
+        zs_sim_trial_check_margins(chosen->trials[0]);
+    }
     for (size_t i = 0; i <= chosen->repeats; i++) {
         zs_sim_trial_destroy(chosen->trials[chosen->repeats - i]);
     }
@@ -112,18 +141,64 @@ static void finish_all(program_t *program)
     }
 }
 
+static pending_t *add_pending(program_t *program, zs_status_t error)
+{
+    if (program->pending_count == MOST_PENDING) {
+        finish_any(program);
+    }
+    program->pending[program->pending_count] = (pending_t){.error = error};
+    return &program->pending[program->pending_count++];
+}
+
+/* Not of broadcasts, which a rank may leave unaware. */
+static void post_mismatch(program_t *program, size_t which)
+{
+    zs_sim_spec_t usual = draw_spec(program, which, program->most_bytes);
+    size_t other_count = draw_spec(program, which, program->most_bytes).count;
+    int odd_rank = (int)draw(&program->random, (size_t)program->sizes[which]);
+    zs_status_t error = ONE_OF(&program->random, ZS_ERR_COUNT, ZS_ERR_CALL, ZS_ERR_TYPE);
+    zs_sim_comm_t *comm = program->comms[which];
+
+    usual.collective = usual.collective < ZS_BCAST ? usual.collective : ZS_ALLREDUCE;
+    usual.count = zs_max(usual.count, 1);
+    usual.element = zs_min(usual.element, 12);
+    if (error == ZS_ERR_TYPE) {
+        usual.collective = zs_sim_reduces(&usual) ? usual.collective : ZS_ALLREDUCE;
+        usual.op = ZS_SIM_SUM;
+    }
+    zs_sim_spec_t odd = usual;
+    if (error == ZS_ERR_COUNT) {
+        odd.count = other_count > 0 && other_count != usual.count ? other_count : usual.count + 1;
+    } else if (error == ZS_ERR_CALL) {
+        odd.collective = usual.collective == ZS_ALLREDUCE ? ZS_BARRIER : usual.collective + 1;
+    } else {
+        odd.op = ZS_SIM_FLOAT_SUM;
+    }
+    if (comm && comm->ranks > 1) {
+        pending_t *pending = add_pending(program, error);
+        pending->trials[0] = zs_sim_post(comm, comm->rank == odd_rank ? &odd : &usual);
+    }
+}
+
+static void post_conflicts(program_t *program)
+{
+    zs_script_t script = {
+        .kind = ZS_SCRIPT_ONE_ORDER, .world.ranks = program->self->ranks, .team_count = COMMS};
+
+    memcpy(script.teams, program->teams, sizeof program->teams);
+    zs_script_draw_steps(&script, zs_test_random(&program->random), program->most_bytes);
+    zs_script_play(&script, program->comms);
+}
+
 static void post(program_t *program, size_t which)
 {
-    zs_sim_spec_t spec = zs_sim_random_spec(&program->random, program->sizes[which], MOST_BYTES);
+    zs_sim_spec_t spec = draw_spec(program, which, program->most_bytes);
     uint64_t random = spec.seed;
 
     if (!program->comms[which]) {
         return;
     }
-    if (program->pending_count == MOST_PENDING) {
-        finish_any(program);
-    }
-    pending_t *pending = &program->pending[program->pending_count++];
+    pending_t *pending = add_pending(program, ZS_OK);
     zs_sim_trial_t **trials = pending->trials;
     trials[0] = zs_sim_post(program->comms[which], &spec);
     pending->repeats = spec.collective == ZS_ALLGATHER ? draw(&random, 1 + MOST_REPEATS) : 0;
@@ -163,8 +238,7 @@ static void run_persistent(program_t *program, size_t which)
     int order[MOST_PERSISTENT] = {0};
 
     for (int i = 0; i < count; i++) {
-        zs_sim_spec_t spec =
-            zs_sim_random_spec(&program->random, program->sizes[which], MOST_BYTES / 4);
+        zs_sim_spec_t spec = draw_spec(program, which, program->most_bytes / 4);
         spec.form = ZS_PERSISTENT;
         trials[i] = comm ? zs_sim_trial_create(comm, &spec) : NULL;
     }
@@ -212,25 +286,46 @@ static void step(program_t *program)
     } else if (kind == 2 && zs_sim_config()->threads == 1) {
         finish_all(program);
         zs_sim_meet();
+    } else if (program->is_faulty && kind == 3 && program->self->ranks <= ZS_SCRIPT_RANKS) {
+        post_conflicts(program);
+    } else if (program->is_faulty && (kind == 4 || kind == 5)) {
+        post_mismatch(program, which);
     } else {
         post(program, which);
     }
 }
 
-void zs_sim_random_program(zs_sim_actor_t *self, int steps)
+static void run(program_t *program, int steps)
 {
-    program_t program = {.self = self,
-                         .random = zs_sim_mix(zs_sim_seed(), 1 + (uint64_t)self->thread)};
-
     for (size_t which = 0; which < COMMS; which++) {
-        open_comm(&program, which);
+        open_comm(program, which);
     }
     for (int i = 0; i < steps; i++) {
-        step(&program);
-        dawdle(&program);
+        step(program);
+        dawdle(program);
     }
-    finish_all(&program);
+    finish_all(program);
     for (size_t which = 0; which < COMMS; which++) {
-        zs_sim_comm_close(program.comms[which]);
+        zs_sim_comm_close(program->comms[which]);
     }
+}
+
+static uint64_t seed_of(const zs_sim_actor_t *self)
+{
+    return zs_sim_mix(zs_sim_seed(), 1 + (uint64_t)self->thread);
+}
+
+void zs_sim_random_program(zs_sim_actor_t *self, int steps)
+{
+    run(&(program_t){.self = self, .random = seed_of(self), .most_bytes = MOST_BYTES}, steps);
+}
+
+void zs_sim_faulty_program(zs_sim_actor_t *self, int number, int steps, size_t most_bytes)
+{
+    run(&(program_t){.self = self,
+                     .random = zs_sim_mix(seed_of(self), (uint64_t)number),
+                     .opened = number * COMMS_A_PROGRAM,
+                     .most_bytes = most_bytes,
+                     .is_faulty = true},
+        steps);
 }

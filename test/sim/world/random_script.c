@@ -129,6 +129,30 @@ static void draw_world(author_t *author, bool threads)
     }
 }
 
+static void draw_steps(author_t *author)
+{
+    zs_script_t *script = author->script;
+
+    author->zone_words =
+        (counts[author->most_size] + MOST_STEPS) * (2 * (size_t)script->world.ranks + 1);
+    script->words = (WRITTEN_ZONES + 1) * author->zone_words;
+    script->step_count = 2 + (int)draw(author, MOST_STEPS - 1);
+    for (int i = 0; i < script->step_count; i++) {
+        script->steps[i] = draw_step(author, i);
+    }
+}
+
+void zs_script_draw_steps(zs_script_t *script, uint64_t seed, size_t most_bytes)
+{
+    author_t author = {.script = script, .random = seed};
+    size_t most_count = most_bytes / sizeof(uint32_t) / ZS_SCRIPT_RANKS;
+
+    while (author.most_size + 1 < SIZES && counts[author.most_size + 1] <= most_count) {
+        author.most_size++;
+    }
+    draw_steps(&author);
+}
+
 void zs_script_draw(zs_script_t *script, zs_script_kind_t kind, uint64_t seed, bool threads)
 {
     *script = (zs_script_t){.kind = kind, .world.seed = zs_sim_chosen_seed(seed)};
@@ -137,13 +161,7 @@ void zs_script_draw(zs_script_t *script, zs_script_kind_t kind, uint64_t seed, b
     draw_world(&author, threads);
     author.least_size = kind == ZS_SCRIPT_NO_COPIES ? FIRST_SIZE_PAST_A_SLOT : 0;
     author.most_size = author.least_size + draw(&author, SIZES - author.least_size);
-    author.zone_words =
-        (counts[author.most_size] + MOST_STEPS) * (2 * (size_t)script->world.ranks + 1);
-    script->words = (WRITTEN_ZONES + 1) * author.zone_words;
-    script->step_count = 2 + (int)draw(&author, MOST_STEPS - 1);
-    for (int i = 0; i < script->step_count; i++) {
-        script->steps[i] = draw_step(&author, i);
-    }
+    draw_steps(&author);
     for (int rank = 0; rank < script->world.ranks; rank++) {
         for (int i = 0; i < script->step_count; i++) {
             script->orders[rank][i] = i;

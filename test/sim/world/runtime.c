@@ -231,13 +231,15 @@ static void print(const char *text)
 {
     zs_sim_process_t *process = zs_sim_self()->process;
     const char *allowed = zs_sim_config()->may_say;
+    const char *other = zs_sim_config()->may_also_say;
     size_t bytes = strlen(text) + 1;
 
     if (zs_sim_has_hosts() && strstr(text, "cannot map the memory of all ranks")) {
         process->warnings_of_unmapped++;
         return;
     }
-    ZS_SIM_REQUIRE(allowed && strstr(text, allowed), "an unexpected message: %s", text);
+    ZS_SIM_REQUIRE((allowed && strstr(text, allowed)) || (other && strstr(text, other)),
+                   "an unexpected message: %s", text);
     message_t *message = zs_sim_allocate(sizeof *message + bytes);
     memcpy(message->text, text, bytes);
     do {

@@ -62,5 +62,10 @@ void zs_script_check(const zs_script_t *script, const zs_script_outcome_t *outco
                      uint32_t *const *heaps);
 /* random_script.c: all of it follows from the seed, which ZSHARD_SIM_SEED replaces. */
 void zs_script_draw(zs_script_t *script, zs_script_kind_t kind, uint64_t seed, bool threads);
+/* Only the steps, for a script that has its kind, ranks and teams. */
+void zs_script_draw_steps(zs_script_t *script, uint64_t seed, size_t most_bytes);
+/* conflicts.c: a rank's part in a script of one order. It passes NULL for teams that it is not in.
+ */
+void zs_script_play(const zs_script_t *script, zs_sim_comm_t *const *comms);
 
 #endif

@@ -14,7 +14,7 @@ enum { MOST_THREADS = 16, IDLE_PERIODS = 3, POLLS_WHILE_IDLE = 64 };
 static zs_sim_config_t world;
 static zs_sim_process_t *processes;
 static atomic_int arrivals[MOST_THREADS];
-static char replay[96];
+static char replay[160];
 static struct sigaction usual_on_fault;
 
 const zs_sim_config_t *zs_sim_config(void)
@@ -25,6 +25,16 @@ const zs_sim_config_t *zs_sim_config(void)
 uint64_t zs_sim_seed(void)
 {
     return world.seed;
+}
+
+void zs_sim_allow_leaks(void)
+{
+    world.may_leak = true;
+}
+
+bool zs_sim_allows_leaks(void)
+{
+    return world.may_leak;
 }
 
 zs_sim_process_t *zs_sim_process(int rank)
@@ -146,8 +156,8 @@ static void begin(const zs_sim_config_t *config)
     world = *config;
     world.threads = config->threads ? config->threads : 1;
     world.seed = zs_sim_chosen_seed(config->seed);
-    snprintf(replay, sizeof replay, "%d ranks; replay with ZSHARD_SIM_SEED=%" PRIu64, world.ranks,
-             world.seed);
+    snprintf(replay, sizeof replay, "%s%d ranks; replay with ZSHARD_SIM_SEED=%" PRIu64,
+             world.name ? world.name : "", world.ranks, world.seed);
     ZS_SIM_REQUIRE(world.threads <= MOST_THREADS, "too many threads");
     sigaction(SIGSEGV, &(struct sigaction){.sa_handler = name_seed_on_fault}, &usual_on_fault);
     for (int thread = 0; thread < MOST_THREADS; thread++) {
@@ -177,9 +187,9 @@ void zs_sim_run(const zs_sim_config_t *config, zs_sim_body_fn *body)
     for (int i = 0; i < count; i++) {
         actors[i].world = actors[i].process->world;
     }
-    ZS_SIM_TELL_ASAN(world.may_leak ? __lsan_disable() : (void)0);
+    ZS_SIM_TELL_ASAN(config->may_leak ? __lsan_disable() : (void)0);
     zs_sim_schedule(actors, count, body);
-    ZS_SIM_TELL_ASAN(world.may_leak ? __lsan_enable() : (void)0);
+    ZS_SIM_TELL_ASAN(config->may_leak ? __lsan_enable() : (void)0);
 
     for_each_rank(actors, close_world_comm);
     for_each_rank(actors, require_no_leak);

@@ -10,9 +10,11 @@
  *   transport.c  stands in for UCX's shared memory
  *   net.c        stands in for UCX's messages
  *   trial.c      makes a call and checks it against model.c
- *   program.c    makes random programs of trials
+ *   program.c    makes random programs of trials, with sizes from edges.c
  *   step.c       makes a call on memory that other calls share
  *   script.c     runs steps, such as random_script.c draws, and checks them against serial.c
+ *   conflicts.c  runs such steps within a program
+ *   shortage.c   makes allocations fail
  *
  * A failure names its world's seed. ZSHARD_SIM_SEED gives that seed to every world, which replays
  * coroutines exactly, and with any other number tries new schedules and programs.
@@ -46,13 +48,15 @@ typedef struct {
     /* Changes a rank's settings from the defaults. It may use zs_sim_seed(). */
     void (*tune)(int rank, zs_settings_t *settings);
     const char *may_say; /* a message fails the test unless it contains this */
-    bool may_leak;       /* otherwise memory left mapped, or a message unread, fails the test */
-    bool is_calm;        /* coroutines take equal turns */
-    bool is_prompt;      /* messages arrive in the receiver's next progress */
-    bool is_eager;       /* every send is, which is the worst case for the receiver's memory */
+    const char *may_also_say;
+    bool may_leak;  /* otherwise memory left mapped, or a message unread, fails the test */
+    bool is_calm;   /* coroutines take equal turns */
+    bool is_prompt; /* messages arrive in the receiver's next progress */
+    bool is_eager;  /* every send is, which is the worst case for the receiver's memory */
     /* May change each message as it is sent. Returns its length. */
     size_t (*tamper)(char *message, size_t bytes);
     const void *argument;
+    const char *name; /* for a failure's message, if the seed does not tell the world apart */
 } zs_sim_config_t;
 
 /* One rank's handle to a communicator. */
@@ -117,6 +121,10 @@ bool zs_sim_has_hosts(void);
 _Noreturn void zs_sim_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 #define ZS_SIM_REQUIRE(condition, ...) ((condition) ? (void)0 : zs_sim_fail(__VA_ARGS__))
+
+/* Sets this world's `may_leak`. The second also works once it has ended. */
+void zs_sim_allow_leaks(void);
+bool zs_sim_allows_leaks(void);
 
 /* Lets other actors run. Too many of these while no call ends are a hang, and fail the test. */
 void zs_sim_yield(void);
