@@ -184,6 +184,74 @@ START_TEST(irregular_types_cost_one_sort_and_only_if_their_hulls_overlap)
 }
 END_TEST
 
+enum { TENSORS = 30, LISTS = 1000, PLACES = TENSORS * LISTS };
+
+typedef struct {
+    zs_test_call_t call;
+    zs_extension_t extension;
+    zs_target_t targets[TENSORS];
+    zs_tensor_t inputs[TENSORS];
+} list_t;
+
+/* An allreduce of tensors that lie among those of all other lists. Its inputs are `shift` away. */
+static void weave(list_t *list, size_t index, uintptr_t base, ptrdiff_t shift)
+{
+    zs_layout_t *input = zs_layout_create(0);
+    zs_layout_t *output = zs_layout_create(0);
+
+    for (size_t i = 0; i < TENSORS; i++) {
+        uintptr_t start = base + (i * LISTS + (index + i * i * 37) % LISTS) * 2 * WORD;
+        size_t bytes = 1 + i % WORD;
+        ZS_REQUIRE(zs_layout_append(input, (ptrdiff_t)start + shift, bytes) &&
+                       zs_layout_append(output, (ptrdiff_t)start, bytes),
+                   "no memory");
+        list->targets[i] = (zs_target_t){start, start + bytes, (int)i};
+        list->inputs[i] = (zs_tensor_t){start + (uintptr_t)shift, bytes, false};
+    }
+    list->extension = (zs_extension_t){.is_list = true,
+                                       .inputs = shift ? list->inputs : NULL,
+                                       .input_count = shift ? TENSORS : 0,
+                                       .targets = list->targets,
+                                       .target_count = TENSORS};
+    list->call.task = (zs_task_t){.collective = ZS_ALLREDUCE,
+                                  .ranks = ZS_TEST_RANKS,
+                                  .bytes = output->size,
+                                  .input.layout = input,
+                                  .output.layout = output,
+                                  .in_place = shift == 0,
+                                  .extension = &list->extension};
+}
+
+START_TEST(woven_lists_cost_n_log_n_in_their_tensors)
+{
+    const ptrdiff_t beyond = (ptrdiff_t)PLACES * 2 * WORD;
+    list_t *lists = calloc(LISTS + 3, sizeof *lists);
+    zs_claims_t claims;
+
+    zs_claims_init(&claims);
+    zs_test_probe = (zs_test_probe_t){0};
+    for (size_t i = 0; i < LISTS; i++) {
+        weave(&lists[i], i, BASE, i % 2 ? WORD : 0);
+        zs_test_claim(&claims, &lists[i].call, i);
+        expect_latest(&claims, &lists[i].call, NULL);
+    }
+    ck_assert_uint_le(claims.visits + zs_test_probe.steps, (size_t)40 * PLACES * LOG_MANY);
+
+    /* One writes what another writes, one reads that, and one writes what another reads. */
+    weave(&lists[LISTS], 500, BASE, 0);
+    weave(&lists[LISTS + 1], 600, BASE + (uintptr_t)beyond, -beyond);
+    weave(&lists[LISTS + 2], 701, BASE + WORD, 0);
+    for (size_t i = 0; i < 3; i++) {
+        zs_test_claim(&claims, &lists[LISTS + i].call, LISTS + i);
+        expect_latest(&claims, &lists[LISTS + i].call, &lists[500 + 100 * i + i / 2].call);
+    }
+    for (size_t i = 0; i < LISTS + 3; i++) {
+        zs_test_unclaim(&claims, &lists[i].call);
+    }
+    free(lists);
+}
+END_TEST
+
 TCase *zs_test_claims_cost(void)
 {
     TCase *tests = tcase_create("cost");
@@ -192,5 +260,6 @@ TCase *zs_test_claims_cost(void)
     tcase_add_test(tests, plain_buffers_need_no_memory_and_no_walk);
     tcase_add_test(tests, regular_types_are_compared_by_arithmetic);
     tcase_add_test(tests, irregular_types_cost_one_sort_and_only_if_their_hulls_overlap);
+    tcase_add_test(tests, woven_lists_cost_n_log_n_in_their_tensors);
     return tests;
 }

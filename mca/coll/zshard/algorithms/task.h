@@ -21,13 +21,20 @@ typedef struct {
     bool is_late; /* a pending call writes it, so the post could not copy it */
 } zs_tensor_t;
 
+/* The bytes that the result of a list's tensor may cover, and its input too if that is in place. */
+typedef struct {
+    uintptr_t start, end;
+    int index;
+} zs_target_t;
+
 /* What only the calls of zshard.h have: a list of tensors, or else a broadcast's count to tell. */
 typedef struct {
     bool is_list;
     uint64_t list_hash;     /* of the tensors' sizes, and of which repeat which */
     zs_layout_t **gathered; /* if set, each rank's shard has a layout of its own */
     zs_tensor_t *inputs;    /* in packed order; none if the list is in place */
-    int input_count;
+    zs_target_t *targets;   /* by address, without empty tensors and duplicates */
+    int input_count, target_count;
     bool is_copied_in_parts; /* the tensors that are not late come first */
     size_t root_bytes;       /* once the broadcast has ended */
 } zs_extension_t;

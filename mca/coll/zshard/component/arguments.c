@@ -316,6 +316,7 @@ void zs_arguments_release_held(zs_arguments_t *arguments)
     free(arguments->many);
     if (task->extension) {
         free(task->extension->inputs);
+        free(task->extension->targets);
     }
     if (task->extension && task->extension->gathered) {
         for (int rank = 0; rank < task->ranks; rank++) {

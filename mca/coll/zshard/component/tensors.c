@@ -13,17 +13,11 @@ typedef struct {
     bool in_place;
 } entry_t;
 
-/* The bytes that an entry's result may cover. */
-typedef struct {
-    uintptr_t start, end;
-    int index;
-} target_t;
-
 typedef struct {
     zs_call_t *call;
     zs_team_t *team;
     entry_t *entries;
-    target_t *targets; /* by address, without empty entries and duplicates */
+    zs_target_t *targets;
     int count, target_count;
     bool in_place; /* all are */
 } list_t;
@@ -58,7 +52,7 @@ static void read_entries(list_t *list, const zs_tensors_t *tensors)
             size_t shards = entry->in_place ? zs_task_shards_sent(task) : 1;
             size_t reach = entry->bytes * (gathers ? (size_t)task->ranks : shards);
             list->targets[list->target_count++] =
-                (target_t){entry->receive, entry->receive + reach, i};
+                (zs_target_t){entry->receive, entry->receive + reach, i};
             list->in_place &= entry->in_place;
         }
     }
@@ -66,8 +60,8 @@ static void read_entries(list_t *list, const zs_tensors_t *tensors)
 
 static int compare_targets(const void *one, const void *other)
 {
-    const target_t *a = one;
-    const target_t *b = other;
+    const zs_target_t *a = one;
+    const zs_target_t *b = other;
 
     if (a->start != b->start) {
         return a->start < b->start ? -1 : 1;
@@ -79,7 +73,7 @@ static void sort_targets(list_t *list)
 {
     for (int i = 1; i < list->target_count; i++) {
         if (list->targets[i].start < list->targets[i - 1].start) {
-            qsort(list->targets, (size_t)list->target_count, sizeof(target_t), compare_targets);
+            qsort(list->targets, (size_t)list->target_count, sizeof(zs_target_t), compare_targets);
             return;
         }
     }
@@ -90,7 +84,7 @@ static void drop_duplicates(list_t *list)
     int kept = 0;
 
     for (int i = 0; i < list->target_count; i++) {
-        target_t target = list->targets[i];
+        zs_target_t target = list->targets[i];
         if (kept == 0 || target.start >= list->targets[kept - 1].end) {
             list->targets[kept++] = target;
             continue;
@@ -320,7 +314,7 @@ void zs_describe_tensors(zs_arguments_t *arguments, const zs_tensors_t *tensors,
     list_t list = {.call = call,
                    .team = team,
                    .entries = calloc(room, sizeof(entry_t)),
-                   .targets = malloc(room * sizeof(target_t)),
+                   .targets = malloc(room * sizeof(zs_target_t)),
                    .count = tensors->count};
 
     arguments->extension = (zs_extension_t){.is_list = true};
@@ -337,5 +331,6 @@ void zs_describe_tensors(zs_arguments_t *arguments, const zs_tensors_t *tensors,
         lay_out_buffers(&list);
     }
     free(list.entries);
-    free(list.targets);
+    arguments->extension.targets = list.targets;
+    arguments->extension.target_count = list.target_count;
 }

@@ -1,6 +1,9 @@
 /*
  * A side of a claim is in its tree as one node a comb if it has few, and as one node for its hull
  * otherwise. Only a search that runs into a hull pays for the datatype behind it.
+ *
+ * Lists' tensors lie all over the heap, so their hulls overlap, and each list would be compared
+ * with every other. In a crowded table, a list has a hull for each tensor instead.
  */
 #include "engine/claims/claims.h"
 
@@ -9,7 +12,7 @@
 #include "engine/claims/overlap.h"
 
 /* A gather's shards may lie anywhere, so the number of nodes allowed grows with the ranks. */
-enum { FEW_COMBS = 16, FEW_COMBS_PER_RANK = 4 };
+enum { FEW_COMBS = 16, FEW_COMBS_PER_RANK = 4, FEW_CLAIMS = 8 };
 
 void zs_claims_init(zs_claims_t *claims)
 {
@@ -51,6 +54,33 @@ static void describe_scattered(zs_claim_side_t *side)
     side->count = count;
 }
 
+static bool describe_tensors(zs_claim_side_t *side)
+{
+    const zs_task_t *task = side->claim->task;
+    const zs_extension_t *list = task->extension;
+
+    if (!list || list->target_count < 2) {
+        return false;
+    }
+    bool of_inputs = !side->output && !task->in_place;
+    size_t count = (size_t)(of_inputs ? list->input_count : list->target_count);
+    zs_node_t *nodes = malloc(count * sizeof *nodes);
+    if (!nodes) {
+        return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        const zs_target_t *target = &list->targets[i];
+        nodes[i].comb = of_inputs
+                            ? zs_comb_solid(list->inputs[i].start,
+                                            list->inputs[i].shard_bytes * zs_task_shards_sent(task))
+                            : zs_comb_solid(target->start, target->end - target->start);
+    }
+    side->nodes = nodes;
+    side->count = count;
+    side->hull = true;
+    return true;
+}
+
 static inline void add_side(zs_claims_t *claims, zs_claim_t *claim, bool output)
 {
     zs_claim_side_t *side = output ? &claim->output : &claim->input;
@@ -71,7 +101,7 @@ static inline void add_side(zs_claims_t *claims, zs_claim_t *claim, bool output)
     if (!buffer.layout && zs_footprint_is_one_buffer(footprint)) {
         side->only.comb = zs_comb_solid(buffer.origin, bytes);
         side->count = 1;
-    } else {
+    } else if (claims->count <= FEW_CLAIMS || !describe_tensors(side)) {
         describe_scattered(side);
     }
     for (size_t i = 0; i < side->count; i++) {
@@ -95,12 +125,14 @@ static void remove_side(zs_node_t **tree, zs_claim_side_t *side)
 
 void zs_claims_add(zs_claims_t *claims, zs_claim_t *claim)
 {
+    claims->count++;
     add_side(claims, claim, false);
     add_side(claims, claim, true);
 }
 
 void zs_claims_remove(zs_claims_t *claims, zs_claim_t *claim)
 {
+    claims->count--;
     remove_side(&claims->reads, &claim->input);
     remove_side(&claims->writes, &claim->output);
 }

@@ -13,7 +13,7 @@ typedef struct {
     zs_node_t *nodes; /* `only`, or allocated */
     size_t count;
     bool output;
-    bool hull; /* its one node covers more than its bytes */
+    bool hull; /* its nodes may cover more than its bytes */
     /* Comparing large datatypes is dear, so the last answer is kept: whose side, and if it met. */
     bool met;
     uint64_t id, compared;
@@ -36,6 +36,7 @@ typedef struct zs_claim {
 
 typedef struct {
     zs_node_t *reads, *writes;
+    size_t count;
     uint64_t last_id;
     uint64_t visits; /* nodes that searches have looked at: their cost, on any machine */
 } zs_claims_t;
