@@ -11,6 +11,8 @@ test_mpi_suite_SOURCES = \
 	test/mpi/harness/elements.c \
 	test/mpi/harness/errors.c \
 	test/mpi/harness/errors.h \
+	test/mpi/harness/footprint.c \
+	test/mpi/harness/footprint.h \
 	test/mpi/harness/harness.h \
 	test/mpi/harness/main.c \
 	test/mpi/harness/meet.c \
@@ -26,11 +28,14 @@ test_mpi_suite_SOURCES = \
 	test/mpi/harness/reference.h \
 	test/mpi/harness/served.c \
 	test/mpi/harness/served.h \
+	test/mpi/harness/shapes.c \
+	test/mpi/harness/shapes.h \
 	test/mpi/harness/trial.c \
 	test/mpi/harness/trial.h \
 	test/mpi/cases/buckets.c \
 	test/mpi/cases/communicators.c \
 	test/mpi/cases/empty.c \
+	test/mpi/cases/growth.c \
 	test/mpi/cases/guard.c \
 	test/mpi/cases/halves.c \
 	test/mpi/cases/huge.c \
@@ -40,12 +45,19 @@ test_mpi_suite_SOURCES = \
 	test/mpi/cases/network.c \
 	test/mpi/cases/process.c \
 	test/mpi/cases/progress.c \
+	test/mpi/cases/random/collectives.c \
+	test/mpi/cases/random/communicators.c \
+	test/mpi/cases/random/neighbours.c \
+	test/mpi/cases/random/pending.c \
+	test/mpi/cases/random/program.c \
+	test/mpi/cases/random/program.h \
 	test/mpi/cases/reductions.c \
 	test/mpi/cases/repeats.c \
 	test/mpi/cases/report.c \
 	test/mpi/cases/requests.c \
 	test/mpi/cases/short_bcast.c \
 	test/mpi/cases/sizes.c \
+	test/mpi/cases/soak.c \
 	test/mpi/cases/stalls.c \
 	test/mpi/cases/trace.c \
 	test/mpi/cases/unserved.c
@@ -61,6 +73,7 @@ mpi_tests = \
 	test/mpi/collectives.test \
 	test/mpi/empty.test \
 	test/mpi/fortran.test \
+	test/mpi/growth.test \
 	test/mpi/guard.test \
 	test/mpi/halves.test \
 	test/mpi/hosts.test \
@@ -79,6 +92,8 @@ mpi_tests = \
 	test/mpi/network.test \
 	test/mpi/parameters.test \
 	test/mpi/pml_ucx.test \
+	test/mpi/random.test \
+	test/mpi/random_hosts.test \
 	test/mpi/repeats.test \
 	test/mpi/report.test \
 	test/mpi/selection.test \

@@ -76,7 +76,7 @@ int call_init(struct call *call)
     return call->form == PERSISTENT && !call->has_request ? enter_mpi(call) : MPI_SUCCESS;
 }
 
-static int post_uncounted(struct call *call)
+int call_post_uncounted(struct call *call)
 {
     if (call->form != PERSISTENT) {
         return enter_mpi(call);
@@ -95,7 +95,7 @@ int call_post(struct call *call)
     served_begin();
     served_expect(call);
 
-    int error = post_uncounted(call);
+    int error = call_post_uncounted(call);
 
     served_end(what);
     return error;
@@ -129,7 +129,7 @@ int call_run(struct call *call)
 
 int call_run_uncounted(struct call *call)
 {
-    return finish(call, post_uncounted(call));
+    return finish(call, call_post_uncounted(call));
 }
 
 void call_await_status(const struct call *call)

@@ -48,7 +48,8 @@ int call_post(struct call *call); /* runs, posts or starts, as the form says */
 int call_wait(struct call *call);
 int call_run(struct call *call); /* post, wait and free */
 
-/* The same as call_run, for a call that cannot be served and so need not be counted. */
+/* The same as call_post and call_run, for a call that is counted elsewhere or cannot be served. */
+int call_post_uncounted(struct call *call);
 int call_run_uncounted(struct call *call);
 
 void call_free(struct call *call);

@@ -19,6 +19,9 @@ extern bool on_stock;
 /* The ranks are on several hosts, or cannot all map each other, which comes to the same. */
 extern bool on_many_hosts;
 
+/* Shared by all ranks, and removed after the job. */
+extern const char *job_folder;
+
 /* A case is passed over where its needs are not met. */
 enum { ANYWHERE = 0, NEEDS_ZSHARD = 1, NEEDS_PEERS = 2, NEEDS_STAND_IN = 4 };
 
@@ -39,6 +42,12 @@ __attribute__((format(printf, 4, 5))) bool check_at(const char *file, int line, 
 
 #define CHECK_THAT(holds, ...) check_at(__FILE__, __LINE__, holds, __VA_ARGS__)
 #define CHECK(holds) CHECK_THAT(holds, "%s", #holds)
+
+/* Follows the case's name in its later failures. */
+__attribute__((format(printf, 1, 2))) void case_detail(const char *format, ...);
+
+/* The number in an environment variable, if it is set. */
+int setting_or(const char *variable, int otherwise);
 
 /* Ends the job when the test itself cannot go on. */
 _Noreturn void die(const char *what);

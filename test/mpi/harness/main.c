@@ -11,6 +11,7 @@
 #include "served.h"
 
 #include <fnmatch.h>
+#include <limits.h>
 #include <sched.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -22,6 +23,7 @@ enum { MAX_CASES = 256, MAX_MESSAGES = 10 };
 
 int world_rank, world_size;
 bool on_stock, on_many_hosts;
+const char *job_folder;
 
 static struct test_case {
     const char *name;
@@ -31,6 +33,7 @@ static struct test_case {
 static int case_count;
 
 static const char *current_name = "setup";
+static char current_detail[128];
 static atomic_int current_failures;
 static enum path required_path;
 
@@ -42,6 +45,15 @@ void case_register(const char *name, unsigned needs, void (*run)(void))
     cases[case_count++] = (struct test_case){name, needs, run};
 }
 
+void case_detail(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(current_detail, sizeof(current_detail), format, arguments);
+    va_end(arguments);
+}
+
 bool check_at(const char *file, int line, bool holds, const char *format, ...)
 {
     if (!holds && current_failures++ < MAX_MESSAGES) {
@@ -51,15 +63,16 @@ bool check_at(const char *file, int line, bool holds, const char *format, ...)
         va_start(arguments, format);
         vsnprintf(message, sizeof(message), format, arguments);
         va_end(arguments);
-        fprintf(stderr, "FAIL: %s, rank %d of %d: %s (%s:%d)\n", current_name, world_rank,
-                world_size, message, file, line);
+        fprintf(stderr, "FAIL: %s%s, rank %d of %d: %s (%s:%d)\n", current_name, current_detail,
+                world_rank, world_size, message, file, line);
     }
     return holds;
 }
 
 void die(const char *what)
 {
-    fprintf(stderr, "FAIL: %s, rank %d of %d: %s\n", current_name, world_rank, world_size, what);
+    fprintf(stderr, "FAIL: %s%s, rank %d of %d: %s\n", current_name, current_detail, world_rank,
+            world_size, what);
     MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
     abort();
 }
@@ -123,6 +136,7 @@ static bool run_case(const struct test_case *test)
     struct path_mark mark = path_begin(required_path);
 
     test->run();
+    current_detail[0] = '\0';
     path_end_case(mark);
     meet_in_progress();
     return current_failures == 0;
@@ -195,6 +209,23 @@ static bool is_set(const char *variable)
     return value != NULL && value[0] != '\0';
 }
 
+int setting_or(const char *variable, int otherwise)
+{
+    const char *value = getenv(variable);
+    char *end;
+
+    if (value == NULL || value[0] == '\0') {
+        return otherwise;
+    }
+
+    long number = strtol(value, &end, 10);
+
+    if (*end != '\0' || number < 0 || number > INT_MAX) {
+        die("a ZSHARD_TEST_ variable is not a count");
+    }
+    return (int)number;
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 3) {
@@ -219,6 +250,7 @@ int main(int argc, char **argv)
     if (provided < required || world_size > MAX_RANKS) {
         die("too many ranks, or no thread support");
     }
+    job_folder = argv[1];
     meet_open(argv[1]);
     messages_open(argv[1]);
     served_open(required);
