@@ -328,6 +328,17 @@ zs_status_t zs_call_run(zs_call_t *call)
     return call->status;
 }
 
+/*
+ * An id has room for 2^30 inits, and a request may outlive so many. Each further lap therefore
+ * counts its starts from another number, far from those of the laps before it.
+ */
+static uint64_t persistent_id(uint64_t init)
+{
+    uint32_t first_start = (uint32_t)(init >> 30) * UINT32_C(0x9e3779b9);
+
+    return ZS_PERSISTENT_BIT | (init << 32 & (ZS_ATTEMPT_BIT - 1)) | first_start;
+}
+
 void zs_call_init(zs_call_t *call)
 {
     zs_team_t *team = call->team;
@@ -335,7 +346,7 @@ void zs_call_init(zs_call_t *call)
     call->is_registered = call->place.entered = call->ran_out = false;
     if (call->form == ZS_PERSISTENT && !is_dropped(call)) {
         zs_lock(&team->lock);
-        call->id = ZS_PERSISTENT_BIT | ((uint64_t)team->inits++ << 32 & (ZS_ATTEMPT_BIT - 1));
+        call->id = persistent_id(team->inits++);
         team->out_of_order++;
         zs_unlock(&team->lock);
     }

@@ -52,7 +52,7 @@ struct zs_team {
     uint64_t key;       /* names the team alike on all its ranks */
 
     uint64_t sequence;   /* of blocking and nonblocking calls */
-    uint32_t inits;      /* the sequence of persistent requests */
+    uint64_t inits;      /* the sequence of persistent requests */
     unsigned posts;      /* of any form */
     size_t unfinished;   /* calls */
     zs_list_t pending;   /* those, oldest first */
