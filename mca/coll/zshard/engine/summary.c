@@ -4,6 +4,7 @@
 
 #include "algorithms/doubling.h"
 #include "engine/meeting.h"
+#include "engine/message.h"
 #include "engine/repeat.h"
 
 static size_t ranks_in(const zs_hosts_t *hosts, zs_run_of_hosts_t run)
@@ -223,6 +224,9 @@ void zs_summary_tell(const zs_call_t *call, const zs_summary_t *verdict, const c
     }
     if (by_rank) {
         zs_signatures_tell(team, call->id, by_rank, verdict->status, team->rank == 0);
+    } else if (team->rank == 0) {
+        zs_say(team, "a mismatch or a rank's fault in this %s, and no memory to tell more.",
+               zs_collective_name(call->task.collective));
     }
     free(by_rank);
 }
