@@ -54,9 +54,29 @@ static size_t read_limit(const char *directory, const char *name)
         return SIZE_MAX;
     }
     char text[32];
-    unsigned long long limit = fgets(text, sizeof(text), file) ? strtoull(text, NULL, 10) : 0;
+    bool is_number =
+        fgets(text, sizeof(text), file) && strspn(text, "0123456789") == strcspn(text, "\n");
+    unsigned long long limit = is_number ? strtoull(text, NULL, 10) : 0;
     (void)fclose(file);
     return limit > 0 && limit < SIZE_MAX ? (size_t)limit : SIZE_MAX;
+}
+
+/* In mountinfo, a path's spaces and backslashes are a backslash and three octal digits. */
+static const char *unescape(char *path)
+{
+    char *to = path;
+    for (const char *from = path; from && *from; from++) {
+        if (*from == '\\' && strspn(from + 1, "01234567") >= 3) {
+            *to++ = (char)((from[1] - '0') << 6 | (from[2] - '0') << 3 | (from[3] - '0'));
+            from += 3;
+        } else {
+            *to++ = *from;
+        }
+    }
+    if (to) {
+        *to = '\0';
+    }
+    return path;
 }
 
 /* A line of mountinfo: "id parent device group point flags [tags] - filesystem source options". */
@@ -71,8 +91,8 @@ static bool parse_mount(char *line, mount_t *mount)
     for (int field = 0; field < 3; field++) {
         strsep(&line, " ");
     }
-    mount->group = strsep(&line, " ");
-    mount->point = strsep(&line, " ");
+    mount->group = unescape(strsep(&line, " "));
+    mount->point = unescape(strsep(&line, " "));
     mount->filesystem = strsep(&rest, " ");
     strsep(&rest, " ");
     mount->options = strsep(&rest, " \n");
@@ -87,7 +107,8 @@ static const char *path_below(const char *mounted, const char *group)
         return NULL;
     }
     /* This is how the kernel shows a group outside the process's cgroup namespace. */
-    return strncmp(group + length, "/..", strlen("/..")) == 0 ? NULL : group + length;
+    const char *below = group + length;
+    return strcmp(below, "/..") == 0 || strncmp(below, "/../", strlen("/../")) == 0 ? NULL : below;
 }
 
 /* Batch systems limit the job, and run its tasks in groups further down. */
