@@ -4,7 +4,9 @@ sim_tests = test/sim/collectives test/sim/message test/sim/programs test/sim/pro
 	test/sim/table test/sim/guard_orders test/sim/guard_waits test/sim/mismatches test/sim/stalls \
 	test/sim/hosts test/sim/across test/sim/losses test/sim/scale \
 	test/sim/seeds \
-	test/sim/allocations
+	test/sim/allocations \
+	test/sim/wraps \
+	test/sim/wire
 
 check_PROGRAMS += $(sim_tests)
 TESTS += $(sim_tests)
@@ -127,3 +129,13 @@ test_sim_allocations_SOURCES = $(unit_main) test/sim/allocations.c test/sim/worl
 test_sim_allocations_CFLAGS = $(sim_cflags)
 test_sim_allocations_LDADD = $(sim_libs)
 test_sim_allocations_LDFLAGS = $(sim_wraps) $(shortage_wraps)
+
+test_sim_wraps_SOURCES = $(unit_main) test/sim/wraps.c
+test_sim_wraps_CFLAGS = $(sim_cflags)
+test_sim_wraps_LDADD = $(sim_libs)
+test_sim_wraps_LDFLAGS = $(sim_wraps)
+
+test_sim_wire_SOURCES = $(unit_main) test/sim/wire.c
+test_sim_wire_CFLAGS = $(sim_cflags)
+test_sim_wire_LDADD = $(sim_libs)
+test_sim_wire_LDFLAGS = $(sim_wraps)

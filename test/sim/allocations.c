@@ -253,6 +253,8 @@ static void work_and_recover(zs_sim_actor_t *self)
     work(own);
     meet_with_memory();
     ZS_SIM_REQUIRE(!any_error || zs_sim_all_said("memory") > 0, "no message gives the reason");
+    ZS_SIM_REQUIRE(work != mismatch || any_error || zs_sim_all_said("mismatch") == 1,
+                   "no single message tells of the mismatch");
     recover(own);
     zs_sim_meet();
     while (own->trial_count > 0) {

@@ -111,6 +111,108 @@ START_TEST(missing_or_malformed_files_mean_no_limit)
 }
 END_TEST
 
+START_TEST(only_a_whole_positive_number_is_a_limit)
+{
+    static const char *const texts[] = {"12x\n",
+                                        "4 096\n",
+                                        "-4096\n",
+                                        "1e9\n",
+                                        "0\n",
+                                        "0x10\n",
+                                        "99999999999999999999999999999999999999\n"};
+
+    put("proc/self/mountinfo", unified_mount);
+    put("proc/self/cgroup", "0::/\n");
+    put("cg/memory.max", texts[_i]);
+    ck_assert_uint_eq(zs_cgroup_memory_limit(root), SIZE_MAX);
+}
+END_TEST
+
+enum { NAME_BYTES = 8, ESCAPE_BYTES = 4 };
+
+typedef struct {
+    char plain[NAME_BYTES + 1];
+    char escaped[NAME_BYTES * ESCAPE_BYTES + 1]; /* as mountinfo has it */
+} name_t;
+
+static name_t random_name(uint64_t *random)
+{
+    static const char letters[] = "a04- \t\\:,.";
+    name_t name = {0};
+    char *end = name.escaped;
+
+    for (int i = 0; i < NAME_BYTES; i++) {
+        char letter = name.plain[i] = letters[zs_test_random(random) % strlen(letters)];
+        end += snprintf(end, ESCAPE_BYTES + 1, strchr(" \t\\", letter) ? "\\%03o" : "%c", letter);
+    }
+    return name;
+}
+
+/* systemd's names for groups have backslashes. */
+START_TEST(groups_and_mounts_may_have_any_names)
+{
+    uint64_t random = 1;
+    char text[256];
+
+    for (size_t limit = 1; limit <= 200; limit++) {
+        name_t group = random_name(&random);
+        name_t point = random_name(&random);
+        name_t task = random_name(&random);
+        (void)snprintf(text, sizeof text, "30 22 0:26 /%s /%s rw - cgroup2 none rw\n",
+                       group.escaped, point.escaped);
+        put("proc/self/mountinfo", text);
+        (void)snprintf(text, sizeof text, "0::/%s/%s\n", group.plain, task.plain);
+        put("proc/self/cgroup", text);
+        char number[32];
+        (void)snprintf(number, sizeof number, "%zu\n", limit);
+        (void)snprintf(text, sizeof text, "%s/%s/memory.max", point.plain, task.plain);
+        put(text, number);
+        ck_assert_uint_eq(zs_cgroup_memory_limit(root), limit);
+    }
+}
+END_TEST
+
+/* Replaces a few short stretches with other characters, or now and then with more than a path
+ * holds. */
+static void put_mutated(const char *name, const char *original, uint64_t *random)
+{
+    enum { MOST_CHANGES = 3, LONG_RUN = PATH_MAX + 16 };
+    static const char letters[] = " \n:/-,.\\047\xff";
+    static char text[(MOST_CHANGES + 1) * LONG_RUN];
+
+    (void)snprintf(text, sizeof text, "%s", original);
+    for (unsigned left = zs_test_random(random) % (MOST_CHANGES + 1); left > 0; left--) {
+        char *at = text + zs_test_random(random) % (strlen(text) + 1);
+        size_t removed = strnlen(at, zs_test_random(random) % 8);
+        size_t added = zs_test_random(random) % 16 ? zs_test_random(random) % 3
+                                                   : LONG_RUN - zs_test_random(random) % 96;
+        memmove(at + added, at + removed, strlen(at + removed) + 1);
+        memset(at, letters[zs_test_random(random) % strlen(letters)], added);
+    }
+    put(name, text);
+}
+
+START_TEST(mutated_files_give_a_limit_that_is_there_or_none)
+{
+    uint64_t random = 1;
+    int found = 0;
+
+    put("cg/job/memory.max", "5000\n");
+    put("mem/job/memory.limit_in_bytes", "7000\n");
+    for (int i = 0; i < 600; i++) {
+        put_mutated("proc/self/mountinfo",
+                    "30 22 0:26 / /cg rw shared:4 - cgroup2 cgroup2 rw\n"
+                    "32 22 0:28 /a\\040b /mem rw - cgroup cgroup rw,blkio,memory\n",
+                    &random);
+        put_mutated("proc/self/cgroup", "4:blkio,memory:/a b/job/task\n0::/job/task\n", &random);
+        size_t limit = zs_cgroup_memory_limit(root);
+        ZS_REQUIRE(limit == 5000 || limit == 7000 || limit == SIZE_MAX, "round %d: %zu", i, limit);
+        found |= limit == SIZE_MAX ? 1 : 2 + 2 * (limit == 7000);
+    }
+    ck_assert_int_eq(found, 7);
+}
+END_TEST
+
 Suite *zs_test_suite(void)
 {
     TCase *tests = tcase_create("cgroup");
@@ -120,6 +222,9 @@ Suite *zs_test_suite(void)
     tcase_add_test(tests, a_container_sees_only_its_own_group);
     tcase_add_test(tests, a_namespace_limits_only_what_is_inside_it);
     tcase_add_test(tests, missing_or_malformed_files_mean_no_limit);
+    tcase_add_loop_test(tests, only_a_whole_positive_number_is_a_limit, 0, 7);
+    tcase_add_test(tests, groups_and_mounts_may_have_any_names);
+    tcase_add_test(tests, mutated_files_give_a_limit_that_is_there_or_none);
     Suite *suite = suite_create("cgroup");
     suite_add_tcase(suite, tests);
     return suite;

@@ -235,6 +235,11 @@ void zs_sim_trial_destroy(zs_sim_trial_t *trial)
     free(trial);
 }
 
+zs_call_t *zs_sim_trial_call(zs_sim_trial_t *trial)
+{
+    return &trial->request.call;
+}
+
 /* `area` is the input's, or in place the output's or an image of it. */
 static void write_input(const zs_sim_trial_t *trial, const area_t *area)
 {

@@ -11,6 +11,7 @@ zs_sim_trial_t *zs_sim_trial_create(zs_sim_comm_t *comm, const zs_sim_spec_t *sp
 /* A gather into the output of `first`, which must outlive it. Neither touches the output itself. */
 zs_sim_trial_t *zs_sim_trial_repeat(zs_sim_trial_t *first, zs_form_t form, uint64_t changed);
 void zs_sim_trial_destroy(zs_sim_trial_t *trial);
+zs_call_t *zs_sim_trial_call(zs_sim_trial_t *trial);
 
 /*
  * Runs a blocking call, or posts a request, with new data each time. It then spoils the send
