@@ -144,12 +144,16 @@ void step_file(struct program *program)
     check_and_free(&in, "a buffer read from a file");
 }
 
-/* Within a host, since Open MPI may have no one-sided component for TCP. */
+/*
+ * Within a host, since Open MPI may have no one-sided component for TCP. On all its ranks, since
+ * osc/rdma gives the windows of two halves of a communicator the same file.
+ */
 void step_window(struct program *program)
 {
     MPI_Comm host;
 
-    MPI_Comm_split_type(comm_draw_settled(program), MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+    idup_settle(program);
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
 
     struct shift shift = draw_shift(program, host);
     struct pending in = draw_buffer(program, shift, -1);
