@@ -90,6 +90,9 @@ static void enrol(zs_call_t *call)
     call->is_posting = call->has_turn = call->is_retried = call->mismatch_is_told = false;
     zs_list_init(&call->link);
     call->kept_input = NULL;
+    if (call->task.extension) {
+        call->task.extension->is_copied_in_parts = false;
+    }
     call->device_bucket = call->device_chunks = NULL;
     call->has_stayed = call->is_closing = false;
     call->meeting = NULL;
