@@ -167,6 +167,25 @@ START_TEST(a_repeat_restores_an_own_shard_that_another_call_wrote)
 }
 END_TEST
 
+/* In some rounds the sum still has to write the list's first tensor, and in others it is done. */
+START_TEST(a_persistent_list_that_was_copied_in_parts_starts_afresh)
+{
+    size_t count = counts[1 + _i % 2];
+
+    begin(1 + _i % 2, 2);
+    script.world.seed = (uint64_t)_i;
+    script.kind = ZS_SCRIPT_ONE_ORDER;
+    add_sum(_i, 0);
+    script.steps[0].count = count / 4;
+    script.steps[script.step_count++] = (zs_sim_step_t){.collective = ZS_ALLREDUCE,
+                                                        .form = ZS_PERSISTENT,
+                                                        .count = count,
+                                                        .is_list = true,
+                                                        .output.start = count};
+    run_opposed(0);
+}
+END_TEST
+
 Suite *zs_test_suite(void)
 {
     const char *wanted = getenv("ZSHARD_SIM_SCRIPTS");
@@ -186,6 +205,8 @@ Suite *zs_test_suite(void)
     tcase_add_loop_test(shapes, persistent_repeats_may_start_in_opposite_orders, 0, CASES);
     tcase_add_loop_test(shapes, a_gather_may_follow_its_reduce_scatter_with_no_wait, 0, CASES);
     tcase_add_loop_test(shapes, a_repeat_restores_an_own_shard_that_another_call_wrote, 0, CASES);
+    tcase_add_loop_test(shapes, a_persistent_list_that_was_copied_in_parts_starts_afresh, 0,
+                        2 * CASES);
     tcase_add_loop_test(across, an_order_that_all_ranks_share_is_the_results, 0, scripts / 2);
     tcase_add_loop_test(across, ranks_that_post_in_any_orders_agree_on_one, 0, scripts / 2);
     tcase_add_loop_test(across, inputs_that_have_no_bucket_are_ordered_too, 0, scripts / 8);

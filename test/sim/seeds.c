@@ -84,6 +84,7 @@ static uint64_t run_world(uint64_t seed)
     if (zs_test_random(&random) % 2) {
         zs_script_draw(&script, ZS_SCRIPT_FIXED_INPUTS + zs_test_random(&random) % 3, seed,
                        threads);
+        zs_script_draw_lists(&script, random);
         script.world.placement = placement;
         zs_script_run(&script);
         return 1;

@@ -187,6 +187,7 @@ static void post_conflicts(program_t *program)
 
     memcpy(script.teams, program->teams, sizeof program->teams);
     zs_script_draw_steps(&script, zs_test_random(&program->random), program->most_bytes);
+    zs_script_draw_lists(&script, program->random);
     zs_script_play(&script, program->comms);
 }
 

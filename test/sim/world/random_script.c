@@ -171,3 +171,12 @@ void zs_script_draw(zs_script_t *script, zs_script_kind_t kind, uint64_t seed, b
         }
     }
 }
+
+void zs_script_draw_lists(zs_script_t *script, uint64_t seed)
+{
+    for (zs_sim_step_t *step = script->steps; step < script->steps + script->step_count; step++) {
+        step->is_list = (step->collective == ZS_ALLGATHER || step->collective == ZS_ALLREDUCE) &&
+                        step->input.stride == 1 && step->output.stride == 1 &&
+                        zs_test_random(&seed) % 2;
+    }
+}

@@ -64,6 +64,8 @@ void zs_script_check(const zs_script_t *script, const zs_script_outcome_t *outco
 void zs_script_draw(zs_script_t *script, zs_script_kind_t kind, uint64_t seed, bool threads);
 /* Only the steps, for a script that has its kind, ranks and teams. */
 void zs_script_draw_steps(zs_script_t *script, uint64_t seed, size_t most_bytes);
+/* Turns about half of the steps that can be lists into lists. */
+void zs_script_draw_lists(zs_script_t *script, uint64_t seed);
 /* conflicts.c: a rank's part in a script of one order. It passes NULL for teams that it is not in.
  */
 void zs_script_play(const zs_script_t *script, zs_sim_comm_t *const *comms);

@@ -6,6 +6,12 @@
 
 #define WORD sizeof(uint32_t)
 
+typedef struct {
+    zs_extension_t extension;
+    zs_tensor_t inputs[2];
+    zs_target_t targets[2];
+} list_t;
+
 static zs_sim_span_t span_at(zs_sim_place_t place, size_t count)
 {
     return (zs_sim_span_t){place.start, zs_max(place.stride, 1), count};
@@ -76,6 +82,25 @@ static void describe(zs_task_t *task, const zs_sim_step_t *step, const uint32_t 
     }
 }
 
+static void describe_list(zs_task_t *task)
+{
+    list_t *list = zs_sim_allocate(sizeof *list);
+    size_t input = zs_task_input_bytes(task, task->rank);
+    size_t first = input / WORD / 2 * WORD;
+    uintptr_t middle = task->output.origin + task->bytes / input * first;
+
+    list->inputs[0] = (zs_tensor_t){task->input.origin, first, false};
+    list->inputs[1] = (zs_tensor_t){task->input.origin + first, input - first, false};
+    list->targets[0] = (zs_target_t){task->output.origin, middle, 0};
+    list->targets[1] = (zs_target_t){middle, task->output.origin + task->bytes, 1};
+    list->extension = (zs_extension_t){.is_list = true,
+                                       .inputs = task->in_place ? NULL : list->inputs,
+                                       .input_count = task->in_place ? 0 : 2,
+                                       .targets = list->targets,
+                                       .target_count = 2};
+    task->extension = &list->extension;
+}
+
 zs_sim_request_t *zs_sim_step_create(zs_sim_comm_t *comm, const zs_sim_step_t *step,
                                      const uint32_t *heap)
 {
@@ -92,6 +117,9 @@ zs_sim_request_t *zs_sim_step_create(zs_sim_comm_t *comm, const zs_sim_step_t *s
         (zs_task_t){.collective = step->collective, .rank = comm->rank, .ranks = comm->ranks};
     if (step->collective != ZS_BARRIER) {
         describe(&call->task, step, heap);
+    }
+    if (step->is_list) {
+        describe_list(&call->task);
     }
     if (step->form != ZS_BLOCKING) {
         zs_call_init(call);
@@ -141,6 +169,7 @@ void zs_sim_step_destroy(zs_sim_request_t *request)
     }
     zs_layout_release((zs_layout_t *)request->call.task.input.layout);
     zs_layout_release((zs_layout_t *)request->call.task.output.layout);
+    free(request->call.task.extension);
     /* So that a late use shows without a sanitizer too. */
     explicit_bzero(request, sizeof *request);
     free(request);

@@ -17,6 +17,7 @@ typedef struct {
     int root;
     size_t count; /* words in a shard, or in a tensor that has no shards */
     bool in_place;
+    bool is_list; /* of two tensors on end: for a gather or an allreduce without strides */
     zs_sim_place_t input, output;
 } zs_sim_step_t;
 
