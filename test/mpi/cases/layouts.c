@@ -1,5 +1,6 @@
 /* Ranks may describe the same bytes with any datatypes. MPI_Pack is the reference. */
 #include "../harness/datatypes.h"
+#include "../harness/footprint.h"
 #include "../harness/trial.h"
 
 static const int counts[] = {1, 5, 90, 900};
@@ -79,6 +80,56 @@ CASE(layouts, gather_that_transposes, ANYWHERE)
                       1 << ALLGATHER);
         MPI_Type_free(&column);
     }
+}
+
+/* Three pieces of unlike lengths, which no stride joins. */
+static MPI_Datatype type_record(void)
+{
+    MPI_Datatype type;
+
+    MPI_Type_indexed(3, (int[]){1, 2, 3}, (int[]){0, 2, 5}, MPI_BYTE, &type);
+    return type_resize(type, 0, 9);
+}
+
+static void run_on_array(MPI_Datatype array, int count, bool is_light)
+{
+    MPI_Type_commit(&array);
+    for (enum kind kind = 0; kind < KINDS; kind++) {
+        struct plan plan = {.kind = kind, .count = count, .type = array};
+
+        if (MOVES & 1U << kind) {
+            trial_run(plan);
+        }
+    }
+
+    /* What zshard keeps about a type goes with it. */
+    struct footprint before = footprint_now();
+
+    MPI_Type_free(&array);
+
+    int64_t kept = -footprint_since(before).heap;
+
+    CHECK_THAT(!is_light || kept < (int64_t)64 * KIB, "a type kept %lld bytes", (long long)kept);
+}
+
+CASE(layouts, array_of_structs_in_one_element_takes_no_memory_for_each, ANYWHERE)
+{
+    enum { RECORDS = 3000 };
+    MPI_Datatype record = type_record();
+    MPI_Datatype row = type_contiguous(record, RECORDS);
+    MPI_Datatype array;
+
+    run_on_array(type_contiguous(record, RECORDS), 2, true);
+    run_on_array(type_contiguous(row, 2), 1, true);
+    for (int count = 1; count <= 2; count++) {
+        /* Ragged gathers have blocks of one or two. Between two, the stride breaks. */
+        MPI_Type_vector(RECORDS, 1, -2, record, &array);
+        run_on_array(array, count, count == 1);
+        MPI_Type_vector(2, 1, 2, row, &array);
+        run_on_array(array, count, false);
+    }
+    MPI_Type_free(&row);
+    MPI_Type_free(&record);
 }
 
 /* The bindings drop some calls with a count of zero, so only some ranks reach the component. */

@@ -6,23 +6,38 @@
 #include "ompi/datatype/ompi_datatype_internal.h"
 #include "ompi/op/op.h"
 #include "opal/datatype/opal_convertor.h"
+#include "opal/datatype/opal_datatype_internal.h"
 
-enum { PIECES_AT_ONCE = 128 };
+enum { PIECES_AT_ONCE = 128, MANY_RUNS = 1024 };
 
-/* Derived types keep their layout in an attribute. Predefined ones outlive attributes. */
+/*
+ * A large array of structs, passed as one element, has runs for each struct, which can outweigh its
+ * data. Its period is the layout of one struct. Any other type's period is its element.
+ */
+typedef enum { OF_ELEMENT, OF_PERIOD, LAYOUT_KINDS } layout_kind_t;
+
+typedef struct {
+    size_t size;
+    ptrdiff_t extent;
+} part_t;
+
+/* Derived types keep their layouts in attributes. Predefined ones outlive attributes. */
 static pthread_mutex_t cache_lock = PTHREAD_MUTEX_INITIALIZER;
-static int layout_key = MPI_KEYVAL_INVALID;
+static int layout_keys[LAYOUT_KINDS] = {MPI_KEYVAL_INVALID, MPI_KEYVAL_INVALID};
 static zs_layout_t *predefined_layouts[OMPI_DATATYPE_MAX_PREDEFINED];
 
-static bool append_pieces(zs_layout_t *layout, opal_convertor_t *convertor)
+static bool append_pieces(zs_layout_t *layout, opal_convertor_t *convertor, size_t size,
+                          size_t most_runs)
 {
-    for (int done = 0; !done;) {
+    for (int done = 0; !done && layout->size < size && layout->run_count <= most_runs;) {
         struct iovec pieces[PIECES_AT_ONCE];
         uint32_t count = PIECES_AT_ONCE;
         size_t bytes = 0;
         done = opal_convertor_raw(convertor, pieces, &count, &bytes);
         for (uint32_t i = 0; i < count; i++) {
-            if (!zs_layout_append(layout, (ptrdiff_t)pieces[i].iov_base, pieces[i].iov_len)) {
+            size_t left = size - layout->size;
+            if (!zs_layout_append(layout, (ptrdiff_t)pieces[i].iov_base,
+                                  pieces[i].iov_len < left ? pieces[i].iov_len : left)) {
                 return false;
             }
         }
@@ -30,23 +45,54 @@ static bool append_pieces(zs_layout_t *layout, opal_convertor_t *convertor)
     return true;
 }
 
-/* Asks where one element at address zero lies. */
-static zs_layout_t *flatten(ompi_datatype_t *type)
+/* Asks where the first part of an element at address zero lies. Stops short past so many runs. */
+static zs_layout_t *flatten_part(ompi_datatype_t *type, part_t part, size_t most_runs)
 {
-    zs_layout_t *layout = zs_layout_create(zs_datatype_extent(type));
+    zs_layout_t *layout = zs_layout_create(part.extent);
     opal_convertor_t convertor;
 
-    if (!layout || zs_datatype_size(type) == 0) {
+    if (!layout || part.size == 0) {
         return layout;
     }
     OBJ_CONSTRUCT(&convertor, opal_convertor_t);
     opal_convertor_copy_and_prepare_for_send(ompi_mpi_local_convertor, &type->super, 1, NULL,
                                              ZS_CONVERTOR_ON_HOST, &convertor);
-    bool complete = append_pieces(layout, &convertor);
+    bool has_memory = append_pieces(layout, &convertor, part.size, most_runs);
     OBJ_DESTRUCT(&convertor);
-    if (!complete) {
+    if (!has_memory) {
         zs_layout_release(layout);
         return NULL;
+    }
+    return layout;
+}
+
+/* The body of the loops that span the type's whole description, while they keep one stride. */
+static part_t period_of(const ompi_datatype_t *type, part_t part)
+{
+    const dt_elem_desc_t *entry = type->super.desc.desc;
+    size_t entries = type->super.desc.used;
+
+    for (bool is_outermost = true;
+         entries > 2 && entry->loop.common.type == OPAL_DATATYPE_LOOP &&
+         entry->loop.items + (size_t)1 == entries &&
+         (is_outermost || entry->loop.extent * (ptrdiff_t)entry->loop.loops == part.extent);
+         entry++, entries -= 2, is_outermost = false) {
+        part = (part_t){part.size / entry->loop.loops, entry->loop.extent};
+    }
+    return part;
+}
+
+static zs_layout_t *flatten(ompi_datatype_t *type, layout_kind_t kind)
+{
+    part_t element = {zs_datatype_size(type), zs_datatype_extent(type)};
+    part_t period = kind == OF_PERIOD && element.size > 0 ? period_of(type, element) : element;
+    /* The element comes first, since its pieces may merge across periods. */
+    zs_layout_t *layout =
+        flatten_part(type, element, period.size < element.size ? MANY_RUNS : SIZE_MAX);
+
+    if (layout && layout->size < element.size) {
+        zs_layout_release(layout);
+        return flatten_part(type, period, SIZE_MAX);
     }
     return layout;
 }
@@ -60,52 +106,73 @@ static int forget_layout(MPI_Datatype type, int key, void *layout, void *extra)
     return MPI_SUCCESS;
 }
 
-static zs_layout_t *derived_layout(ompi_datatype_t *type)
+static zs_layout_t *derived_layout(ompi_datatype_t *type, layout_kind_t kind)
 {
+    int *key = &layout_keys[kind];
     zs_layout_t *layout = NULL;
     int found = 0;
 
-    if (layout_key == MPI_KEYVAL_INVALID &&
-        PMPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, forget_layout, &layout_key, NULL) !=
-            MPI_SUCCESS) {
+    if (*key == MPI_KEYVAL_INVALID &&
+        PMPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, forget_layout, key, NULL) != MPI_SUCCESS) {
         return NULL;
     }
-    if (PMPI_Type_get_attr(type, layout_key, &layout, &found) == MPI_SUCCESS && found) {
+    if (PMPI_Type_get_attr(type, *key, &layout, &found) == MPI_SUCCESS && found) {
         return layout;
     }
-    layout = flatten(type);
-    if (layout && PMPI_Type_set_attr(type, layout_key, layout) != MPI_SUCCESS) {
+    layout = flatten(type, kind);
+    if (layout && PMPI_Type_set_attr(type, *key, layout) != MPI_SUCCESS) {
         zs_layout_release(layout);
         return NULL;
     }
     return layout;
 }
 
-zs_layout_t *zs_datatype_layout(ompi_datatype_t *type)
+static zs_layout_t *layout_of(ompi_datatype_t *type, layout_kind_t kind)
 {
     zs_layout_t *layout;
 
     pthread_mutex_lock(&cache_lock);
     if (ompi_datatype_is_predefined(type)) {
         if (!predefined_layouts[type->id]) {
-            predefined_layouts[type->id] = flatten(type);
+            predefined_layouts[type->id] = flatten(type, OF_ELEMENT);
         }
         layout = predefined_layouts[type->id];
     } else {
-        layout = derived_layout(type);
+        layout = derived_layout(type, kind);
     }
     zs_layout_retain(layout);
     pthread_mutex_unlock(&cache_lock);
     return layout;
 }
 
+zs_layout_t *zs_datatype_layout(ompi_datatype_t *type)
+{
+    return layout_of(type, OF_ELEMENT);
+}
+
+/* The period will do unless its stride breaks between two of the elements. */
+static zs_layout_t *layout_for(ompi_datatype_t *type, size_t count)
+{
+    zs_layout_t *period = layout_of(type, OF_PERIOD);
+    size_t size = zs_datatype_size(type);
+
+    if (!period || count == 1 || period->size == size ||
+        period->extent * (ptrdiff_t)(size / period->size) == zs_datatype_extent(type)) {
+        return period;
+    }
+    zs_layout_release(period);
+    return layout_of(type, OF_ELEMENT);
+}
+
 bool zs_datatype_scattered_buffer(ompi_datatype_t *type, size_t count, zs_buffer_t *buffer)
 {
-    if (count == 0 || zs_datatype_size(type) == 0) {
+    size_t size = zs_datatype_size(type);
+
+    if (count == 0 || size == 0) {
         return true;
     }
-    zs_layout_t *layout = zs_datatype_layout(type);
-    if (layout && zs_layout_is_dense(layout, count)) {
+    zs_layout_t *layout = layout_for(type, count);
+    if (layout && layout->size == size && zs_layout_is_dense(layout, count)) {
         buffer->origin += (uintptr_t)layout->low;
         zs_layout_release(layout);
         return true;
@@ -120,7 +187,7 @@ void zs_datatypes_close(void)
         zs_layout_release(predefined_layouts[id]);
         predefined_layouts[id] = NULL;
     }
-    layout_key = MPI_KEYVAL_INVALID;
+    layout_keys[OF_ELEMENT] = layout_keys[OF_PERIOD] = MPI_KEYVAL_INVALID;
 }
 
 static zs_type_t integer_of(size_t bytes, bool is_signed)
