@@ -87,7 +87,7 @@ static void describe_list(zs_task_t *task)
     list_t *list = zs_sim_allocate(sizeof *list);
     size_t input = zs_task_input_bytes(task, task->rank);
     size_t first = input / WORD / 2 * WORD;
-    uintptr_t middle = task->output.origin + task->bytes / input * first;
+    uintptr_t middle = task->output.origin + task->bytes / WORD / 2 * WORD;
 
     list->inputs[0] = (zs_tensor_t){task->input.origin, first, false};
     list->inputs[1] = (zs_tensor_t){task->input.origin + first, input - first, false};
