@@ -184,7 +184,7 @@ START_TEST(irregular_types_cost_one_sort_and_only_if_their_hulls_overlap)
 }
 END_TEST
 
-enum { TENSORS = 30, LISTS = 1000, PLACES = TENSORS * LISTS };
+enum { TENSORS = 50, LISTS = 1000, PLACES = TENSORS * LISTS };
 
 typedef struct {
     zs_test_call_t call;
