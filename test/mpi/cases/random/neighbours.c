@@ -1,4 +1,5 @@
 /* Messages, unserved collectives, files and windows, among a program's served calls. */
+#include "../../harness/datatypes.h"
 #include "../../harness/shapes.h"
 #include "program.h"
 
@@ -29,12 +30,14 @@ static struct shift draw_shift(struct program *program, MPI_Comm comm)
     return shift;
 }
 
-/* Room for a shift's ints in a type of this rank's own, filled as by the sender unless that is -1.
+/*
+ * Room for a shift's ints in a type of this rank's own, filled as by the sender unless that is -1.
+ * The types are simple, since Open MPI 5.0.7 garbles long messages of some random shapes.
  */
 static struct pending draw_buffer(struct program *program, struct shift shift, int sender)
 {
     int bases = random_divisor(&program->own, BASES);
-    MPI_Datatype type = shape_random_forwards(MPI_INT, bases, random_next(&program->own));
+    MPI_Datatype type = (draw_own(program, 2) ? type_strided : type_contiguous)(MPI_INT, bases);
     struct pending message = {.count = shift.ints / bases};
 
     message.buffer = buffer_create_in(&(struct place){.kind = HOST}, type, message.count, 0);
