@@ -13,9 +13,11 @@ static void tune(int rank, zs_settings_t *settings)
 {
     (void)rank;
     settings->warn_after = 5;
+    /* So that calls take turns, whose messages are a kind of their own. */
+    settings->staging_size = zs_sim_seed() % 2 ? 0 : settings->staging_size;
 }
 
-static void run(int seed, zs_sim_body_fn *body)
+static void run(int seed, size_t (*tamper)(char *, size_t), zs_sim_body_fn *body)
 {
     static const char *const machines[LAYOUTS] = {"ab", "aab", "abcc"};
 
@@ -25,9 +27,56 @@ static void run(int seed, zs_sim_body_fn *body)
                                   .tick = 1e-3,
                                   .tune = tune,
                                   .may_say = "zshard: ",
-                                  .may_leak = true},
+                                  .may_leak = true,
+                                  .tamper = tamper},
                body);
 }
+
+static long messages_left;
+
+/* Whatever the message is: a summary, a receipt, a turn, or a piece of a tensor. */
+static size_t resize(char *message, size_t bytes)
+{
+    uint64_t random = zs_sim_mix(zs_sim_seed(), 1);
+    size_t more = 1 + zs_test_random(&random) % ZS_SIM_TAMPER_ROOM;
+
+    if (messages_left-- != 0) {
+        return bytes;
+    }
+    zs_test_random_bytes(&random, message + bytes, more);
+    return bytes > 0 && zs_test_random(&random) % 2 ? zs_test_random(&random) % bytes
+                                                    : bytes + more;
+}
+
+static void call_until_lost(zs_sim_actor_t *self)
+{
+    uint64_t random = zs_sim_seed();
+    zs_status_t status = ZS_OK;
+
+    for (int i = 0; status == ZS_OK; i++) {
+        zs_sim_spec_t spec = {.collective = zs_test_random(&random) % ZS_BARRIER,
+                              .form = ZS_NONBLOCKING,
+                              .count = i % 2 ? 40 : 20000,
+                              .element = 4};
+        zs_sim_trial_t *trial = zs_sim_post(self->world, &spec);
+        status = zs_sim_trial_wait(trial);
+        zs_sim_trial_check_margins(trial);
+        ZS_SIM_REQUIRE(i < 100, "the message went unnoticed");
+        /* The network may still use a failed call's buffers. */
+        if (status == ZS_OK) {
+            zs_sim_finish(trial);
+        }
+    }
+    ZS_SIM_REQUIRE(status == ZS_ERR_UNREACHABLE && zs_sim_said("lost rank") == 1,
+                   "status %d, or no single message", status);
+}
+
+START_TEST(any_message_of_a_wrong_length_is_an_error_on_all_ranks)
+{
+    messages_left = (long)(zs_sim_mix((uint64_t)_i, 2) % 60);
+    run(_i, resize, call_until_lost);
+}
+END_TEST
 
 /* Mostly a value that the receiver will look further into. */
 static uint64_t plausible(uint64_t *random, uint64_t value)
@@ -98,7 +147,7 @@ static void meet_random_notices(zs_sim_actor_t *self)
 
 START_TEST(random_notices_spoil_no_call_and_no_terminal)
 {
-    run(_i, meet_random_notices);
+    run(_i, NULL, meet_random_notices);
 }
 END_TEST
 
@@ -107,9 +156,12 @@ Suite *zs_test_suite(void)
     const char *factor = getenv("ZSHARD_SIM_FUZZ");
     int worlds = WORLDS * (factor ? (int)strtol(factor, NULL, 10) : 1);
     Suite *suite = suite_create("wire");
+    TCase *lengths = tcase_create("lengths");
     TCase *notices = tcase_create("notices");
 
+    tcase_add_loop_test(lengths, any_message_of_a_wrong_length_is_an_error_on_all_ranks, 0, worlds);
     tcase_add_loop_test(notices, random_notices_spoil_no_call_and_no_terminal, 0, worlds);
+    suite_add_tcase(suite, lengths);
     suite_add_tcase(suite, notices);
     return suite;
 }

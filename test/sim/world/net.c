@@ -265,9 +265,7 @@ void zs_net_send_from(zs_link_t *link, uint64_t tag, const void *data, size_t by
 
 void zs_net_post(zs_link_t *link, uint64_t tag, const void *data, size_t bytes)
 {
-    if (!link->failure) {
-        launch(link, tag, data, bytes, true);
-    }
+    launch(link, tag, data, bytes, true);
 }
 
 bool zs_net_is_posting(zs_net_t *net)
