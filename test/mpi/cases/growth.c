@@ -189,11 +189,12 @@ CASE(growth, persistent_requests_in_different_orders, NEEDS_ZSHARD)
 /* As two lists, so that the guard must compare them. */
 static void post_list(struct load *load)
 {
+    enum { HALVES = 2 };
     size_t items = (size_t)load->items;
     const void **sends = (const void **)allocate(sizeof(*sends) * items);
     void **receives = (void **)allocate(sizeof(*receives) * items);
     MPI_Count *counts = allocate(sizeof(*counts) * items);
-    MPI_Request requests[2];
+    MPI_Request requests[HALVES];
 
     for (int item = 0; item < load->items; item++) {
         sends[item] = input_of(load, item);
@@ -201,7 +202,7 @@ static void post_list(struct load *load)
         counts[item] = load->count;
     }
     turn_begin(world_rank);
-    for (int half = 0; half < LENGTH(requests); half++) {
+    for (int half = 0; half < HALVES; half++) {
         int first = half * (load->items / 2);
         int tensors = half == 0 ? load->items / 2 : load->items - first;
 
@@ -218,7 +219,7 @@ static void post_list(struct load *load)
     }
     load->heap = footprint_now().heap;
     turn_end(world_rank, world_size);
-    MPI_Waitall(LENGTH(requests), requests, MPI_STATUSES_IGNORE);
+    MPI_Waitall(HALVES, requests, MPI_STATUSES_IGNORE);
     free(counts);
     free((void *)receives);
     free((void *)sends);

@@ -20,11 +20,12 @@ static int draw_count(struct program *program, int granule)
 
 static MPI_Datatype draw_base(struct program *program)
 {
-    static const MPI_Datatype bases[] = {MPI_BYTE,   MPI_SHORT,     MPI_INT,
-                                         MPI_DOUBLE, MPI_SHORT_INT, MPI_DOUBLE_INT};
-    int choice = draw(program, LENGTH(bases) + 1);
+    enum { PREDEFINED = 6 };
+    static const MPI_Datatype bases[PREDEFINED] = {MPI_BYTE,   MPI_SHORT,     MPI_INT,
+                                                   MPI_DOUBLE, MPI_SHORT_INT, MPI_DOUBLE_INT};
+    int choice = draw(program, PREDEFINED + 1);
 
-    return choice < LENGTH(bases) ? type_contiguous(bases[choice], 1) : type_char_double();
+    return choice < PREDEFINED ? type_contiguous(bases[choice], 1) : type_char_double();
 }
 
 static int draw_bases(struct program *program)
@@ -120,7 +121,7 @@ static struct collective draw_collective(struct program *program)
 void collective_free(struct collective *collective)
 {
     trial_free(collective->trial);
-    for (int i = 0; i < LENGTH(collective->types); i++) {
+    for (int i = 0; i < 2; i++) {
         if (collective->types[i] != MPI_DATATYPE_NULL) {
             MPI_Type_free(&collective->types[i]);
         }
