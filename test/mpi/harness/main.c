@@ -19,7 +19,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_CASES = 256, MAX_MESSAGES = 10 };
+enum { MAX_CASES = 1024, MAX_MESSAGES = 10 };
 
 int world_rank, world_size;
 bool on_stock, on_many_hosts;
