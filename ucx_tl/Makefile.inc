@@ -1,4 +1,6 @@
 libzs_ucx_tl_la_SOURCES += \
+	ucx_tl/access.c \
+	ucx_tl/access.h \
 	ucx_tl/internal.h \
 	ucx_tl/library.c \
 	ucx_tl/library.h \

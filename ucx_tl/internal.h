@@ -12,7 +12,8 @@ enum { ZS_TL_SEGMENTS = 256 };
 typedef struct {
     uint64_t address; /* in the owner */
     uint64_t bytes;
-    unsigned char packed[240];
+    bool is_file; /* and not System V */
+    unsigned char packed[239];
 } zs_tl_key_t;
 
 /* A pid alone can repeat: in containers, or among spawned jobs. */

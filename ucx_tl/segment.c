@@ -2,7 +2,11 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "ucx_tl/access.h"
 #include "ucx_tl/internal.h"
+
+/* A fork by another thread also attaches a new segment. */
+enum { MOST_TRIES = 3 };
 
 static bool pack_key(zs_tl_t *tl, ucp_mem_h memory, zs_tl_key_t *key, zs_tl_error_t *error)
 {
@@ -22,18 +26,39 @@ static bool pack_key(zs_tl_t *tl, ucp_mem_h memory, zs_tl_key_t *key, zs_tl_erro
     return fits || zs_tl_fail(error, "a memory key of %zu bytes is too long", bytes);
 }
 
-void *zs_tl_map(zs_tl_t *tl, size_t bytes, ucp_mem_h *memory, zs_tl_key_t *key,
-                zs_tl_error_t *error)
+static bool allocate(zs_tl_t *tl, size_t bytes, ucp_mem_h *memory, bool *is_file,
+                     zs_tl_error_t *error)
 {
     const zs_ucx_t *ucx = &tl->ucx;
     const ucp_mem_map_params_t params = {.field_mask = UCP_MEM_MAP_PARAM_FIELD_LENGTH |
                                                        UCP_MEM_MAP_PARAM_FIELD_FLAGS,
                                          .length = bytes,
                                          .flags = UCP_MEM_MAP_ALLOCATE};
+    zs_access_t access;
+
+    for (int tries = 0; tries < MOST_TRIES && zs_access_begin(&access, error); tries++) {
+        ucs_status_t status = ucx->ucp_mem_map(tl->context, &params, memory);
+        int closed = zs_access_close(&access, error);
+        if (!zs_ucx_check(ucx, "ucp_mem_map", status, error)) {
+            return false;
+        }
+        if (closed >= 0) {
+            *is_file = closed == 0;
+            return true;
+        }
+        ucx->ucp_mem_unmap(tl->context, *memory);
+    }
+    return false;
+}
+
+void *zs_tl_map(zs_tl_t *tl, size_t bytes, ucp_mem_h *memory, zs_tl_key_t *key,
+                zs_tl_error_t *error)
+{
+    const zs_ucx_t *ucx = &tl->ucx;
     ucp_mem_attr_t where = {.field_mask = UCP_MEM_ATTR_FIELD_ADDRESS};
     ucp_mem_h mapped;
 
-    if (!zs_ucx_check(ucx, "ucp_mem_map", ucx->ucp_mem_map(tl->context, &params, &mapped), error)) {
+    if (!allocate(tl, bytes, &mapped, &key->is_file, error)) {
         return NULL;
     }
     if (!zs_ucx_check(ucx, "ucp_mem_query", ucx->ucp_mem_query(mapped, &where), error) ||

@@ -5,6 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "ucx_tl/access.h"
 #include "ucx_tl/internal.h"
 
 zs_tl_t *zs_tl_create(zs_tl_error_t *error)
@@ -51,8 +52,14 @@ static bool create_worker(zs_tl_t *tl, zs_tl_error_t *error)
     const zs_ucx_t *ucx = &tl->ucx;
     ucp_address_t *address;
     size_t bytes;
+    zs_access_t access;
 
-    if (!zs_ucx_create_worker(ucx, tl->context, &tl->worker, error) ||
+    if (!zs_access_begin(&access, error)) {
+        return false;
+    }
+    /* Its buffers carry none of our data, but UCX keeps pointers in them. */
+    bool created = zs_ucx_create_worker(ucx, tl->context, &tl->worker, error);
+    if (zs_access_close(&access, error) < 0 || !created ||
         !zs_ucx_check(ucx, "ucp_worker_get_address",
                       ucx->ucp_worker_get_address(tl->worker, &address, &bytes), error)) {
         return false;
