@@ -1,5 +1,6 @@
 /* Other processes on this host: their endpoints, and their segments as mapped here. */
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -7,6 +8,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "ucx_tl/internal.h"
 
@@ -47,11 +49,20 @@ bool zs_tl_peer_is_gone(const zs_tl_peer_t *peer)
            stat(path, &ignored) != 0 && errno == ENOENT;
 }
 
-/* UCX 1.13 crashes when it fails to attach a segment, so rule out the two usual reasons first. */
-static bool can_attach(const zs_tl_peer_t *peer, size_t bytes, zs_tl_error_t *error)
+/* UCX 1.13 crashes when it fails to attach a segment, so rule out the usual reasons first. */
+static bool can_attach(const zs_tl_peer_t *peer, const zs_tl_key_t *key, zs_tl_error_t *error)
 {
+    size_t bytes = key->bytes;
+
     if (zs_tl_peer_is_gone(peer)) {
         return zs_tl_fail(error, "its process has ended");
+    }
+    if (key->is_file) {
+        int spare = open("/", O_PATH | O_CLOEXEC);
+        if (spare < 0) {
+            return zs_tl_fail(error, "no file descriptor is free");
+        }
+        close(spare);
     }
     void *room = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (room == MAP_FAILED) {
@@ -68,7 +79,7 @@ static bool attach(zs_tl_peer_t *peer, const zs_tl_key_t *key, attachment_t *att
     ucp_rkey_h unpacked;
     void *base;
 
-    if (!can_attach(peer, key->bytes, error) ||
+    if (!can_attach(peer, key, error) ||
         !zs_ucx_check(ucx, "ucp_ep_rkey_unpack",
                       ucx->ucp_ep_rkey_unpack(peer->endpoint, key->packed, &unpacked), error)) {
         return false;
@@ -109,7 +120,7 @@ static bool reach(zs_tl_peer_t *peer, const zs_tl_wire_address_t *address, zs_tl
 {
     const zs_ucx_t *ucx = &peer->tl->ucx;
 
-    if (!peer->endpoint && !can_attach(peer, address->directory.bytes, error)) {
+    if (!peer->endpoint && !can_attach(peer, &address->directory, error)) {
         return false;
     }
     if (!peer->endpoint) {
