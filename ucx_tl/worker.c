@@ -1,12 +1,16 @@
 /* The process's UCP context and worker. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "ucx_tl/access.h"
 #include "ucx_tl/internal.h"
+
+static const uint64_t AMPLE_DEV_SHM = (uint64_t)1 << 30;
 
 zs_tl_t *zs_tl_create(zs_tl_error_t *error)
 {
@@ -24,7 +28,8 @@ zs_tl_t *zs_tl_create(zs_tl_error_t *error)
     return tl;
 }
 
-static bool create_context(zs_tl_t *tl, zs_tl_error_t *error)
+/* With only that transport, or if it is NULL, with all that the user allows. */
+static bool create_context(zs_tl_t *tl, const char *transport, zs_tl_error_t *error)
 {
     const zs_ucx_t *ucx = &tl->ucx;
     const ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES,
@@ -33,6 +38,9 @@ static bool create_context(zs_tl_t *tl, zs_tl_error_t *error)
 
     if (!zs_ucx_check(ucx, "ucp_config_read", ucx->ucp_config_read(NULL, NULL, &config), error)) {
         return false;
+    }
+    if (transport) {
+        ucx->ucp_config_modify(config, "TLS", transport);
     }
     /* This context only maps memory: it opens no socket, pins no page and touches no GPU. */
     ucx->ucp_config_modify(config, "NET_DEVICES", "");
@@ -88,6 +96,73 @@ void zs_tl_leave_environment(zs_tl_t *tl)
     tl->leaves_environment = true;
 }
 
+/* The endpoints never carried a message, so they need no flush, and go with the worker. */
+static void close_context(zs_tl_t *tl)
+{
+    if (tl->worker) {
+        tl->ucx.ucp_worker_destroy(tl->worker);
+    }
+    if (tl->context) {
+        tl->ucx.ucp_cleanup(tl->context);
+    }
+    tl->worker = NULL;
+    tl->context = NULL;
+}
+
+/* No call lists a context's transports. */
+static bool has_both_kinds(const zs_tl_t *tl)
+{
+    char text[8192] = "";
+    FILE *stream = fmemopen(text, sizeof text - 1, "w");
+
+    if (stream) {
+        tl->ucx.ucp_context_print_info(tl->context, stream);
+        (void)fclose(stream);
+    }
+    return strstr(text, " sysv/") && strstr(text, " posix/");
+}
+
+/* By its size and not its free room, so that all ranks of the host agree. */
+static bool is_dev_shm_small(void)
+{
+    struct statvfs disk;
+
+    return statvfs("/dev/shm", &disk) == 0 && disk.f_blocks > 0 &&
+           (uint64_t)disk.f_blocks * disk.f_frsize < AMPLE_DEV_SHM;
+}
+
+static bool make_directory(zs_tl_t *tl, zs_tl_error_t *error)
+{
+    if (create_worker(tl, error)) {
+        tl->directory = zs_tl_map(tl, ZS_TL_SEGMENTS * sizeof *tl->directory, &tl->directory_memory,
+                                  &tl->address.directory, error);
+    }
+    return tl->directory != NULL;
+}
+
+/*
+ * A worker takes megabytes of each kind of shared memory, and fails if either runs out, though one
+ * is enough. A small /dev/shm is left to Open MPI, whose sparse files get SIGBUS once it is full.
+ */
+static void start(zs_tl_t *tl, zs_tl_error_t *error)
+{
+    static const char *const kinds[] = {"sysv", "posix"};
+
+    if (!create_context(tl, NULL, error)) {
+        return;
+    }
+    bool has_choice = has_both_kinds(tl);
+    if (!has_choice || !is_dev_shm_small()) {
+        make_directory(tl, error);
+    }
+    for (size_t i = 0; has_choice && !tl->directory && i < sizeof kinds / sizeof *kinds; i++) {
+        close_context(tl);
+        if (create_context(tl, kinds[i], error)) {
+            make_directory(tl, error);
+        }
+    }
+}
+
 bool zs_tl_start(zs_tl_t *tl, zs_tl_error_t *error)
 {
     zs_tl_error_t *why = &tl->why_not_started;
@@ -95,10 +170,7 @@ bool zs_tl_start(zs_tl_t *tl, zs_tl_error_t *error)
     if (!tl->tried_to_start) {
         tl->tried_to_start = true;
         tl->address.identity = own_identity();
-        if (create_context(tl, why) && create_worker(tl, why)) {
-            tl->directory = zs_tl_map(tl, ZS_TL_SEGMENTS * sizeof *tl->directory,
-                                      &tl->directory_memory, &tl->address.directory, why);
-        }
+        start(tl, why);
     }
     if (!tl->directory) {
         *error = *why;
@@ -126,13 +198,7 @@ void zs_tl_destroy(zs_tl_t *tl)
     if (tl->directory) {
         tl->ucx.ucp_mem_unmap(tl->context, tl->directory_memory);
     }
-    /* The endpoints never carried a message, so they need no flush, and go with the worker. */
-    if (tl->worker) {
-        tl->ucx.ucp_worker_destroy(tl->worker);
-    }
-    if (tl->context) {
-        tl->ucx.ucp_cleanup(tl->context);
-    }
+    close_context(tl);
     pthread_mutex_destroy(&tl->lock);
     free(tl);
 }
