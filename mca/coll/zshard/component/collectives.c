@@ -6,9 +6,6 @@
 
 #define ISSUE(name, form, values)                                                                  \
     zs_request_t *request = zs_request_take();                                                     \
-    if (!request) {                                                                                \
-        return OMPI_ERR_OUT_OF_RESOURCE;                                                           \
-    }                                                                                              \
     zs_describe_##name(&request->arguments, UNPACK values);                                        \
     *handle = zs_request_issue(request, form, comm, (zs_module_t *)module);                        \
     return OMPI_SUCCESS

@@ -28,6 +28,13 @@ static int register_variables(void)
     return status == OMPI_SUCCESS ? zs_counters_register() : status;
 }
 
+void zs_end_for_lack_of(const char *what)
+{
+    zs_print_message("zshard: rank %d has no memory left for %s.\n", zs_world_rank(), what);
+    zs_abort_job();
+    _exit(1);
+}
+
 static int progress(void)
 {
     zs_follow_thread_level();

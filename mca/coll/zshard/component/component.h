@@ -80,6 +80,9 @@ bool zs_directory_is_local(ompi_group_t *group, int rank);
 void zs_directory_publish_address(const void *address, size_t bytes);
 void *zs_directory_find_address(int world_rank);
 
+/* component.c. For a rank that could not even tell the others that it has failed. */
+_Noreturn void zs_end_for_lack_of(const char *what);
+
 /* exchange.c */
 void *zs_exchange_start(void *comm, const zs_exchange_t *what);
 zs_exchange_state_t zs_exchange_test(void *pending);

@@ -40,9 +40,6 @@ static int serve(int collective, int form, int root, MPI_Comm comm, MPI_Request 
         return zs_arguments_run(&arguments, module);
     }
     zs_request_t *request = zs_request_take();
-    if (!request) {
-        return MPI_ERR_NO_MEM;
-    }
     ompi_request_free(handle);
     describe(&request->arguments, collective, root, comm);
     *handle = zs_request_issue(

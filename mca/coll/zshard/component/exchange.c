@@ -73,7 +73,7 @@ void *zs_exchange_start(void *comm, const zs_exchange_t *what)
     exchange_t *exchange = calloc(1, sizeof *exchange + requests + rotated);
 
     if (!exchange) {
-        return NULL;
+        zs_end_for_lack_of("a new communicator");
     }
     exchange->comm = comm;
     exchange->what = *what;

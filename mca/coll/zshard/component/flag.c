@@ -98,9 +98,6 @@ int zs_flag_post(const void *send, void *receive, ompi_op_t *op, ompi_communicat
 {
     zs_request_t *request = zs_request_take();
 
-    if (!request) {
-        return OMPI_ERR_OUT_OF_RESOURCE;
-    }
     zs_call_t *call = &request->arguments.call;
     zs_describe_allreduce(&request->arguments, send, receive, 1, MPI_INT, op, comm);
     *handle = zs_request_activate(request, comm, module);

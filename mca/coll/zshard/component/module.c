@@ -30,9 +30,7 @@ static OBJ_CLASS_INSTANCE(zs_module_t, mca_coll_base_module_t, construct, destru
 /* A rank that failed here would fall back alone, and hang the rest. */
 static void give_up(void)
 {
-    zs_print_message("zshard: rank %d has no memory left for a new communicator.\n",
-                     zs_world_rank());
-    zs_abort_job();
+    zs_end_for_lack_of("a new communicator");
 }
 
 static mca_coll_base_module_t *retain(mca_coll_base_module_t *module)

@@ -115,9 +115,10 @@ zs_request_t *zs_request_take(void)
     zs_request_t *request = spare.count > 0 ? spare.requests[--spare.count] : NULL;
     zs_unlock(&spare.lock);
     request = request ? request : OBJ_NEW(zs_request_t);
-    if (request) {
-        request->before_completion = NULL;
+    if (!request) {
+        zs_end_for_lack_of("a request");
     }
+    request->before_completion = NULL;
     return request;
 }
 

@@ -28,7 +28,8 @@ typedef struct zs_request {
 void zs_requests_open(void);
 void zs_requests_close(void);
 
-/* NULL without memory. */
+/* Without memory it ends the job: a rank that skipped a call would meet the others' with its next.
+ */
 zs_request_t *zs_request_take(void);
 /* Its arguments are described. A nonblocking one is posted, and a persistent one made ready. */
 ompi_request_t *zs_request_issue(zs_request_t *request, zs_form_t form, ompi_communicator_t *comm,
