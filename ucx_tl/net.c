@@ -261,6 +261,8 @@ zs_link_t *zs_net_connect(zs_net_t *net, int process, const void *address)
         link->net = net;
         create_endpoint(link, address);
         net->links[process] = link;
+    } else if (link && !link->endpoint) {
+        create_endpoint(link, address);
     }
     zs_net_leave(net);
     return link;

@@ -54,7 +54,8 @@ bool zs_net_is_posting(zs_net_t *net);
 
 /* NULL until zs_net_connect has been called for that process. */
 zs_link_t *zs_net_link(zs_net_t *net, int process);
-/* NULL only without memory. A link that could not be made, as with no address, has failed. */
+/* NULL only without memory. A link that could not be made, as with no address, has failed. Another
+ * call tries again to make it, for zs_net_post alone. */
 zs_link_t *zs_net_connect(zs_net_t *net, int process, const void *address);
 /* Why the link failed, for good, or NULL. */
 const char *zs_link_failure(const zs_link_t *link);
@@ -62,7 +63,8 @@ const char *zs_link_failure(const zs_link_t *link);
 /* Done means that `data` may be reused, not that it has arrived. */
 void zs_net_send_from(zs_link_t *link, uint64_t tag, const void *data, size_t bytes, bool on_device,
                       zs_transfer_t *transfer);
-/* Sends a copy, and tells nobody how that went. */
+/* Sends a copy, and tells nobody how that went. It tries a failed link too: the peer may not know.
+ */
 void zs_net_post(zs_link_t *link, uint64_t tag, const void *data, size_t bytes);
 /* A message of any other length than `bytes` fails the link. */
 void zs_net_receive_into(zs_link_t *link, uint64_t tag, void *data, size_t bytes, bool on_device,

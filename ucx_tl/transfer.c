@@ -86,7 +86,7 @@ static void start_send(zs_link_t *link, uint64_t tag, const void *data, size_t b
                        bool on_device, zs_transfer_t *transfer)
 {
     *transfer = (zs_transfer_t){.state = ZS_TRANSFER_FAILED, .bytes = bytes, .link = link};
-    if (!link->has_failed) {
+    if (link->endpoint) {
         follow(link->net, transfer,
                link->net->ucx->ucp_tag_send_nbx(link->endpoint, data, bytes, tag,
                                                 &sending[on_device]));
@@ -97,7 +97,11 @@ void zs_net_send_from(zs_link_t *link, uint64_t tag, const void *data, size_t by
                       zs_transfer_t *transfer)
 {
     zs_net_enter(link->net);
-    start_send(link, tag, data, bytes, on_device, transfer);
+    if (link->has_failed) {
+        *transfer = (zs_transfer_t){.state = ZS_TRANSFER_FAILED, .bytes = bytes, .link = link};
+    } else {
+        start_send(link, tag, data, bytes, on_device, transfer);
+    }
     zs_net_leave(link->net);
 }
 

@@ -43,16 +43,20 @@ void zs_network_close(zs_engine_t *engine)
     free(engine->tallies);
 }
 
+static zs_link_t *connect_to(zs_engine_t *engine, int world_rank)
+{
+    void *address = engine->runtime.find_address(world_rank);
+    zs_link_t *link = zs_net_connect(engine->net, world_rank, address);
+
+    free(address);
+    return link;
+}
+
 zs_link_t *zs_engine_link(zs_engine_t *engine, int world_rank)
 {
     zs_link_t *link = zs_net_link(engine->net, world_rank);
 
-    if (!link) {
-        void *address = engine->runtime.find_address(world_rank);
-        link = zs_net_connect(engine->net, world_rank, address);
-        free(address);
-    }
-    return link;
+    return link ? link : connect_to(engine, world_rank);
 }
 
 zs_link_t *zs_team_link(zs_team_t *team, int rank)
@@ -68,8 +72,12 @@ zs_link_t *zs_team_link(zs_team_t *team, int rank)
 
 void zs_engine_notify(zs_engine_t *engine, int world_rank, const zs_notice_t *notice, size_t bytes)
 {
-    zs_link_t *link = zs_engine_link(engine, world_rank);
+    zs_link_t *link = zs_net_link(engine->net, world_rank);
 
+    /* The failure may have been this side's alone, and then only this notice tells the peer. */
+    if (!link || (notice->kind == ZS_NOTICE_LOSS && zs_link_failure(link))) {
+        link = connect_to(engine, world_rank);
+    }
     if (link) {
         zs_net_post(link, ZS_TAG_NOTICE, notice, bytes);
         engine->is_posting = true;
