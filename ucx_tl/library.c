@@ -10,6 +10,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #define UCP_SONAME "libucp.so.0"
 
@@ -21,6 +22,16 @@ bool zs_tl_fail(zs_tl_error_t *error, const char *format, ...)
     (void)vsnprintf(error->text, sizeof error->text, format, arguments);
     va_end(arguments);
     return false;
+}
+
+bool zs_tl_has_address_space(size_t bytes, zs_tl_error_t *error)
+{
+    void *room = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (room == MAP_FAILED) {
+        return zs_tl_fail(error, "no address space for %zu bytes", bytes);
+    }
+    munmap(room, bytes);
+    return true;
 }
 
 bool zs_ucx_check(const zs_ucx_t *ucx, const char *call, ucs_status_t status, zs_tl_error_t *error)

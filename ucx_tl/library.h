@@ -57,6 +57,9 @@ bool zs_ucx_check(const zs_ucx_t *ucx, const char *call, ucs_status_t status, zs
 bool zs_ucx_create_worker(const zs_ucx_t *ucx, ucp_context_h context, ucp_worker_h *worker,
                           zs_tl_error_t *error);
 
+/* Whether that much more could be mapped now. */
+bool zs_tl_has_address_space(size_t bytes, zs_tl_error_t *error);
+
 /* Sets the error's text, and returns false. */
 bool zs_tl_fail(zs_tl_error_t *error, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

@@ -5,6 +5,9 @@
 
 enum { MOST_CLOSING_POLLS = 100000 };
 
+/* UCX grows its pools at first use, and aborts if it cannot. Now all ranks can still be told. */
+static const size_t HEADROOM = (size_t)64 << 20;
+
 static bool start(zs_net_t *net, zs_tl_error_t *error)
 {
     const zs_ucx_t *ucx = net->ucx;
@@ -12,7 +15,8 @@ static bool start(zs_net_t *net, zs_tl_error_t *error)
                                    .features = UCP_FEATURE_TAG};
     ucp_config_t *config;
 
-    if (!zs_ucx_check(ucx, "ucp_config_read", ucx->ucp_config_read(NULL, NULL, &config), error)) {
+    if (!zs_tl_has_address_space(HEADROOM, error) ||
+        !zs_ucx_check(ucx, "ucp_config_read", ucx->ucp_config_read(NULL, NULL, &config), error)) {
         return false;
     }
     if (!net->wants_devices) {

@@ -52,8 +52,6 @@ bool zs_tl_peer_is_gone(const zs_tl_peer_t *peer)
 /* UCX 1.13 crashes when it fails to attach a segment, so rule out the usual reasons first. */
 static bool can_attach(const zs_tl_peer_t *peer, const zs_tl_key_t *key, zs_tl_error_t *error)
 {
-    size_t bytes = key->bytes;
-
     if (zs_tl_peer_is_gone(peer)) {
         return zs_tl_fail(error, "its process has ended");
     }
@@ -64,12 +62,7 @@ static bool can_attach(const zs_tl_peer_t *peer, const zs_tl_key_t *key, zs_tl_e
         }
         close(spare);
     }
-    void *room = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (room == MAP_FAILED) {
-        return zs_tl_fail(error, "no address space for %zu bytes", bytes);
-    }
-    munmap(room, bytes);
-    return true;
+    return zs_tl_has_address_space(key->bytes, error);
 }
 
 static bool attach(zs_tl_peer_t *peer, const zs_tl_key_t *key, attachment_t *attachment,
