@@ -23,6 +23,7 @@ dist_man_MANS =
 noinst_PROGRAMS =
 check_PROGRAMS =
 check_LTLIBRARIES =
+check_DATA =
 TESTS =
 CLEANFILES =
 EXTRA_DIST = autogen.sh LICENSE README.md docs .clang-format .clang-tidy
@@ -105,6 +106,7 @@ include test/unit/Makefile.inc
 include test/sim/Makefile.inc
 include test/spin/Makefile.inc
 include test/mpi/Makefile.inc
+include test/faults/Makefile.inc
 include test/api/Makefile.inc
 include test/pytorch/Makefile.inc
 include test/versions/Makefile.inc

@@ -41,7 +41,7 @@ test_cuda_driver_libcuda_la_LDFLAGS = -rpath /nowhere -version-info 1 \
 	-Wl,-z,nodelete,-Bsymbolic-functions
 test_cuda_driver_libcuda_la_LIBADD = -lpthread
 
-check_DATA = test/cuda/driver/lib/libcuda.so.1
+check_DATA += test/cuda/driver/lib/libcuda.so.1
 CLEANFILES += test/cuda/driver/lib/libcuda.so.1
 
 check_PROGRAMS += test/cuda/driver/tests/rules
