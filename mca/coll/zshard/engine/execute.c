@@ -19,7 +19,7 @@ static char *open_block(zs_call_t *call, int seat, zs_ref_t ref, const zs_block_
 
     if (!data) {
         zs_say(team,
-               "cannot map a bucket of rank %d (%s). Raise the limit on address space, or lower "
+               "cannot map a bucket of rank %d (%s). Raise ulimit -v or -n, or lower "
                "coll_zshard_bucket_limit.",
                zs_team_rank_at(team, seat), error.text);
         call->meeting->status = ZS_ERR_MEMORY;
