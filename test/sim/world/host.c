@@ -89,18 +89,27 @@ static void stream_copy(void *to, const void *from, size_t bytes)
 {
     before_reading(bytes);
     if (bytes > 0) {
+        zs_sim_self()->has_unfenced_stores = true;
         memcpy(to, from, bytes);
     }
 }
 
 static void stream_fence(void)
 {
+    zs_sim_self()->has_unfenced_stores = false;
+}
+
+void zs_sim_require_fence(void)
+{
+    ZS_SIM_REQUIRE(!zs_sim_self()->has_unfenced_stores,
+                   "the engine returned with non-temporal stores that no fence has ordered");
 }
 
 #define KERNEL(name, type, op)                                                                     \
     static void name(void *out, const void *const *in, int inputs, size_t count, bool stream)      \
     {                                                                                              \
         before_reading((size_t)inputs *count *zs_type_size(type));                                 \
+        zs_sim_self()->has_unfenced_stores |= stream && count > 0;                                 \
         zs_host_memory("auto")->kernels[type][op](out, in, inputs, count, stream);                 \
     }
 

@@ -39,6 +39,7 @@ void zs_sim_progress(void)
 {
     zs_sim_pass_time(zs_sim_config()->tick);
     zs_engine_progress(zs_sim_self()->process->engine);
+    zs_sim_require_fence();
     zs_sim_yield();
 }
 

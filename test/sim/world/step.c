@@ -143,6 +143,7 @@ void zs_sim_step_start(zs_sim_request_t *request)
     } else {
         zs_call_post(&request->call);
     }
+    zs_sim_require_fence();
     /* The straight line may pass the guard by. */
     if (request->is_complete && request->departure == 0) {
         zs_sim_note_departure(request);

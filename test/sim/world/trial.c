@@ -271,6 +271,7 @@ void zs_sim_trial_start(zs_sim_trial_t *trial)
     } else {
         zs_call_post(&request->call);
     }
+    zs_sim_require_fence();
     if (trial->input.memory &&
         zs_engine_counter(trial->comm->process->engine, ZS_COUNT_BUCKET_OVERFLOWS) == 0) {
         memset(trial->input.memory, SPOILED, trial->input.bytes);

@@ -90,6 +90,7 @@ typedef struct {
     const void *argument;
     uint64_t random;   /* for zs_test_random(); differs between actors */
     size_t bytes_read; /* by kernels and by streaming copies */
+    bool has_unfenced_stores;
     int meetings;
 } zs_sim_actor_t;
 
@@ -128,6 +129,8 @@ bool zs_sim_allows_leaks(void);
 
 /* Lets other actors run. Too many of these while no call ends are a hang, and fail the test. */
 void zs_sim_yield(void);
+/* For whenever the engine returns: another rank or thread may then read what it wrote. */
+void zs_sim_require_fence(void);
 /* Tells the scheduler that the world does not hang. */
 void zs_sim_note_completion(void);
 /* Open MPI's progress: the engine's, and a yield. */
