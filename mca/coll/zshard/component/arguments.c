@@ -28,7 +28,6 @@ static zs_task_t *begin(zs_arguments_t *arguments, zs_collective_t collective,
     task->spacing = 0;
     task->unchanged = NULL;
     task->reduction = (zs_reduction_t){0};
-    task->streaming = NULL;
     task->extension = NULL;
     return task;
 }

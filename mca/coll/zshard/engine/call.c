@@ -295,6 +295,8 @@ __attribute__((always_inline)) static inline bool start(zs_call_t *call)
 
     call->frees_input = call->is_repeat = call->place.entered = false;
     call->attempt = 0;
+    /* An earlier start may have set it, and the straight line has no fence. */
+    call->task.streaming = NULL;
     atomic_store_explicit(&call->record, 0, memory_order_relaxed);
     if (!zs_small_applies(call) || (needs_guard && !try_guard(call))) {
         start_slowly(call, false);
