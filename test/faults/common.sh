@@ -12,6 +12,9 @@ fi
 . "$ZSHARD_SRCDIR/test/mpi/common.sh"
 
 needs_zshard
+for folder in "$ZSHARD_BUILDDIR" "$scratch"; do
+    [[ $(realpath "$folder") != /dev/shm/* ]] || skip "a private /dev/shm would hide $folder"
+done
 mount -t tmpfs -o size=4g tmpfs /dev/shm
 victim=$ZSHARD_BUILDDIR/test/faults/victim
 

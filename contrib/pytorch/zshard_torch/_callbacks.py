@@ -1,7 +1,7 @@
 """Keeps the collectives of futures' callbacks, as in PowerSGD, in one order on all ranks.
 
 The order is the one that they would have if each callback ran when it was attached. So a thread
-waits for its last callbacks before it posts a collective, or attaches one to another future.
+waits for its last callbacks before it posts a collective, or attaches another.
 """
 
 import threading
@@ -16,6 +16,7 @@ from torch.distributed import DistBackendError
 class Chain:
     """The callbacks of one call's future, and of the futures that those make."""
 
+    timeout: float
     is_ordered: bool = False
     has_run: threading.Event = field(default_factory=threading.Event)
 
@@ -29,16 +30,20 @@ _own = _Own()
 
 
 def _await_attached() -> None:
-    if _own.attached is not None:
-        _own.attached.has_run.wait()
-        _own.attached = None
+    chain = _own.attached
+    if chain is not None and not chain.has_run.wait(min(chain.timeout, threading.TIMEOUT_MAX)):
+        raise DistBackendError(
+            f"zshard: timed out after {chain.timeout:g} s, waiting for the callbacks of an earlier "
+            "collective. They must be able to end before this thread's next one."
+        )
+    _own.attached = None
 
 
 def attach(chain: Chain) -> None:
-    if _own.attached is not chain:
+    # A callback's thread cannot wait for a future that it is itself to complete.
+    if _own.running is None:
         _await_attached()
-    chain.is_ordered = True
-    if _own.running is not chain:
+        chain.is_ordered = True
         _own.attached = chain
 
 

@@ -12,6 +12,12 @@ if TYPE_CHECKING:
     from ._call import Call
 
 
+def _first(calls: "OrderedDict[Call, None]", most: int) -> "list[Call]":
+    while True:
+        with suppress(RuntimeError):  # another thread has changed it
+            return list(islice(calls, most))
+
+
 class Communicator:
     def __init__(self, handle: ctypes.c_void_p, name: str, timeout: float) -> None:
         _mpi.check(_mpi.comm_set_errhandler(handle, _mpi.ERRORS_RETURN))
@@ -22,6 +28,7 @@ class Communicator:
         self.rank = _mpi.get_int(_mpi.comm_rank, handle)
         self.size = _mpi.get_int(_mpi.comm_size, handle)
         self.is_closed = False
+        self.has_stray_messages = False
         # Keeps tensors alive while MPI uses them, and an error until somebody has seen it.
         self.pending: OrderedDict[Call, None] = OrderedDict()
         self.numbers = count()
@@ -35,8 +42,7 @@ class Communicator:
         self.pending[call] = None
 
     def _oldest_served(self) -> "Call | None":
-        # One step of the interpreter, and so safe beside other threads.
-        oldest = list(islice(self._served, 1))
+        oldest = _first(self._served, 1)
         return oldest[0] if oldest else None
 
     def finish_before(self, call: "Call", timeout: float) -> None:
@@ -53,7 +59,7 @@ class Communicator:
 
     def reap(self) -> None:
         """Looks at two pending calls in turn, lest those that nobody waits for pile up."""
-        for call in list(islice(self.pending, 2)):
+        for call in _first(self.pending, 2):
             with suppress(KeyError):  # another thread has finished it
                 self.pending.move_to_end(call)
             call.advance(0)

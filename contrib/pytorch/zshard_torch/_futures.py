@@ -102,7 +102,7 @@ def future_of(
     call: Call, outputs: list[Tensor], timeout: float, may_go_to_cpp: bool
 ) -> "Future[list[Tensor]]":
     global _thread
-    chain = _callbacks.Chain()
+    chain = _callbacks.Chain(timeout)
     outcome: Future[Any]
     if may_go_to_cpp or not call.is_collective:
         outcome = Future()

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.distributed import DistBackendError
 
 from . import _mpi, _types
 from ._call import Call
@@ -17,6 +18,8 @@ from ._communicator import Communicator
 _COLLECTIVE_TAG = -1
 _SPIN_SECONDS = 0.05
 _CPU = torch.device("cpu")
+# The buffers of messages that will never be matched.
+_abandoned: list[object] = []
 
 
 class Messages(Call):
@@ -28,6 +31,7 @@ class Messages(Call):
         self.sender: int | None = None
         self._expected: dict[int, int] = {}
         self._spin_until = 0.0
+        self._barrier: object = None
 
     def device_for(self, tensor: Tensor) -> torch.device:
         # Open MPI need not have been built for CUDA.
@@ -37,6 +41,22 @@ class Messages(Call):
     def _post(self, function: _mpi.Function, buffer: Tensor, peer: int, tag: int) -> None:
         with _types.countable(buffer.nbytes, torch.uint8) as (count, datatype):
             self.post(function, buffer.data_ptr(), count, datatype, peer, tag + 1)
+
+    def meet(self) -> None:
+        """Lets zshard notice a rank that is late, has left, or is in another collective."""
+        if self.comm.has_stray_messages:
+            raise DistBackendError(
+                f"zshard: {self.name} on {self.comm.name} could get the messages of an earlier "
+                "call that failed. Make a new group."
+            )
+        self.post(_mpi.ibarrier)
+        self._barrier = self._requests[-1]
+
+    def _abandon(self, code: int) -> None:
+        self.error = self.comm.explain(code)
+        self.comm.has_stray_messages = True
+        _abandoned.extend(self.kept)
+        self._requests[:] = [self._barrier]
 
     def send(self, buffer: Tensor, peer: int, tag: int) -> None:
         self._post(_mpi.isend, buffer, peer, tag)
@@ -63,7 +83,9 @@ class Messages(Call):
                 time.sleep(50e-6)
 
         expected = self._expected.get(id(request))
-        if code:
+        if code and request is self._barrier:
+            self._abandon(code)
+        elif code:
             self.error = self.error or self.explain(code)
         elif expected is not None:
             self.sender = status.source
@@ -101,8 +123,7 @@ def _exchange(call: Messages, targets: dict[int, Tensor], sources: dict[int, Ten
         peer: call.copy_of(source) if source.untyped_storage().data_ptr() in written else source
         for peer, source in sources.items()
     }
-    # So that zshard notices a rank that is late, has left, or is in another collective.
-    call.post(_mpi.ibarrier)
+    call.meet()
     for peer, target in targets.items():
         call.receive(target, peer, _COLLECTIVE_TAG)
     # Each rank starts with a different peer.

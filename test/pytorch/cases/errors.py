@@ -61,6 +61,20 @@ def test_a_mismatch_fails_a_future_and_ddp():
         dist.all_reduce(torch.ones(3)) if RANK else model(torch.ones(4)).sum().backward()
 
 
+def test_a_gather_that_meets_another_collective_raises():
+    group = dist.new_group()
+    outputs = [torch.ones(2) for _ in range(RANKS)]
+    with raises(DistBackendError, "^zshard: mismatch .*barrier"):
+        if RANK:
+            dist.all_reduce(torch.ones(2), group=group)
+        else:
+            dist.gather(torch.ones(2), outputs, group=group)
+    if RANK == 0:
+        with raises(DistBackendError, "Make a new group"):
+            dist.gather(torch.ones(2), outputs, group=group)
+    dist.barrier(group)
+
+
 def test_a_forgotten_mismatch_fails_the_next_barrier():
     dist.all_reduce(torch.ones(2 + RANK), async_op=True)
     check_group_works()

@@ -35,6 +35,18 @@ def test_a_callbacks_collective_comes_before_the_next_post():
         same([first, second], [torch.full([4], float(n)) for n in (RANKS**2, 100 * RANKS)])
 
 
+def test_branched_callbacks_post_in_the_order_of_their_attaching():
+    tensors = [torch.full([2], value) for value in (1.0, 100.0)]
+    fall_behind()
+    future = dist.all_reduce(torch.ones(2), async_op=True).get_future()
+    fall_behind()
+    branch = future.then(lambda _: None)
+    first = future.then(lambda _: dist.all_reduce(tensors[0]))
+    second = branch.then(lambda _: dist.all_reduce(tensors[1]))
+    torch.futures.wait_all([first, second])
+    same(tensors, [torch.full([2], value * RANKS) for value in (1.0, 100.0)])
+
+
 def test_power_sgd_gives_all_ranks_one_gradient():
     torch.manual_seed(0)
     layers = torch.nn.Sequential(*[torch.nn.Linear(128, 128) for _ in range(8)])

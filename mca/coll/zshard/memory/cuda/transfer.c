@@ -82,6 +82,7 @@ static void read_through_pinned(zs_buffer_t from, size_t offset, char *to, size_
             zs_queue_await(queue, zs_queue_mark(queue));
         }
         if (pinned && !is_direct) {
+            // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): there are bytes to read
             memcpy(to + done, pinned, step);
         }
     }
