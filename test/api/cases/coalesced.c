@@ -353,7 +353,7 @@ static void check_late_tensors(enum kind kind, int count, bool refills)
     }
     memory_settle(inputs);
     turn_end(world_rank, world_size);
-    CHECK(MPI_Waitall(LENGTH(requests), requests, MPI_STATUSES_IGNORE) == MPI_SUCCESS);
+    CHECK(MPI_Waitall(TENSORS + 1, requests, MPI_STATUSES_IGNORE) == MPI_SUCCESS);
 
     memory_read(values, outputs, bytes);
     for (size_t at = 0; at < TENSORS * ints; at++) {
