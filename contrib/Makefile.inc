@@ -18,9 +18,15 @@ contrib_bench_zshard_bench_SOURCES = \
 	contrib/bench/readiness.c \
 	contrib/bench/readiness.h \
 	contrib/bench/report.c \
-	contrib/bench/report.h
+	contrib/bench/report.h \
+	contrib/bench/tune.c \
+	contrib/bench/tune.h \
+	contrib/bench/tuning_file.c \
+	contrib/bench/tuning_file.h \
+	contrib/bench/variables.c \
+	contrib/bench/variables.h
 contrib_bench_zshard_bench_CPPFLAGS = $(MPI_CFLAGS) $(CUDA_CFLAGS)
-contrib_bench_zshard_bench_LDADD = $(MPI_LIBS)
+contrib_bench_zshard_bench_LDADD = $(MPI_LIBS) -lm
 if HAVE_CUDA
 contrib_bench_zshard_bench_SOURCES += contrib/bench/gpu.c
 contrib_bench_zshard_bench_LDADD += -ldl
@@ -33,6 +39,17 @@ contrib_bench_coalesced_SOURCES = contrib/bench/coalesced.c
 contrib_bench_coalesced_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS)
 contrib_bench_coalesced_LDFLAGS = -no-install
 contrib_bench_coalesced_LDADD = libzshard.la $(MPI_LIBS)
+
+noinst_PROGRAMS += contrib/bench/situations/situations
+contrib_bench_situations_situations_SOURCES = \
+	contrib/bench/situations/elements.c \
+	contrib/bench/situations/elements.h \
+	contrib/bench/situations/main.c \
+	contrib/bench/situations/workload.c \
+	contrib/bench/situations/workload.h
+contrib_bench_situations_situations_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS)
+contrib_bench_situations_situations_LDFLAGS = -no-install
+contrib_bench_situations_situations_LDADD = libzshard.la $(MPI_LIBS)
 
 noinst_PROGRAMS += contrib/examples/zero-train
 contrib_examples_zero_train_SOURCES = \

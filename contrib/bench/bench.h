@@ -17,6 +17,8 @@
 #define PERSISTENT(name) MPIX_##name##_init
 #endif
 
+enum { EXIT_WRONG = 1, EXIT_USAGE = 2 };
+
 typedef enum {
     ALLGATHER,
     ALLGATHERV,
@@ -49,7 +51,7 @@ typedef struct {
     size_t offset, bytes;
 } span_t;
 
-/* One row of the output: a collective and its arguments, on MPI_COMM_WORLD. */
+/* One row of the output: a collective and its arguments. */
 typedef struct {
     collective_t collective;
     form_t form;
@@ -57,6 +59,7 @@ typedef struct {
     op_t op;
     memory_t memory;
     bool in_place, staged;
+    MPI_Comm comm; /* MPI_COMM_WORLD, or a duplicate */
     int rank, ranks;
     int count;             /* of the whole tensor: a gather's output, a reduction's input */
     int *counts, *offsets; /* of each rank's shard, for gathers and reduce-scatters */

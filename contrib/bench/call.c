@@ -118,7 +118,7 @@ static void issue(const call_t *call, int root, MPI_Request *request)
     int shard = call->counts[call->rank];
     MPI_Datatype type = types[call->type].handle;
     MPI_Op op = ops[call->op];
-    MPI_Comm comm = MPI_COMM_WORLD;
+    MPI_Comm comm = call->comm;
 
     switch (call->collective) {
     case ALLGATHER:

@@ -6,12 +6,11 @@
 #include "options.h"
 #include "readiness.h"
 #include "report.h"
+#include "tune.h"
 
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-enum { EXIT_WRONG = 1, EXIT_USAGE = 2 };
 
 /* A loaded zshard may still have declined the communicator, so make a call and see. */
 static bool zshard_serves_world(void)
@@ -90,11 +89,26 @@ static int run_all(const options_t *options, call_t *call)
     return wrong > 0 ? EXIT_WRONG : EXIT_SUCCESS;
 }
 
+static int run_tuning(const options_t *options, call_t *call)
+{
+    if (zshard_serves_world() && call->ranks > 1) {
+        return tune(options, call);
+    }
+    if (call->rank == 0) {
+        fputs("zshard-bench: --tune needs zshard and two ranks or more. Start it like the job that "
+              "it "
+              "is for: mpirun --mca coll zshard zshard-bench --tune\n",
+              stderr);
+    }
+    return EXIT_USAGE;
+}
+
 static int run(const options_t *options, int rank, int ranks)
 {
     call_t call = {
         .memory = options->memory,
         .staged = options->staged,
+        .comm = MPI_COMM_WORLD,
         .rank = rank,
         .ranks = ranks,
         .counts = allocate((size_t)ranks, sizeof(int)),
@@ -104,7 +118,12 @@ static int run(const options_t *options, int rank, int ranks)
     /* The smallest tensor has an element for each rank, whatever the options say. */
     buffers_create(&call, options->max_bytes + (size_t)ranks * sizeof(uint64_t));
     counters_open();
-    int status = library_takes_buffers(options, &call) ? run_all(options, &call) : EXIT_USAGE;
+    int status = EXIT_USAGE;
+    if (options->tuning_file) {
+        status = run_tuning(options, &call);
+    } else if (library_takes_buffers(options, &call)) {
+        status = run_all(options, &call);
+    }
     counters_close();
     buffers_destroy(&call);
     free(call.offsets);

@@ -14,6 +14,8 @@
 
 #define DEFAULT_MIN_BYTES ((size_t)16)
 #define DEFAULT_MAX_BYTES ((size_t)16 << 20)
+#define DEFAULT_MAX_TUNED_BYTES ((size_t)64 << 20)
+#define DEFAULT_TUNING_FILE "zshard-tuning.conf"
 #define MAX_NUMBER 10000000
 
 #define REFUSE(options, ...)                                                                       \
@@ -41,6 +43,10 @@ static const char usage[] =
     "      --staged           time a copy to pinned memory, the call there and a copy back:\n"
     "                         the baseline for a library that cannot take device memory\n"
     "      --csv              print CSV in place of a table\n"
+    "      --tune[=FILE]      find zshard's best chunk size and switch points for these ranks, "
+    "and\n"
+    "                         write them to a new MCA parameter file (default:\n"
+    "                         " DEFAULT_TUNING_FILE "). Only -e (default: 64M), -n and -w apply\n"
     "  -h, --help             print this help\n"
     "  -V, --version          print the version\n"
     "\n"
@@ -53,9 +59,9 @@ static const char usage[] =
     "algbw times (ranks - 1) / ranks, twice that for allreduce, and algbw itself for bcast.\n"
     "\n"
     "Exit status: 0 if all results are right, 1 if any is wrong, 2 for a bad option,\n"
-    "or for memory that this job cannot use.\n";
+    "for memory that this job cannot use, or for a file that it cannot write.\n";
 
-enum { OPTION_CSV = UCHAR_MAX + 1, OPTION_MEMORY, OPTION_DEVICE, OPTION_STAGED };
+enum { OPTION_CSV = UCHAR_MAX + 1, OPTION_MEMORY, OPTION_DEVICE, OPTION_STAGED, OPTION_TUNE };
 
 static const struct option long_options[] = {
     {"collective", required_argument, NULL, 'c'},
@@ -74,6 +80,7 @@ static const struct option long_options[] = {
     {"memory", required_argument, NULL, OPTION_MEMORY},
     {"device", required_argument, NULL, OPTION_DEVICE},
     {"staged", no_argument, NULL, OPTION_STAGED},
+    {"tune", optional_argument, NULL, OPTION_TUNE},
     {NULL, 0, NULL, 0},
 };
 
@@ -194,6 +201,9 @@ static bool parse_option(options_t *options, int option, const char *last_word)
     case OPTION_CSV:
         options->csv = true;
         return true;
+    case OPTION_TUNE:
+        options->tuning_file = optarg ? optarg : DEFAULT_TUNING_FILE;
+        return true;
     case ':':
         return REFUSE(options, "option '%s' needs a value", last_word);
     default:
@@ -207,7 +217,9 @@ static bool parse_option(options_t *options, int option, const char *last_word)
 /* A default limit gives way to the one that the user chose. */
 static void default_sizes(options_t *options)
 {
-    if (options->max_bytes == 0) {
+    if (options->max_bytes == 0 && options->tuning_file) {
+        options->max_bytes = DEFAULT_MAX_TUNED_BYTES;
+    } else if (options->max_bytes == 0) {
         options->max_bytes =
             options->min_bytes > DEFAULT_MAX_BYTES ? options->min_bytes : DEFAULT_MAX_BYTES;
     }
@@ -220,7 +232,8 @@ static void default_sizes(options_t *options)
 static bool validate(options_t *options, const char *stray_word)
 {
     if (stray_word != NULL) {
-        return REFUSE(options, "unexpected argument '%s'", stray_word);
+        return REFUSE(options, "unexpected argument '%s'%s", stray_word,
+                      options->tuning_file ? ". Name a file as in --tune=FILE" : "");
     }
     if (options->min_bytes > options->max_bytes) {
         return REFUSE(options, "--min-bytes (%zu) is above --max-bytes (%zu)", options->min_bytes,
@@ -249,6 +262,7 @@ static bool validate(options_t *options, const char *stray_word)
 options_status_t options_parse(options_t *options, int argc, char **argv)
 {
     int option;
+    bool suits_tuning = true;
 
     *options = (options_t){
         .collectives = (1u << COLLECTIVES) - 1,
@@ -267,6 +281,11 @@ options_status_t options_parse(options_t *options, int argc, char **argv)
         if (!parse_option(options, option, argv[optind - 1])) {
             return OPTIONS_BAD;
         }
+        suits_tuning &= option == OPTION_TUNE || option == 'e' || option == 'n' || option == 'w';
+    }
+    if (options->tuning_file && !suits_tuning) {
+        (void)REFUSE(options, "--tune takes only --max-bytes, --iterations and --warmups");
+        return OPTIONS_BAD;
     }
     default_sizes(options);
     return validate(options, argv[optind]) ? OPTIONS_RUN : OPTIONS_BAD;

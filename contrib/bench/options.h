@@ -12,6 +12,7 @@ typedef struct {
     memory_t memory;
     int device; /* or DEVICE_BY_RANK */
     bool in_place, staged, csv;
+    const char *tuning_file; /* NULL without --tune */
     char error[256];
 } options_t;
 

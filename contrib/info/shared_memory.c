@@ -1,7 +1,5 @@
-/*
- * zshard takes System V segments, or files in /dev/shm where UCX's settings allow only those. A UCX
- * worker takes buffers of each kind that is allowed, and does not start if one runs out.
- */
+/* zshard takes System V segments or files in /dev/shm. Either is enough, if UCX's settings allow
+ * it. */
 #include "checks.h"
 #include "report.h"
 
@@ -13,10 +11,9 @@
 
 #include "topology/cgroup.h"
 
-/* A rank's bound beside its buckets, its largest segment, and its worker's buffers of one kind. */
+/* A rank's bound beside its buckets, and its largest segment. */
 static const size_t RANK_BYTES = (size_t)32 << 20;
 static const size_t SEGMENT_BYTES = (size_t)8 << 20;
-static const size_t WORKER_BYTES = (size_t)4608 << 10;
 /* UCX 1.18 makes no worker while /dev/shm has less than this free. */
 static const size_t POSIX_RESERVE = (size_t)16 << 20;
 
@@ -69,36 +66,35 @@ static size_t host_memory(void)
     return limit < installed ? limit : installed;
 }
 
-/* For how many ranks `room` is enough. */
-static size_t check_room(const char *kind, size_t room, size_t each, const char *fix)
+static void report_shortage(const char *kind, size_t room, const char *fix)
 {
-    if (room / each < 2) {
-        report_problem(text_of("There is too little shared memory: UCX can take %s of %s, and each "
-                               "rank may need %s beside its buckets.",
-                               size_text(room), kind, size_text(each)),
-                       fix);
-    }
-    return room / each;
+    report_problem(text_of("There is too little shared memory: UCX can take %s of %s, and each "
+                           "rank may need %s beside its buckets.",
+                           size_text(room), kind, size_text(RANK_BYTES)),
+                   fix);
 }
 
 void check_shared_memory(const open_mpi_t *open_mpi, shared_kinds_t kinds)
 {
     const char *cap = parameter_value(open_mpi, "bucket_limit", "auto");
-    size_t posix = posix_room();
-    size_t sysv = sysv_room();
-    size_t ranks = SIZE_MAX;
+    size_t files = posix_room();
+    size_t segments = sysv_room();
+    size_t posix = kinds.posix && files > POSIX_RESERVE ? files - POSIX_RESERVE : 0;
+    size_t sysv = kinds.sysv ? segments : 0;
+    size_t ranks = (posix > sysv ? posix : sysv) / RANK_BYTES;
 
-    if (kinds.posix) {
-        ranks = check_room("/dev/shm", posix > POSIX_RESERVE ? posix - POSIX_RESERVE : 0,
-                           kinds.sysv ? WORKER_BYTES : RANK_BYTES,
-                           "Enlarge /dev/shm (docker run --shm-size), or set UCX_TLS=^posix.");
+    if (ranks < 2 && kinds.posix) {
+        report_shortage(
+            "/dev/shm", posix,
+            kinds.sysv ? "Enlarge /dev/shm (docker run --shm-size)."
+                       : "Enlarge /dev/shm (docker run --shm-size), or let UCX_TLS allow sysv.");
     }
-    if (kinds.sysv) {
-        size_t most =
-            check_room("System V memory", sysv, RANK_BYTES,
-                       "Raise kernel.shmmax, kernel.shmall and kernel.shmmni with sysctl, "
-                       "or set UCX_TLS=^sysv.");
-        ranks = most < ranks ? most : ranks;
+    if (ranks < 2 && kinds.sysv) {
+        report_shortage("System V memory", sysv,
+                        kinds.posix
+                            ? "Raise kernel.shmmax, kernel.shmall and kernel.shmmni with sysctl."
+                            : "Raise kernel.shmmax, kernel.shmall and kernel.shmmni with sysctl, "
+                              "or let UCX_TLS allow posix.");
     }
     report_fact("Room for ranks", ranks > MANY_RANKS ? text_of("more than %d", MANY_RANKS)
                                                      : text_of("about %zu", ranks));

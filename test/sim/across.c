@@ -34,7 +34,7 @@ static void without_buckets(int rank, zs_settings_t *settings)
 static void with_large_chunks(int rank, zs_settings_t *settings)
 {
     (void)rank;
-    settings->chunk_size = 128 << 10;
+    settings->tuning.chunk_size = 128 << 10;
 }
 
 static void (*const tunes[])(int, zs_settings_t *) = {with_large_chunks, without_staging,

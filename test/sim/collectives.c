@@ -115,7 +115,7 @@ static void with_uneven_memory(int rank, zs_settings_t *settings)
 {
     settings->bucket_limit = rank % 2 ? 0 : ZS_AUTO;
     settings->staging_size = rank == 2 ? 0 : settings->staging_size;
-    settings->stream_threshold = 0;
+    settings->tuning.stream_threshold = 0;
 }
 
 START_TEST(ranks_may_differ_in_buckets_and_staging)
@@ -126,8 +126,8 @@ END_TEST
 
 static void with_uneven_chunks(int rank, zs_settings_t *settings)
 {
-    settings->chunk_size = rank == 1 ? 4 << 10 : 5000 * ((size_t)rank + 2);
-    settings->stream_threshold = 0;
+    settings->tuning.chunk_size = rank == 1 ? 4 << 10 : 5000 * ((size_t)rank + 2);
+    settings->tuning.stream_threshold = 0;
 }
 
 START_TEST(ranks_may_differ_in_chunk_size)
@@ -189,13 +189,13 @@ END_TEST
 static void always_whole(int rank, zs_settings_t *settings)
 {
     (void)rank;
-    settings->allreduce_switch = SIZE_MAX;
+    settings->tuning.allreduce_switch = SIZE_MAX;
 }
 
 /* The least setting holds for all ranks. */
 static void always_sharded(int rank, zs_settings_t *settings)
 {
-    settings->allreduce_switch = rank == 1 ? 0 : SIZE_MAX;
+    settings->tuning.allreduce_switch = rank == 1 ? 0 : SIZE_MAX;
 }
 
 static void sum_floats(zs_sim_actor_t *self)
@@ -225,7 +225,7 @@ END_TEST
 static void always_streaming(int rank, zs_settings_t *settings)
 {
     (void)rank;
-    settings->stream_threshold = 0;
+    settings->tuning.stream_threshold = 0;
 }
 
 static void count_reads(zs_sim_actor_t *self)

@@ -318,7 +318,7 @@ static void write_between_repeats(const scene_t *scene)
         memory = *settings->host_memory;
         memory.stream_copy = copy_slowly;
         settings->host_memory = &memory;
-        settings->stream_threshold = 0;
+        settings->tuning.stream_threshold = 0;
         watched_input = scene->heap;
         overtaker = requests[2];
         zs_sim_meet();

@@ -14,7 +14,7 @@ static void warn(int rank, zs_settings_t *settings)
 {
     (void)rank;
     settings->warn_after = WARN_AFTER;
-    settings->chunk_size = 4 << 10;
+    settings->tuning.chunk_size = 4 << 10;
 }
 
 static void warn_and_end(int rank, zs_settings_t *settings)

@@ -4,6 +4,7 @@ tools_tests = \
 	test/tools/bench_options.test \
 	test/tools/bench_output.test \
 	test/tools/bench_sees_zshard.test \
+	test/tools/bench_tunes.test \
 	test/tools/configure_finds_cuda.test \
 	test/tools/configure_names_packages.test \
 	test/tools/demo.test \
@@ -26,7 +27,7 @@ tools_tests = \
 	test/tools/without_cuda.test
 TESTS += $(tools_tests)
 EXTRA_DIST += $(tools_tests) test/tools/common.sh test/tools/info_common.sh \
-	test/tools/install_common.sh
+	test/tools/install_common.sh test/tools/tuning-1.conf
 
 # Without -rpath, libtool makes no shared object of a library that is not installed.
 check_LTLIBRARIES += test/tools/one_wrong_bit.la

@@ -67,9 +67,10 @@ void zs_sim_random_settings(int rank, zs_settings_t *settings)
     uint64_t random = zs_sim_mix(zs_sim_seed() ^ 0x5e77, (uint64_t)rank);
 
     settings->bucket_limit = ONE_OF(&random, ZS_AUTO, ZS_AUTO, ZS_AUTO, 0, 200 << 10);
-    settings->chunk_size = ONE_OF(&random, ZS_AUTO, 4 << 10, 5000, 64 << 10);
-    settings->stream_threshold = ONE_OF(&random, ZS_AUTO, 0, 0);
-    settings->allreduce_switch = ONE_OF(&random, 16 << 10, 16 << 10, SIZE_MAX, SIZE_MAX, 0);
+    settings->tuning.chunk_size = ONE_OF(&random, ZS_AUTO, 4 << 10, 5000, 64 << 10);
+    settings->tuning.stream_threshold = ONE_OF(&random, ZS_AUTO, 0, 0);
+    settings->tuning.eager_size = ONE_OF(&random, 32 << 10, 32 << 10, 64 << 10, 4 << 10);
+    settings->tuning.allreduce_switch = ONE_OF(&random, 16 << 10, 16 << 10, SIZE_MAX, SIZE_MAX, 0);
     settings->staging_size = ONE_OF(&random, 8 << 20, 8 << 20, 8 << 20, 100 << 10, 0);
     settings->bucket_idle = (double)ONE_OF(&random, 30, 0);
 }

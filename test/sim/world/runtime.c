@@ -297,9 +297,10 @@ void zs_sim_process_open(zs_sim_process_t *process, int rank)
 
     process->settings = (zs_settings_t){.host_memory = zs_sim_host_memory(),
                                         .bucket_limit = ZS_AUTO,
-                                        .chunk_size = ZS_AUTO,
-                                        .stream_threshold = ZS_AUTO,
-                                        .allreduce_switch = 16 << 10,
+                                        .tuning = {.chunk_size = ZS_AUTO,
+                                                   .stream_threshold = ZS_AUTO,
+                                                   .eager_size = 32 << 10,
+                                                   .allreduce_switch = 16 << 10},
                                         .staging_size = 8 << 20,
                                         .bucket_idle = 30,
                                         .short_bcast = ZS_SHORT_BCAST_PAD,

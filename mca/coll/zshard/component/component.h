@@ -52,6 +52,8 @@ bool zs_open_mpi_fits(bool explains);
 int zs_parameters_register(void);
 /* False, after a message for each bad value. */
 bool zs_parameters_read(zs_parameters_t *parameters);
+/* The same for those that MPI_T may have changed since. */
+bool zs_parameters_read_tuning(zs_tuning_t *tuning);
 
 /* counters.c */
 int zs_counters_register(void);

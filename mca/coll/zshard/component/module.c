@@ -44,11 +44,15 @@ static mca_coll_base_module_t *retain(mca_coll_base_module_t *module)
 static int enable(mca_coll_base_module_t *base, ompi_communicator_t *comm)
 {
     zs_module_t *module = (zs_module_t *)base;
+    zs_tuning_t tuning;
 
     module->team =
         zs_team_create(zs_process_engine, comm, ompi_comm_rank(comm), ompi_comm_size(comm));
     if (!module->team) {
         give_up();
+    }
+    if (zs_parameters_read_tuning(&tuning)) {
+        zs_team_tune(module->team, &tuning);
     }
     /* Without one, a module of higher priority has the call, or the communicator is never made. */
     module->lower_iallreduce = comm->c_coll->coll_iallreduce;

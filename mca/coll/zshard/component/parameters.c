@@ -175,17 +175,22 @@ static bool read_isa(const char *text, zs_parameters_t *into)
 
 static bool read_chunk_size(const char *text, zs_parameters_t *into)
 {
-    return read_bytes_or_auto(text, 4 << 10, 1 << 20, &into->settings.chunk_size);
+    return read_bytes_or_auto(text, 4 << 10, 1 << 20, &into->settings.tuning.chunk_size);
 }
 
 static bool read_stream_threshold(const char *text, zs_parameters_t *into)
 {
-    return read_bytes_or_auto(text, 0, ZS_AUTO - 1, &into->settings.stream_threshold);
+    return read_bytes_or_auto(text, 0, ZS_AUTO - 1, &into->settings.tuning.stream_threshold);
+}
+
+static bool read_eager_size(const char *text, zs_parameters_t *into)
+{
+    return read_bytes(text, 4 << 10, 1 << 20, &into->settings.tuning.eager_size);
 }
 
 static bool read_allreduce_switch(const char *text, zs_parameters_t *into)
 {
-    return read_bytes(text, 0, SIZE_MAX, &into->settings.allreduce_switch);
+    return read_bytes(text, 0, SIZE_MAX, &into->settings.tuning.allreduce_switch);
 }
 
 static bool read_staging_size(const char *text, zs_parameters_t *into)
@@ -266,6 +271,10 @@ static parameter_t parameters[] = {
      "Outputs and buckets of at least this many bytes take non-temporal stores. auto is half of a "
      "rank's share of the last-level cache",
      NULL},
+    {"eager_size", "32K", read_eager_size, "a number of bytes from 4K to 1M", OPAL_INFO_LVL_3,
+     "Most bytes of input that a blocking call on one host copies whole, where a larger one takes "
+     "a pipeline. From 4K to 1M",
+     NULL},
     {"allreduce_switch", "8K", read_allreduce_switch, BYTES, OPAL_INFO_LVL_3,
      "Extra bytes that a rank will read from other ranks to finish an allreduce in one step rather "
      "than two",
@@ -295,6 +304,13 @@ static parameter_t parameters[] = {
 
 enum { PARAMETER_COUNT = sizeof parameters / sizeof *parameters };
 
+/* MPI_T may change these for later communicators, which is how zshard-bench --tune tries them. */
+static bool is_tuning(const parameter_t *parameter)
+{
+    return parameter->read == read_chunk_size || parameter->read == read_stream_threshold ||
+           parameter->read == read_eager_size || parameter->read == read_allreduce_switch;
+}
+
 int zs_parameters_register(void)
 {
     for (parameter_t *parameter = parameters; parameter < parameters + PARAMETER_COUNT;
@@ -302,7 +318,9 @@ int zs_parameters_register(void)
         parameter->text = (char *)parameter->initial;
         int index = mca_base_component_var_register(
             &mca_coll_zshard_component.collm_version, parameter->name, parameter->help,
-            MCA_BASE_VAR_TYPE_STRING, NULL, 0, 0, parameter->level, MCA_BASE_VAR_SCOPE_READONLY,
+            MCA_BASE_VAR_TYPE_STRING, NULL, 0,
+            is_tuning(parameter) ? MCA_BASE_VAR_FLAG_SETTABLE : 0, parameter->level,
+            is_tuning(parameter) ? MCA_BASE_VAR_SCOPE_LOCAL : MCA_BASE_VAR_SCOPE_READONLY,
             &parameter->text);
         if (index < 0) {
             return index;
@@ -374,5 +392,17 @@ bool zs_parameters_read(zs_parameters_t *into)
     for (int i = 0; i < PARAMETER_COUNT; i++) {
         valid &= read_parameter(&parameters[i], into);
     }
+    return valid;
+}
+
+bool zs_parameters_read_tuning(zs_tuning_t *tuning)
+{
+    zs_parameters_t now;
+    bool valid = true;
+
+    for (int i = 0; i < PARAMETER_COUNT; i++) {
+        valid &= !is_tuning(&parameters[i]) || read_parameter(&parameters[i], &now);
+    }
+    *tuning = now.settings.tuning;
     return valid;
 }

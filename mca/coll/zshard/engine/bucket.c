@@ -62,7 +62,7 @@ static void copy_from_host(const zs_call_t *call, size_t bytes)
 {
     const zs_settings_t *settings = &call->team->engine->settings;
     const zs_memory_t *streaming =
-        bytes >= settings->stream_threshold ? settings->host_memory : NULL;
+        bytes >= call->team->tuning.stream_threshold ? settings->host_memory : NULL;
 
     read_input(call, call->whole->data, bytes, streaming);
     if (streaming) {

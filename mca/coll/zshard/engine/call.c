@@ -74,7 +74,7 @@ static bool streams_output(const zs_call_t *call)
 {
     const zs_task_t *task = &call->task;
 
-    return zs_task_output_bytes(task) >= call->team->engine->settings.stream_threshold &&
+    return zs_task_output_bytes(task) >= call->team->tuning.stream_threshold &&
            !(task->collective == ZS_ALLREDUCE && task->in_place && !call->team->hosts);
 }
 

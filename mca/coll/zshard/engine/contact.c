@@ -25,7 +25,7 @@ typedef struct {
 typedef struct {
     uint64_t group; /* a hash of the ranks that it has mapped, and itself */
     uint64_t nonce;
-    uint64_t allreduce_switch;
+    uint64_t eager_size, allreduce_switch;
     bool has_board, has_network, empty_calls;
     int32_t unmapped; /* a rank of its machine that it could not map, or -1 */
     zs_tl_error_t why;
@@ -186,17 +186,25 @@ static void take_seats(zs_team_t *team, zs_hosts_t *hosts)
     }
 }
 
+/* Ranks that switched paths at different sizes would wait for each other in different places. */
+static void agree_on_tuning(zs_team_t *team)
+{
+    zs_tuning_t agreed = team->tuning;
+
+    for (int rank = 0; rank < team->ranks; rank++) {
+        const verdict_t *verdict = &team->contact->verdicts[rank];
+        agreed.eager_size = zs_min(agreed.eager_size, verdict->eager_size);
+        agreed.allreduce_switch = zs_min(agreed.allreduce_switch, verdict->allreduce_switch);
+    }
+    team->tuning.eager_size = agreed.eager_size;
+    team->whole_limit = zs_allreduce_whole_limit(team->ranks, agreed.allreduce_switch);
+}
+
 static void conclude(zs_team_t *team, bool reached, zs_hosts_t *hosts)
 {
-    size_t allreduce_switch = SIZE_MAX;
-
     zs_lock(&team->lock);
     if (reached) {
-        for (int rank = 0; rank < team->ranks; rank++) {
-            allreduce_switch =
-                zs_min(allreduce_switch, team->contact->verdicts[rank].allreduce_switch);
-        }
-        team->whole_limit = zs_allreduce_whole_limit(team->ranks, allreduce_switch);
+        agree_on_tuning(team);
         team->key = team->contact->verdicts[0].nonce;
         take_seats(team, hosts);
         team->reserve->readers = team->seats;
@@ -302,7 +310,8 @@ static void begin(zs_team_t *team)
     verdict_t *verdict = &contact->verdicts[team->rank];
     verdict->nonce = zs_mix(
         team->label, zs_mix((uint64_t)engine->settings.world_rank, zs_add(&engine->contacts, 1)));
-    verdict->allreduce_switch = engine->settings.allreduce_switch;
+    verdict->eager_size = team->tuning.eager_size;
+    verdict->allreduce_switch = team->tuning.allreduce_switch;
     verdict->empty_calls = engine->settings.empty_calls;
     verdict->has_network = engine->net != NULL;
     verdict->unmapped = -1;

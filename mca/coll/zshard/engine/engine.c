@@ -9,12 +9,7 @@
 #include "engine/streams.h"
 #include "engine/watchdog.h"
 
-enum {
-    LEAST_CHUNK = 16 << 10,
-    LARGEST_CHUNK = 128 << 10,
-    BOARD_SEGMENT = 1 << 20,
-    BUCKET_SEGMENT = 4 << 20
-};
+enum { BOARD_SEGMENT = 1 << 20, BUCKET_SEGMENT = 4 << 20 };
 
 static const double TRIM_PERIOD = 0.1;
 static const double PATIENCE_AT_EXIT = 5;
@@ -33,16 +28,6 @@ static void resolve_settings(zs_settings_t *settings, const zs_topology_t *host)
 
     if (settings->bucket_limit == ZS_AUTO) {
         settings->bucket_limit = host->memory_bytes / ranks / 4;
-    }
-    /* A whole pipe, and the user's bytes that pass by it, should stay in a core's own cache. */
-    if (settings->chunk_size == ZS_AUTO) {
-        settings->chunk_size =
-            zs_min(LARGEST_CHUNK, zs_max(LEAST_CHUNK, host->l2_bytes / 4 / ZS_PIPE_DEPTH));
-    }
-    /* Beyond this, a call's input and output outgrow the rank's share of the last cache. */
-    if (settings->stream_threshold == ZS_AUTO) {
-        size_t sharers = zs_min(ranks, (size_t)host->last_level_cpus);
-        settings->stream_threshold = zs_max(host->l2_bytes, host->last_level_bytes / sharers / 2);
     }
     settings->staging_size = settings->staging_size / ZS_LINE_PAIR * ZS_LINE_PAIR;
 }

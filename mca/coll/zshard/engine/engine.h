@@ -19,6 +19,12 @@ typedef struct zs_call zs_call_t;
 
 typedef enum { ZS_SHORT_BCAST_PAD, ZS_SHORT_BCAST_KEEP, ZS_SHORT_BCAST_ERROR } zs_short_bcast_t;
 
+/* What suits one machine better than another. None of it changes a result. */
+typedef struct {
+    size_t chunk_size, stream_threshold; /* may be ZS_AUTO */
+    size_t eager_size, allreduce_switch; /* a team's ranks take the least of theirs */
+} zs_tuning_t;
+
 /* docs/parameters.md explains those that users set. */
 typedef struct {
     const zs_memory_t *host_memory;
@@ -26,8 +32,9 @@ typedef struct {
     size_t cuda_chunk;
     double cuda_idle; /* may be infinite */
     bool cuda_ipc, cuda_ucx;
-    size_t bucket_limit, chunk_size, stream_threshold; /* may be ZS_AUTO */
-    size_t allreduce_switch, staging_size;
+    zs_tuning_t tuning;  /* with which a team begins */
+    size_t bucket_limit; /* may be ZS_AUTO */
+    size_t staging_size;
     double bucket_idle;
     double warn_after, timeout; /* 0 is never */
     const char *trace;          /* a file, or NULL */
@@ -147,6 +154,8 @@ void zs_engine_report(const zs_engine_t *engine);
 
 /* Local and cheap: the ranks make contact in their first call. NULL without memory. */
 zs_team_t *zs_team_create(zs_engine_t *engine, void *comm, int rank, int ranks);
+/* Before its first call. */
+void zs_team_tune(zs_team_t *team, const zs_tuning_t *tuning);
 /* Local too. The team has no unfinished call, and never uses `comm` again. */
 void zs_team_close(zs_team_t *team);
 

@@ -18,7 +18,7 @@ typedef struct {
 } zs_streams_t;
 
 struct zs_engine {
-    zs_settings_t settings; /* with nothing left ZS_AUTO */
+    zs_settings_t settings; /* with only the tuning left ZS_AUTO */
     zs_runtime_t runtime;
     zs_tl_t *tl;
     zs_topology_t topology;

@@ -4,8 +4,6 @@
 #include "engine/repeat.h"
 
 enum {
-    /* Up to here, copying a whole input beside the header beats starting a pipeline. */
-    EAGER_BYTES = 32 << 10,
     /* A long queue of requests would take all pipes, and use them one at a time. */
     MOST_REQUESTS_WITH_PIPES = 2,
     /* A network wants longer messages than a cache does chunks, and so does a device. */
@@ -36,16 +34,22 @@ zs_block_t *zs_call_take_pipe(const zs_call_t *call)
     zs_team_t *team = call->team;
     const zs_settings_t *settings = &team->engine->settings;
     size_t for_network =
-        zs_max(ZS_RESERVE_CHUNK, zs_min(NETWORK_CHUNKS * settings->chunk_size,
+        zs_max(ZS_RESERVE_CHUNK, zs_min(NETWORK_CHUNKS * team->tuning.chunk_size,
                                         settings->staging_size / ZS_PIPE_DEPTH / 4));
     size_t chunk = zs_pipe_chunk_bytes(
-        team->hosts || call->uses_device ? for_network : settings->chunk_size, team->seats);
+        team->hosts || call->uses_device ? for_network : team->tuning.chunk_size, team->seats);
     zs_block_t *block = take_staging(team, zs_pipe_bytes(chunk));
 
     if (block) {
         zs_pipe_reset((zs_pipe_t *)block->data, chunk);
     }
     return block;
+}
+
+/* Whether copying a whole input beside the header beats starting a pipeline. */
+static bool is_eager(const zs_call_t *call)
+{
+    return zs_task_largest_input(&call->task) <= call->team->tuning.eager_size;
 }
 
 /* A guess: if it is wrong, the call waits for a turn, or the pipe goes back unused. */
@@ -58,8 +62,7 @@ static bool should_offer_pipe(const zs_call_t *call, bool has_input_in_pipe)
     }
     return call->team->hosts ? !zs_call_rides_verdict(call)
                              : (has_input_in_pipe || !zs_call_algorithm(call)->direct ||
-                                ((blocking || call->task.in_place) &&
-                                 zs_task_largest_input(&call->task) > EAGER_BYTES));
+                                ((blocking || call->task.in_place) && !is_eager(call)));
 }
 
 /* The part that no other rank reads is left out, unless this rank will read it there. */
@@ -94,8 +97,7 @@ static uint8_t offer_blocks(zs_call_t *call, size_t bytes)
     bool may_stay = call->uses_device && zs_call_may_stay(call);
 
     if (bytes > 0 && !call->whole &&
-        (call->team->hosts ? zs_call_rides_verdict(call)
-                           : !may_stay && zs_task_largest_input(&call->task) <= EAGER_BYTES)) {
+        (call->team->hosts ? zs_call_rides_verdict(call) : !may_stay && is_eager(call))) {
         stage_input(call, bytes);
     }
     offer |= call->whole ? ZS_OFFER_WHOLE : 0;

@@ -5,6 +5,28 @@
 #include "engine/network.h"
 #include "engine/progress_thread.h"
 
+enum { LEAST_CHUNK = 16 << 10, LARGEST_CHUNK = 128 << 10 };
+
+void zs_team_tune(zs_team_t *team, const zs_tuning_t *tuning)
+{
+    const zs_topology_t *host = &team->engine->topology;
+
+    team->tuning = *tuning;
+    /* A whole pipe, and the user's bytes that pass by it, should stay in a core's own cache. */
+    if (tuning->chunk_size == ZS_AUTO) {
+        team->tuning.chunk_size =
+            zs_min(LARGEST_CHUNK, zs_max(LEAST_CHUNK, host->l2_bytes / 4 / ZS_PIPE_DEPTH));
+    }
+    /* Beyond this, a call's input and output outgrow the rank's share of the last cache. */
+    if (tuning->stream_threshold == ZS_AUTO) {
+        size_t sharers =
+            zs_min((size_t)team->engine->settings.local_ranks, (size_t)host->last_level_cpus);
+        team->tuning.stream_threshold =
+            zs_max(host->l2_bytes, host->last_level_bytes / sharers / 2);
+    }
+    team->whole_limit = zs_allreduce_whole_limit(team->ranks, tuning->allreduce_switch);
+}
+
 zs_team_t *zs_team_create(zs_engine_t *engine, void *comm, int rank, int ranks)
 {
     int neighbours = 0;
@@ -27,7 +49,7 @@ zs_team_t *zs_team_create(zs_engine_t *engine, void *comm, int rank, int ranks)
     team->window_end = UINT64_MAX;
     team->label = (uint32_t)zs_mix(engine->runtime.comm_id(comm),
                                    (uint64_t)engine->runtime.world_rank(comm, 0));
-    team->whole_limit = zs_allreduce_whole_limit(ranks, engine->settings.allreduce_switch);
+    zs_team_tune(team, &engine->settings.tuning);
     team->signatures = (const zs_signature_t **)(team->members + neighbours);
     team->inputs = (const void **)(team->signatures + neighbours);
     zs_lock_init(&team->lock);

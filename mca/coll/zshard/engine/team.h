@@ -45,8 +45,9 @@ struct zs_team {
     int neighbours; /* ranks on this machine */
     zs_lock_t lock; /* over all below, but for what says otherwise */
     _Atomic zs_team_state_t state;
-    /* These five are settled at contact. */
+    /* These six are settled at contact. */
     int seat, seats;
+    zs_tuning_t tuning; /* with nothing left ZS_AUTO */
     zs_hosts_t *hosts;  /* NULL if there is just one */
     size_t whole_limit; /* of allreduce */
     uint64_t key;       /* names the team alike on all its ranks */

@@ -1,0 +1,253 @@
+/*
+ * Each candidate value gets a communicator, and they take turns at every size, so that a slow spell
+ * of the machine falls on all alike. Rank 0 has the times, and tells the others what it chose.
+ */
+#include "tune.h"
+
+#include "measure.h"
+#include "tuning_file.h"
+#include "variables.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+#define NEVER ((size_t)1 << 40)
+#define SET(collective) (1u << (collective))
+
+enum { MOST_CANDIDATES = 6, TURNS = 5 };
+
+/* A path must be faster by about this much to count as faster. */
+static const double NOISE = 0.02;
+
+typedef struct {
+    const char *name;
+    /* With two candidates, it is a switch point: they force the paths below and above it. */
+    int candidate_count;
+    size_t candidates[MOST_CANDIDATES];
+    unsigned collectives;
+    size_t least, most, factor; /* of the sizes to try */
+    bool measures_inputs;       /* and so not a gather's whole tensor */
+    bool needs_one_host;
+} knob_t;
+
+enum { CHUNK_SIZE, EAGER_SIZE, ALLREDUCE_SWITCH, STREAM_THRESHOLD, KNOBS };
+
+static const knob_t knobs[KNOBS] = {
+    [CHUNK_SIZE] = {.name = "coll_zshard_chunk_size",
+                    .candidate_count = 6,
+                    .candidates = {16 * KIB, 32 * KIB, 64 * KIB, 128 * KIB, 256 * KIB, 512 * KIB},
+                    .collectives =
+                        SET(ALLGATHER) | SET(REDUCE_SCATTER_BLOCK) | SET(ALLREDUCE) | SET(BCAST),
+                    .least = MIB,
+                    .most = 16 * MIB,
+                    .factor = 4},
+    [EAGER_SIZE] = {.name = "coll_zshard_eager_size",
+                    .candidate_count = 2,
+                    .candidates = {MIB, 4 * KIB},
+                    .collectives =
+                        SET(ALLGATHER) | SET(REDUCE_SCATTER_BLOCK) | SET(ALLREDUCE) | SET(BCAST),
+                    .least = 8 * KIB,
+                    .most = MIB,
+                    .factor = 2,
+                    .measures_inputs = true,
+                    .needs_one_host = true},
+    [ALLREDUCE_SWITCH] = {.name = "coll_zshard_allreduce_switch",
+                          .candidate_count = 2,
+                          .candidates = {NEVER, 0},
+                          .collectives = SET(ALLREDUCE),
+                          .least = 256,
+                          .most = MIB,
+                          .factor = 2,
+                          .needs_one_host = true},
+    [STREAM_THRESHOLD] = {.name = "coll_zshard_stream_threshold",
+                          .candidate_count = 2,
+                          .candidates = {NEVER, 0},
+                          .collectives = SET(ALLGATHER) | SET(ALLREDUCE) | SET(BCAST),
+                          .least = MIB,
+                          .most = NEVER,
+                          .factor = 2},
+};
+
+typedef struct {
+    const options_t *options;
+    call_t *call;
+    MPI_Comm comms[MOST_CANDIDATES];
+    long long wrong;
+} trial_t;
+
+/* Leaves the logarithm of each candidate's time, as a mean over the collectives. */
+static void time_candidates(trial_t *trial, const knob_t *knob, size_t bytes, double *costs)
+{
+    call_t *call = trial->call;
+    int collectives = 0;
+
+    for (call->collective = 0; call->collective < COLLECTIVES; call->collective++) {
+        size_t shards =
+            knob->measures_inputs && gathers(call->collective) ? (size_t)call->ranks : 1;
+        double best[MOST_CANDIDATES] = {0};
+
+        if (!is_chosen(knob->collectives, call->collective) ||
+            bytes * shards > trial->options->max_bytes) {
+            continue;
+        }
+        call_resize(call, bytes * shards);
+        for (int turn = 0; turn < TURNS; turn++) {
+            for (int i = 0; i < knob->candidate_count; i++) {
+                call->comm = trial->comms[i];
+                result_t result =
+                    measure(call, trial->options->warmups, trial->options->iterations);
+                best[i] = turn == 0 ? result.seconds : fmin(best[i], result.seconds);
+                trial->wrong += result.wrong;
+            }
+        }
+        collectives++;
+        for (int i = 0; i < knob->candidate_count && call->rank == 0; i++) {
+            costs[i] += (log(fmax(best[i], MPI_Wtick())) - costs[i]) / collectives;
+        }
+    }
+}
+
+static void show_progress(const knob_t *knob, size_t bytes, const double *costs)
+{
+    printf("  at %5s, us:", size_text(bytes).text);
+    for (int i = 0; i < knob->candidate_count; i++) {
+        size_text_t candidate = size_text(knob->candidates[i]);
+        const char *path = i == 0 ? "below" : "above";
+        printf("  %s %.2f", knob->candidate_count == 2 ? path : candidate.text,
+               exp(costs[i]) * 1e6);
+    }
+    printf("\n");
+    fflush(stdout);
+}
+
+/* The best candidate, or for a switch point the largest size that should take the path below. */
+static size_t sweep(trial_t *trial, const knob_t *knob)
+{
+    double totals[MOST_CANDIDATES] = {0};
+    double gain_below = 0, best_gain = 0;
+    size_t last_below = knob->least / knob->factor;
+    int best = 0;
+
+    for (size_t bytes = knob->least; bytes <= knob->most && bytes <= trial->options->max_bytes;
+         bytes *= knob->factor) {
+        double costs[MOST_CANDIDATES] = {0};
+
+        time_candidates(trial, knob, bytes, costs);
+        if (trial->call->rank == 0) {
+            show_progress(knob, bytes, costs);
+        }
+        for (int i = 0; i < knob->candidate_count; i++) {
+            totals[i] += costs[i];
+        }
+        gain_below += costs[1] - costs[0] + NOISE;
+        if (gain_below > best_gain) {
+            best_gain = gain_below;
+            last_below = bytes;
+        }
+    }
+    for (int i = 1; i < knob->candidate_count; i++) {
+        best = totals[i] < totals[best] ? i : best;
+    }
+    return knob->candidate_count == 2 ? last_below : knob->candidates[best];
+}
+
+static void set_everywhere(const char *name, size_t bytes)
+{
+    if (!variable_write(name, bytes)) {
+        fprintf(stderr,
+                "zshard-bench: cannot set %s. Use the zshard-bench that came with this zshard.\n",
+                name);
+        MPI_Abort(MPI_COMM_WORLD, EXIT_USAGE);
+    }
+}
+
+/* The parameter keeps that value, so that the later ones are measured with it. */
+static size_t find_value(trial_t *trial, const knob_t *knob)
+{
+    for (int i = 0; i < knob->candidate_count; i++) {
+        set_everywhere(knob->name, knob->candidates[i]);
+        MPI_Comm_dup(MPI_COMM_WORLD, &trial->comms[i]);
+    }
+    size_t bytes = sweep(trial, knob);
+    for (int i = 0; i < knob->candidate_count; i++) {
+        MPI_Comm_free(&trial->comms[i]);
+    }
+    if (knob == &knobs[STREAM_THRESHOLD]) {
+        bytes *= knob->factor;
+    } else if (knob == &knobs[ALLREDUCE_SWITCH]) {
+        bytes *= (size_t)trial->call->ranks - 2;
+    }
+    MPI_Bcast(&bytes, sizeof bytes, MPI_BYTE, 0, MPI_COMM_WORLD);
+    set_everywhere(knob->name, bytes);
+    return bytes;
+}
+
+static const char *why_not(const knob_t *knob, const tuning_t *tuning, const options_t *options)
+{
+    if (knob->needs_one_host && tuning->hosts > 1) {
+        return "it only applies to ranks of one host";
+    }
+    if (knob == &knobs[ALLREDUCE_SWITCH] && tuning->ranks == 2) {
+        return "it only applies to three ranks or more";
+    }
+    return options->max_bytes < knob->least * knob->factor
+               ? "--max-bytes is too small to measure it"
+               : NULL;
+}
+
+static int count_hosts(void)
+{
+    MPI_Comm host;
+    int local_rank, hosts;
+
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+    MPI_Comm_rank(host, &local_rank);
+    MPI_Comm_free(&host);
+    hosts = local_rank == 0;
+    MPI_Allreduce(MPI_IN_PLACE, &hosts, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    return hosts;
+}
+
+static int conclude(const char *path, const tuning_t *tuning, long long wrong)
+{
+    if (wrong > 0) {
+        fprintf(stderr, "zshard-bench: %lld elements were wrong, so no file is written\n", wrong);
+        return EXIT_WRONG;
+    }
+    if (!tuning_file_write(path, tuning)) {
+        return EXIT_USAGE;
+    }
+    printf("\nWrote '%s'. To use it, append it to ~/.openmpi/mca-params.conf on every host.\n",
+           path);
+    return EXIT_SUCCESS;
+}
+
+int tune(const options_t *options, call_t *call)
+{
+    setting_t settings[KNOBS];
+    tuning_t tuning = {call->ranks, count_hosts(), KNOBS, settings};
+    trial_t trial = {.options = options, .call = call};
+    int can_write = call->rank == 0 && tuning_file_can_be_made(options->tuning_file);
+
+    MPI_Bcast(&can_write, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    if (!can_write) {
+        return EXIT_USAGE;
+    }
+    call->type = FLOAT;
+    for (int i = 0; i < KNOBS; i++) {
+        settings[i] = (setting_t){knobs[i].name, 0, why_not(&knobs[i], &tuning, options)};
+        if (call->rank == 0) {
+            printf("[%d/%d] %s\n", i + 1, KNOBS, knobs[i].name);
+            fflush(stdout);
+        }
+        if (!settings[i].why_unset) {
+            settings[i].bytes = find_value(&trial, &knobs[i]);
+        }
+        if (call->rank == 0) {
+            setting_print(stdout, &settings[i]);
+        }
+    }
+    return call->rank == 0 ? conclude(options->tuning_file, &tuning, trial.wrong) : EXIT_SUCCESS;
+}

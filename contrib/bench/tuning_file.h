@@ -1,0 +1,32 @@
+/* What --tune leaves: an ordinary MCA parameter file. */
+#ifndef ZS_BENCH_TUNING_FILE_H
+#define ZS_BENCH_TUNING_FILE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdio.h>
+
+typedef struct {
+    const char *name;
+    size_t bytes;
+    const char *why_unset; /* NULL if it was measured */
+} setting_t;
+
+typedef struct {
+    int ranks, hosts, count;
+    const setting_t *settings;
+} tuning_t;
+
+/* Such as "64K". */
+typedef struct {
+    char text[24];
+} size_text_t;
+
+size_text_t size_text(size_t bytes);
+void setting_print(FILE *stream, const setting_t *setting);
+
+/* Neither replaces a file. Both return false after a message. */
+bool tuning_file_can_be_made(const char *path);
+bool tuning_file_write(const char *path, const tuning_t *tuning);
+
+#endif
