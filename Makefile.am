@@ -16,6 +16,8 @@ AM_CPPFLAGS = -I$(top_srcdir) -I$(top_srcdir)/mca/coll/zshard
 # A fused multiply-add rounds differently, and results must not depend on the instruction set.
 AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -ffp-contract=off $(WERROR_CFLAGS)
 AM_CXXFLAGS = -std=gnu++17 -pthread -Wall -Wextra -ffp-contract=off $(WERROR_CFLAGS)
+# GCC packs pairs of pointers into vectors through the stack, which stalls a small call by a tenth.
+room_cflags = $(AM_CFLAGS) -fvisibility=hidden -fno-tree-slp-vectorize
 
 lib_LTLIBRARIES =
 bin_PROGRAMS =
@@ -33,12 +35,12 @@ noinst_LTLIBRARIES = libzs_core.la libzs_ucx_tl.la
 
 libzs_core_la_SOURCES =
 libzs_core_la_CPPFLAGS = $(AM_CPPFLAGS) $(HWLOC_CFLAGS)
-libzs_core_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
+libzs_core_la_CFLAGS = $(room_cflags)
 libzs_core_la_LIBADD = $(HWLOC_LIBS) -lpthread
 
 libzs_ucx_tl_la_SOURCES =
 libzs_ucx_tl_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CFLAGS) -DZS_UCX_LIBDIR=\"$(UCX_LIBDIR)\"
-libzs_ucx_tl_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
+libzs_ucx_tl_la_CFLAGS = $(room_cflags)
 # UCX itself is loaded at run time: see ucx_tl/library.c.
 libzs_ucx_tl_la_LIBADD = -ldl
 
@@ -48,7 +50,7 @@ component_LTLIBRARIES = mca_coll_zshard.la
 mca_coll_zshard_la_SOURCES =
 mca_coll_zshard_la_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CFLAGS) \
 	-idirafter $(top_srcdir)/mca/coll/zshard/component/stand-ins
-mca_coll_zshard_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
+mca_coll_zshard_la_CFLAGS = $(room_cflags)
 # Open MPI's internal libraries come with libmpi. Naming one would load a second copy into a job of
 # another series. test/tools/symbols.test does the work of --no-undefined.
 mca_coll_zshard_la_LDFLAGS = -module -avoid-version -shared

@@ -22,7 +22,20 @@ static void gather(const zs_task_t *task, const void **pieces, size_t offset, si
 
 static void direct(const zs_task_t *task, const void **inputs, size_t bytes)
 {
-    gather(task, inputs, 0, bytes);
+    size_t shard = task->shards.largest;
+
+    if (!zs_buffer_is_plain(task->output) || task->displacements || task->shards.starts ||
+        task->unchanged || task->streaming) {
+        gather(task, inputs, 0, bytes);
+        return;
+    }
+    /* The common case, in a quarter of the instructions. */
+    for (int rank = 0; rank < task->ranks; rank++) {
+        if (rank != task->rank || !task->in_place) {
+            zs_copy(zs_buffer_at(task->output, (size_t)(rank * task->spacing)), inputs[rank], shard,
+                    NULL);
+        }
+    }
 }
 
 static bool plan(zs_pipeline_t *pipeline)

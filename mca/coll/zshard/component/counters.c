@@ -44,6 +44,8 @@ int zs_counters_register(void)
         add(ZS_COUNT_SHORT_BCASTS, "short_bcasts", "Broadcasts shorter than a receiver expected") &&
         add(ZS_COUNT_BUCKETS, "buckets", "Send buffers copied to a bucket") &&
         add(ZS_COUNT_BUCKET_OVERFLOWS, "bucket_overflows", "Posts that got no bucket") &&
+        add(ZS_COUNT_FED_POSTS, "fed_posts",
+            "Posts that met all ranks, and did not fill their bucket") &&
         add(ZS_COUNT_BUCKET_MEMORY, "bucket_memory", "Bytes now mapped for buckets") &&
         add(ZS_COUNT_DEVICE_CALLS, "device_calls", "Calls whose data stayed on the devices") &&
         add(ZS_COUNT_STAGED_CALLS, "staged_calls",

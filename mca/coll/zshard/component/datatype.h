@@ -33,7 +33,10 @@ bool zs_datatype_scattered_buffer(ompi_datatype_t *type, size_t count, zs_buffer
 static inline bool zs_datatype_buffer(ompi_datatype_t *type, const void *address, size_t count,
                                       zs_buffer_t *buffer)
 {
-    *buffer = zs_buffer_of(address);
+    /* Member by member: a copy of the struct would wait for the stores that made it. */
+    buffer->origin = (uintptr_t)address;
+    buffer->layout = NULL;
+    buffer->queue = NULL;
     if (zs_datatype_is_dense(type)) {
         buffer->origin += (uintptr_t)type->super.true_lb;
         return true;

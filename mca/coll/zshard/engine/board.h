@@ -92,6 +92,8 @@ typedef struct {
     /* All from here on starts as zeroes. */
     zs_slot_t slots[ZS_SLOTS];
     _Alignas(ZS_LINE_PAIR) zs_turn_t turn;
+    /* The ticket of the header that this rank is ready to feed, or 0. See feed.c. */
+    _Alignas(ZS_LINE_PAIR) _Atomic uint64_t posting;
     /* The one exception: on rank 0's board, all ranks write these. */
     _Alignas(ZS_LINE_PAIR) zs_telling_t tellings[ZS_TELLINGS];
     /* This rank is done with so many headers of a writer: the larger of these two. */

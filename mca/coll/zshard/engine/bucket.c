@@ -58,42 +58,51 @@ static void copy_from_device(const zs_call_t *call, zs_block_t *bucket, size_t b
     queue->stays = false;
 }
 
-static void copy_from_host(const zs_call_t *call, size_t bytes)
+static size_t input_bytes(const zs_call_t *call)
 {
-    const zs_settings_t *settings = &call->team->engine->settings;
-    const zs_memory_t *streaming =
-        bytes >= call->team->tuning.stream_threshold ? settings->host_memory : NULL;
+    return zs_task_input_bytes(&call->task, call->task.rank);
+}
 
-    read_input(call, call->whole->data, bytes, streaming);
+static const zs_memory_t *streaming_for(const zs_call_t *call)
+{
+    const zs_team_t *team = call->team;
+
+    return input_bytes(call) >= team->tuning.stream_threshold ? team->engine->settings.host_memory
+                                                              : NULL;
+}
+
+void zs_call_fill_part(const zs_call_t *call, const zs_block_t *bucket, size_t start, size_t end)
+{
+    read_range(call, bucket->data, start, end, streaming_for(call));
+}
+
+void zs_call_fence_bucket(const zs_call_t *call)
+{
+    const zs_memory_t *streaming = streaming_for(call);
+
     if (streaming) {
         streaming->stream_fence();
     }
 }
 
-static void copy(const zs_call_t *call, size_t bytes)
+static void copy(const zs_call_t *call)
 {
     if (call->task.input.queue) {
-        copy_from_device(call, call->whole ? call->whole : call->device_bucket, bytes);
+        copy_from_device(call, call->whole ? call->whole : call->device_bucket, input_bytes(call));
     } else {
-        copy_from_host(call, bytes);
+        read_input(call, call->whole->data, input_bytes(call), streaming_for(call));
+        zs_call_fence_bucket(call);
     }
 }
 
-void zs_call_fill_bucket(zs_call_t *call)
+void zs_call_take_bucket(zs_call_t *call)
 {
     zs_team_t *team = call->team;
     zs_engine_t *engine = team->engine;
-    size_t bytes = zs_task_input_bytes(&call->task, team->rank);
+    zs_queue_t *queue = call->task.input.queue;
+    size_t bytes = input_bytes(call);
     zs_tl_error_t why;
 
-    if (call->fault != ZS_OK || bytes == 0 || team->state == ZS_TEAM_UNREACHABLE) {
-        return;
-    }
-    if (is_copied_in_parts(call) && call->place.chore == ZS_CHORE_COPY) {
-        copy(call, bytes);
-        return;
-    }
-    zs_queue_t *queue = call->task.input.queue;
     /* A copy to the host might wait for the stream, however small it is. */
     if (queue && (call->awaits_stream || zs_task_largest_input(&call->task) > ZS_SLOT_PAYLOAD) &&
         queue->memory->has_kernels(queue)) {
@@ -104,7 +113,6 @@ void zs_call_fill_bucket(zs_call_t *call)
     }
     call->frees_input = call->device_bucket || call->whole;
     if (call->frees_input) {
-        copy(call, bytes);
         zs_count(engine, ZS_COUNT_BUCKETS, 1);
         return;
     }
@@ -115,5 +123,19 @@ void zs_call_fill_bucket(zs_call_t *call)
                 "only once it completes, as MPI has it. Raise coll_zshard_bucket_limit, or keep "
                 "fewer calls pending. This is said only once.",
                 bytes, zs_collective_name(call->task.collective), why.text);
+    }
+}
+
+void zs_call_fill_bucket(zs_call_t *call)
+{
+    if (call->fault != ZS_OK || input_bytes(call) == 0 ||
+        call->team->state == ZS_TEAM_UNREACHABLE) {
+        return;
+    }
+    if (!is_copied_in_parts(call) || call->place.chore != ZS_CHORE_COPY) {
+        zs_call_take_bucket(call);
+    }
+    if (call->whole || call->device_bucket) {
+        copy(call);
     }
 }

@@ -10,6 +10,10 @@
 #include "engine/streams.h"
 #include "engine/watchdog.h"
 
+/* A small call is one function, into which all but these are inlined. */
+#define STRAIGHT_LINE __attribute__((flatten))
+#define OFF_THE_LINE __attribute__((noinline))
+
 enum {
     /* A rank that always arrives last never waits, yet its other messages must move. */
     POSTS_PER_PROGRESS = 16,
@@ -90,6 +94,8 @@ static void enrol(zs_call_t *call)
     call->is_posting = call->has_turn = call->is_retried = call->mismatch_is_told = false;
     zs_list_init(&call->link);
     call->kept_input = NULL;
+    call->is_fed = false;
+    call->feed.bucket = NULL;
     if (call->task.extension) {
         call->task.extension->is_copied_in_parts = false;
     }
@@ -129,9 +135,14 @@ static void go(zs_call_t *call, zs_list_t *chores, zs_list_t *ended)
         return;
     }
     if (call->frees_input && !(can_publish(team) && zs_call_is_small(call))) {
+        uint64_t ticket = zs_feed_applies(call) && can_publish(team) ? team->published + 1 : 0;
         call->is_posting = true;
         zs_unlock(&team->lock);
-        zs_call_fill_bucket(call);
+        if (ticket) {
+            zs_feed_begin(call, ticket);
+        } else {
+            zs_call_fill_bucket(call);
+        }
         zs_lock(&team->lock);
         call->is_posting = false;
     }
@@ -188,11 +199,17 @@ static bool leave_team(zs_team_t *team)
     return owes_progress;
 }
 
-/* The call's header is out. Needs the lock. */
+/* The call's header is out, and may name a block. Needs the lock. */
 static void take_over_small(zs_call_t *call, zs_list_t *chores)
 {
+    zs_block_t *staged = call->whole;
+
     enrol(call);
     zs_journal_reopen(call);
+    call->whole = staged;
+    if (staged && call->form != ZS_BLOCKING) {
+        zs_call_stage_own_shard(call);
+    }
     call->frees_input = call->form != ZS_BLOCKING && !call->task.in_place;
     if (!call->place.entered) {
         try_guard(call);
@@ -203,7 +220,7 @@ static void take_over_small(zs_call_t *call, zs_list_t *chores)
 }
 
 /* Needs the lock, and lets go of it. */
-static void start_slowly(zs_call_t *call, bool is_published)
+OFF_THE_LINE static void start_slowly(zs_call_t *call, bool is_published)
 {
     zs_team_t *team = call->team;
     zs_list_t chores;
@@ -217,7 +234,11 @@ static void start_slowly(zs_call_t *call, bool is_published)
         submit(call, &chores, &ended);
     }
     zs_team_advance(team, &ended);
+    bool is_fed = call->is_fed;
     bool owes_progress = leave_team(team);
+    if (is_fed) {
+        zs_feed_run(call);
+    }
     if (!zs_list_is_empty(&chores)) {
         zs_vote_do_chores(&chores, NULL, &ended);
     }
@@ -230,7 +251,7 @@ static void start_slowly(zs_call_t *call, bool is_published)
     }
 }
 
-static void await(zs_call_t *call)
+OFF_THE_LINE static void await(zs_call_t *call)
 {
     zs_team_t *team = call->team;
     const zs_engine_t *engine = team->engine;
@@ -258,7 +279,7 @@ static void await(zs_call_t *call)
 }
 
 /* Held calls that this one frees take their copies now, before the program can reuse its output. */
-static void leave_guard(zs_call_t *call, zs_list_t *ended)
+OFF_THE_LINE static void leave_guard(zs_call_t *call, zs_list_t *ended)
 {
     zs_list_t chores;
 
@@ -286,30 +307,17 @@ static void end_small(zs_call_t *call)
     }
 }
 
-/* The call has its id. Needs the lock, and lets go of it. Returns whether the call is over. */
-__attribute__((always_inline)) static inline bool start(zs_call_t *call)
+/* Its header is out. These three need the lock, let go of it, and return whether the call is over.
+ */
+static inline bool follow_line(zs_call_t *call, zs_signature_t signature, bool is_staged)
 {
-    zs_engine_t *engine = call->team->engine;
-    /* Without threads, nothing can be posted during the straight line. */
-    bool needs_guard = zs_has_threads() || engine->guard.count > 0;
-
-    call->frees_input = call->is_repeat = call->place.entered = false;
-    call->attempt = 0;
-    /* An earlier start may have set it, and the straight line has no fence. */
-    call->task.streaming = NULL;
-    atomic_store_explicit(&call->record, 0, memory_order_relaxed);
-    if (!zs_small_applies(call) || (needs_guard && !try_guard(call))) {
-        start_slowly(call, false);
-        return false;
-    }
-    zs_signature_t signature = zs_call_publish_inline(call, call->task.input, 0);
     zs_journal_begin_small(call, &signature);
     count(call);
     if (call->form != ZS_BLOCKING && can_be_repeated(call)) {
         call->is_finished = true;
         zs_repeat_register(call);
     }
-    if (!zs_small_finish(call, &signature)) {
+    if (!zs_small_finish(call, signature, is_staged)) {
         start_slowly(call, true);
         return false;
     }
@@ -317,7 +325,48 @@ __attribute__((always_inline)) static inline bool start(zs_call_t *call)
     return true;
 }
 
-zs_status_t zs_call_run(zs_call_t *call)
+/* Without threads, nothing can be posted during the straight line. */
+static bool passes_guard(zs_call_t *call)
+{
+    return (!zs_has_threads() && call->team->engine->guard.count == 0) || try_guard(call);
+}
+
+STRAIGHT_LINE OFF_THE_LINE static bool start_staged(zs_call_t *call)
+{
+    if (zs_call_is_eager(call) && zs_call_algorithm(call)->direct && zs_call_take_staging(call)) {
+        if (passes_guard(call)) {
+            return follow_line(call, zs_call_publish_staged(call), true);
+        }
+        if (call->whole) {
+            zs_block_give_back(call->whole);
+        }
+    }
+    start_slowly(call, false);
+    return false;
+}
+
+/* The call has its id. */
+static inline bool start(zs_call_t *call)
+{
+    call->frees_input = call->is_repeat = call->place.entered = false;
+    call->attempt = 0;
+    call->whole = NULL;
+    /* An earlier start may have set it, and the straight line has no fence. */
+    call->task.streaming = NULL;
+    atomic_store_explicit(&call->record, 0, memory_order_relaxed);
+
+    bool applies = zs_small_applies(call);
+    if (applies && !zs_call_is_small(call)) {
+        return start_staged(call);
+    }
+    if (!applies || !passes_guard(call)) {
+        start_slowly(call, false);
+        return false;
+    }
+    return follow_line(call, zs_call_publish_inline(call, &call->task.input, 0), false);
+}
+
+STRAIGHT_LINE zs_status_t zs_call_run(zs_call_t *call)
 {
     if (is_dropped(call)) {
         return ZS_OK;
@@ -357,7 +406,7 @@ void zs_call_init(zs_call_t *call)
     }
 }
 
-void zs_call_post(zs_call_t *call)
+STRAIGHT_LINE void zs_call_post(zs_call_t *call)
 {
     zs_team_t *team = call->team;
 
@@ -400,7 +449,7 @@ void zs_call_forget(zs_call_t *call)
 
 void zs_call_wake(zs_call_t *call)
 {
-    if (call->form != ZS_BLOCKING) {
+    if (call->form != ZS_BLOCKING && !call->is_fed) {
         zs_list_append(&call->team->runnable, &call->link);
     }
     atomic_store_explicit(&call->state, ZS_CALL_RUNNABLE, memory_order_release);
@@ -447,7 +496,9 @@ void zs_calls_complete(zs_list_t *ended)
         if (call->repeat) {
             zs_repeat_cleanup(call);
         }
-        if (call->kept_input) {
+        if (call->feed.bucket) {
+            zs_block_give_back(call->feed.bucket);
+        } else if (call->kept_input) {
             free(call->kept_input);
         }
         if (call->was_reported) {

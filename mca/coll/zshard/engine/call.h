@@ -18,6 +18,13 @@ typedef enum {
 
 enum { ZS_NOBODY = -1 };
 
+/* See feed.c. */
+typedef struct {
+    zs_block_t *bucket;
+    size_t filled;
+    uint64_t ticket;
+} zs_feed_t;
+
 struct zs_call {
     /* The caller sets these. What they point to lasts as long as the call. */
     zs_team_t *team;
@@ -35,13 +42,15 @@ struct zs_call {
     zs_list_t link;         /* in the team's queue for its state */
     zs_list_t pending_link; /* among the team's unfinished calls */
     zs_block_t *whole;      /* a copy of the input */
-    char *kept_input;       /* another, if a refused header held the only one */
+    char *kept_input;       /* one that no other rank reads: from malloc, or in `feed.bucket` */
     bool frees_input;       /* the program may have changed it since it was copied */
     zs_block_t *pipe, *mailbox;
     bool is_posting; /* its poster has let go of the lock to fill its bucket */
+    bool is_fed;
+    zs_feed_t feed;
     bool has_turn;
     bool is_retried, mismatch_is_told;
-    bool ran_out; /* of memory: the fault is this start's, and not the arguments' */
+    bool ran_out;      /* of memory: the fault is this start's, and not the arguments' */
     bool was_reported; /* as stalled, by this rank */
     struct zs_meeting *meeting;
     bool is_finished; /* under the team's lock: the output is complete */

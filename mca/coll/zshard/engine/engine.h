@@ -114,6 +114,7 @@ typedef enum {
     ZS_COUNT_SHORT_BCASTS,
     ZS_COUNT_BUCKETS,
     ZS_COUNT_BUCKET_OVERFLOWS,
+    ZS_COUNT_FED_POSTS,
     ZS_COUNT_DEVICE_CALLS,
     ZS_COUNT_STAGED_CALLS,
     ZS_COUNT_BUCKET_MEMORY, /* these two are levels, where the others only grow */

@@ -63,8 +63,9 @@ void zs_journal_close(zs_engine_t *engine)
     }
 }
 
-static void put(_Atomic uint64_t *words, size_t first, const void *from, size_t bytes)
+static inline void put(_Atomic uint64_t *words, size_t first, const void *from, size_t bytes)
 {
+#pragma GCC unroll 8
     for (size_t i = 0; i < bytes / sizeof(uint64_t); i++) {
         uint64_t word;
         memcpy(&word, (const char *)from + i * sizeof word, sizeof word);
@@ -78,6 +79,7 @@ static inline void append(zs_call_t *call, const zs_signature_t *signature, bool
     zs_engine_t *engine = call->team->engine;
     uint64_t number = zs_add(&engine->journal->count, 1);
     _Atomic uint64_t *words = engine->journal->records[number % ZS_JOURNAL_RECORDS];
+    const char *name = call->team->name;
     uint64_t now = zs_ticks();
     const uint64_t head[] = {
         [WORD(end)] = is_over ? now : 0, [WORD(begin)] = now, [WORD(id)] = call->id};
@@ -86,7 +88,10 @@ static inline void append(zs_call_t *call, const zs_signature_t *signature, bool
     put(words, 0, head, sizeof head);
     put(words, WORD(form), halves, sizeof halves);
     put(words, WORD(signature), signature, sizeof *signature);
-    put(words, WORD(comm), call->team->name, ZS_NAME_BYTES);
+    /* Most names are short, and what follows a terminator is never read. */
+    for (size_t at = 0; at < ZS_NAME_BYTES && (at == 0 || name[at - 1]); at += sizeof *words) {
+        put(words, WORD(comm) + at / sizeof *words, name + at, sizeof *words);
+    }
     atomic_store_explicit(&words[WORD(number)], number, memory_order_release);
     atomic_store_explicit(&call->record, number, memory_order_relaxed);
 }

@@ -10,6 +10,23 @@ enum {
     NETWORK_CHUNKS = 8
 };
 
+/* With release, so that whoever sees a rank stop also sees all that it has sent. */
+void zs_team_show_posting(const zs_team_t *team, uint64_t ticket)
+{
+    atomic_store_explicit(&team->members[team->seat].board->posting, ticket, memory_order_release);
+}
+
+bool zs_team_all_are_posting(const zs_team_t *team, uint64_t ticket)
+{
+    for (int seat = 0; seat < team->seats; seat++) {
+        if (atomic_load_explicit(&team->members[seat].board->posting, memory_order_acquire) !=
+            ticket) {
+            return false;
+        }
+    }
+    return true;
+}
+
 bool zs_team_find_slots(zs_team_t *team)
 {
     uint64_t least = UINT64_MAX;
@@ -46,12 +63,6 @@ zs_block_t *zs_call_take_pipe(const zs_call_t *call)
     return block;
 }
 
-/* Whether copying a whole input beside the header beats starting a pipeline. */
-static bool is_eager(const zs_call_t *call)
-{
-    return zs_task_largest_input(&call->task) <= call->team->tuning.eager_size;
-}
-
 /* A guess: if it is wrong, the call waits for a turn, or the pipe goes back unused. */
 static bool should_offer_pipe(const zs_call_t *call, bool has_input_in_pipe)
 {
@@ -62,19 +73,42 @@ static bool should_offer_pipe(const zs_call_t *call, bool has_input_in_pipe)
     }
     return call->team->hosts ? !zs_call_rides_verdict(call)
                              : (has_input_in_pipe || !zs_call_algorithm(call)->direct ||
-                                ((blocking || call->task.in_place) && !is_eager(call)));
+                                ((blocking || call->task.in_place) && !zs_call_is_eager(call)));
 }
 
 /* The part that no other rank reads is left out, unless this rank will read it there. */
-static void stage_input(zs_call_t *call, size_t bytes)
+static bool skips_own_shard(const zs_call_t *call)
+{
+    return !call->team->hosts && call->task.collective == ZS_REDUCE_SCATTER &&
+           zs_call_own_input(call, NULL);
+}
+
+static void copy_input(const zs_call_t *call, zs_buffer_t input, size_t bytes)
 {
     const zs_task_t *task = &call->task;
+    bool skips = skips_own_shard(call);
+    size_t own = skips ? zs_shard_start(&task->shards, task->rank) : bytes;
+    size_t rest = skips ? own + zs_shard_bytes(&task->shards, task->rank) : bytes;
+
+    zs_buffer_read(input, 0, call->whole->data, own, NULL);
+    zs_buffer_read(input, rest, call->whole->data + rest, bytes - rest, NULL);
+}
+
+void zs_call_stage_own_shard(const zs_call_t *call)
+{
+    const zs_task_t *task = &call->task;
+
+    if (skips_own_shard(call)) {
+        size_t own = zs_shard_start(&task->shards, task->rank);
+        zs_buffer_read(task->input, own, call->whole->data + own,
+                       zs_shard_bytes(&task->shards, task->rank), NULL);
+    }
+}
+
+static void stage_input(zs_call_t *call, size_t bytes)
+{
     zs_team_t *team = call->team;
     zs_tl_error_t ignored;
-    bool skips_own =
-        !team->hosts && task->collective == ZS_REDUCE_SCATTER && zs_call_own_input(call, NULL);
-    size_t own = skips_own ? zs_shard_start(&task->shards, task->rank) : bytes;
-    size_t rest = skips_own ? own + zs_shard_bytes(&task->shards, task->rank) : bytes;
 
     call->whole = take_staging(team, bytes);
     /* Such a call has no other way, and the bits of a sum must not depend on what memory is free.
@@ -86,8 +120,7 @@ static void stage_input(zs_call_t *call, size_t bytes)
         }
     }
     if (call->whole) {
-        zs_buffer_read(zs_call_input(call), 0, call->whole->data, own, NULL);
-        zs_buffer_read(zs_call_input(call), rest, call->whole->data + rest, bytes - rest, NULL);
+        copy_input(call, zs_call_input(call), bytes);
     }
 }
 
@@ -97,7 +130,7 @@ static uint8_t offer_blocks(zs_call_t *call, size_t bytes)
     bool may_stay = call->uses_device && zs_call_may_stay(call);
 
     if (bytes > 0 && !call->whole &&
-        (call->team->hosts ? zs_call_rides_verdict(call) : !may_stay && is_eager(call))) {
+        (call->team->hosts ? zs_call_rides_verdict(call) : !may_stay && zs_call_is_eager(call))) {
         stage_input(call, bytes);
     }
     offer |= call->whole ? ZS_OFFER_WHOLE : 0;
@@ -113,6 +146,30 @@ static uint8_t offer_blocks(zs_call_t *call, size_t bytes)
 static zs_header_t *next_header(const zs_team_t *team)
 {
     return &team->members[team->seat].board->slots[team->published % ZS_SLOTS].header;
+}
+
+bool zs_call_take_staging(zs_call_t *call)
+{
+    size_t bytes = zs_task_input_bytes(&call->task, call->task.rank);
+
+    call->whole = bytes > 0 ? take_staging(call->team, bytes) : NULL;
+    return bytes == 0 || call->whole;
+}
+
+zs_signature_t zs_call_publish_staged(zs_call_t *call)
+{
+    zs_signature_t signature = zs_signature_of(&call->task, ZS_OK);
+
+    signature.offer = call->whole ? ZS_OFFER_WHOLE : ZS_OFFER_INLINE;
+    if (call->whole) {
+        copy_input(call, call->task.input, zs_task_input_bytes(&call->task, call->task.rank));
+        next_header(call->team)->whole = call->whole->ref;
+    }
+    zs_call_seal(call, signature);
+    if (call->whole) {
+        zs_block_tidy_arena(call->whole);
+    }
+    return signature;
 }
 
 /* Touches nothing that a chore of the guard may be changing meanwhile. */
@@ -164,7 +221,8 @@ void zs_call_publish(zs_call_t *call)
     }
     uint8_t device = call->uses_device ? ZS_OFFER_DEVICE : 0;
     if (call->fault == ZS_OK && !call->whole && !call->has_turn && zs_call_is_small(call)) {
-        zs_call_publish_inline(call, zs_call_input(call), device);
+        zs_buffer_t input = zs_call_input(call);
+        zs_call_publish_inline(call, &input, device);
         return;
     }
     zs_team_t *team = call->team;

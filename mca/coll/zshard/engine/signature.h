@@ -69,8 +69,12 @@ static inline bool zs_signatures_agree(const zs_signature_t *a, const zs_signatu
 
 static inline bool zs_signatures_identical(const zs_signature_t *a, const zs_signature_t *b)
 {
-    _Static_assert(sizeof *a == 16, "a signature has no padding");
-    return memcmp(a, b, sizeof *a) == 0;
+    uint64_t one[2], other[2];
+
+    _Static_assert(sizeof *a == sizeof one, "a signature has no padding");
+    memcpy(one, a, sizeof one);
+    memcpy(other, b, sizeof other);
+    return ((one[0] ^ other[0]) | (one[1] ^ other[1])) == 0;
 }
 
 /* What is wrong with two ranks' signatures, their faults aside. */

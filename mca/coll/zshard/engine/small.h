@@ -1,8 +1,10 @@
 /*
  * engine/ runs a call's life. This is the straight line for a small call on a team with
  * nothing else in flight, where all overhead must fit in tens of nanoseconds. It writes the same
- * header as any call, and accepts only headers that are exactly like its own. At anything else,
+ * header as any call, and accepts only headers that are exactly as it expects. At anything else,
  * or a long wait, the general path takes over from there.
+ *
+ * Inputs are in the slots, or else `is_staged` in blocks. That is a constant wherever it is used.
  */
 #ifndef ZS_ENGINE_SMALL_H
 #define ZS_ENGINE_SMALL_H
@@ -13,12 +15,12 @@ enum {
     ZS_SMALL_SPINS = 256,
     /* A post never waits. It only looks again for as long as handing over would take. */
     ZS_SMALL_POST_SPINS = 4,
-    /* Headers this old have mostly been written, so looking does not take a line from its writer.
-     */
+    ZS_STAGED_POST_SPINS = 24,
+    /* Headers this old have mostly been written, so looking takes no line from its writer. */
     ZS_SMALL_AUDIT_LAG = 3
 };
 
-/* Needs the lock, like all here. */
+/* Whether it does for a call that is small enough. Needs the lock, like all here. */
 static inline bool zs_small_applies(const zs_call_t *call)
 {
     zs_team_t *team = call->team;
@@ -28,13 +30,14 @@ static inline bool zs_small_applies(const zs_call_t *call)
     return team->unfinished == 0 && !team->hosts && team->gathers.count == 0 && !team->crossed &&
            (team->checked == team->published || may_leave_early) && zs_team_is_ready(team) &&
            call->fault == ZS_OK && !call->uses_device && !call->task.reduction.user &&
-           zs_call_is_small(call) && zs_team_has_slot(team);
+           zs_team_has_slot(team);
 }
 
 static inline bool zs_small_is_alike(const zs_header_t *header, uint64_t id,
-                                     const zs_signature_t *signature)
+                                     zs_signature_t signature, uint8_t offer)
 {
-    return header->id == id && zs_signatures_identical(&header->signature, signature);
+    signature.offer = offer;
+    return header->id == id && zs_signatures_identical(&header->signature, &signature);
 }
 
 static inline void zs_small_pass_row(zs_team_t *team)
@@ -48,65 +51,108 @@ static inline void zs_small_pass_row(zs_team_t *team)
 static inline void zs_small_audit(zs_team_t *team)
 {
     const zs_header_t *own = zs_board_header(team->members[team->rank].board, team->checked);
+    bool is_staged = own->signature.bytes > ZS_SLOT_PAYLOAD;
 
     for (int rank = 0; rank < team->ranks; rank++) {
         const zs_header_t *header = zs_board_header(team->members[rank].board, team->checked);
-        if (!header || !zs_small_is_alike(header, own->id, &own->signature) ||
-            header->signature.offer != ZS_OFFER_INLINE) {
+        bool has_block = is_staged && (uint32_t)rank == own->signature.shape;
+        if (!header || !zs_small_is_alike(header, own->id, own->signature,
+                                          has_block ? ZS_OFFER_WHOLE : ZS_OFFER_INLINE)) {
             return;
         }
     }
     zs_small_pass_row(team);
 }
 
-static inline bool zs_small_await(const zs_call_t *call, const zs_signature_t *signature, int rank,
-                                  int *spins)
+/* Leaves the rank's input in `team->inputs`. */
+static inline bool zs_small_await(const zs_call_t *call, zs_signature_t signature, int rank,
+                                  int *spins, bool is_staged)
 {
     zs_team_t *team = call->team;
     zs_board_t *board = team->members[rank].board;
+    bool has_block = is_staged && zs_task_input_bytes(&call->task, rank) > 0;
     const zs_header_t *header;
+    zs_tl_error_t ignored; /* the general path meets it again */
 
+    team->inputs[rank] = is_staged ? NULL : zs_board_payload(board, team->served, signature.bytes);
     while (!(header = zs_board_header(board, team->served))) {
         if (--*spins < 0) {
             return false;
         }
         zs_pause();
     }
-    team->inputs[rank] = zs_board_payload(board, team->served, signature->bytes);
-    return zs_small_is_alike(header, call->id, signature);
+    if (!zs_small_is_alike(header, call->id, signature,
+                           has_block ? ZS_OFFER_WHOLE : ZS_OFFER_INLINE)) {
+        return false;
+    }
+    if (has_block) {
+        team->inputs[rank] = zs_block_open(team->members[rank].peer, header->whole, &ignored);
+    }
+    return !has_block || team->inputs[rank];
+}
+
+/* The algorithm has spoiled `team->inputs`, so the blocks are found again. */
+static inline void zs_small_leave_blocks(const zs_call_t *call)
+{
+    zs_team_t *team = call->team;
+    zs_tl_error_t ignored; /* each is mapped by now */
+
+    for (int rank = 0; rank < team->ranks; rank++) {
+        const zs_member_t *member = &team->members[rank];
+        if (rank != team->rank && zs_task_input_bytes(&call->task, rank) > 0) {
+            zs_ref_t block = member->board->slots[team->served % ZS_SLOTS].header.whole;
+            zs_block_leave(zs_block_open(member->peer, block, &ignored), team->seat);
+        }
+    }
+    if (call->whole) {
+        zs_block_leave(call->whole->data, team->seat);
+        zs_team_retire(team, call->whole);
+    }
+}
+
+static inline int zs_small_spins(const zs_call_t *call, bool is_staged)
+{
+    int for_post = is_staged ? ZS_STAGED_POST_SPINS : ZS_SMALL_POST_SPINS;
+
+    if (call->team->engine->crowded) {
+        return 0;
+    }
+    return call->form == ZS_BLOCKING ? ZS_SMALL_SPINS : for_post;
 }
 
 /* The call's header, with this signature, is the last one published. False to hand over. */
-static inline bool zs_small_finish(zs_call_t *call, const zs_signature_t *signature)
+static inline bool zs_small_finish(zs_call_t *call, zs_signature_t signature, bool is_staged)
 {
     zs_team_t *team = call->team;
     const zs_task_t *task = &call->task;
+    const zs_algorithm_t *algorithm = zs_call_algorithm(call);
     bool leaves_early = task->collective == ZS_BCAST && team->out_of_order == 0;
-    int spins = call->form == ZS_BLOCKING ? ZS_SMALL_SPINS : ZS_SMALL_POST_SPINS;
-
-    if (team->engine->crowded) {
-        spins = 0;
-    }
+    int spins = zs_small_spins(call, is_staged);
 
     if (leaves_early) {
         if (team->served - team->checked >= ZS_SMALL_AUDIT_LAG) {
             zs_small_audit(team);
         }
-        if (task->rank != task->root && !zs_small_await(call, signature, task->root, &spins)) {
+        if (task->rank != task->root &&
+            !zs_small_await(call, signature, task->root, &spins, is_staged)) {
             return false;
         }
     } else {
+        const char *in_slot =
+            zs_board_payload(team->members[task->rank].board, team->served, signature.bytes);
+        team->inputs[task->rank] =
+            zs_call_own_input(call, is_staged && call->whole ? call->whole->data : in_slot);
         for (int rank = zs_next_rank(task->rank, task->ranks); rank != task->rank;
              rank = zs_next_rank(rank, task->ranks)) {
-            if (!zs_small_await(call, signature, rank, &spins)) {
+            if (!zs_small_await(call, signature, rank, &spins, is_staged)) {
                 return false;
             }
         }
-        team->inputs[task->rank] =
-            zs_call_own_input(call, zs_board_payload(team->members[task->rank].board, team->served,
-                                                     signature->bytes));
     }
-    zs_call_algorithm(call)->direct(task, team->inputs, task->bytes);
+    algorithm->direct(task, team->inputs, task->bytes);
+    if (is_staged) {
+        zs_small_leave_blocks(call);
+    }
     team->owners[team->served++ % ZS_SLOTS] = NULL;
     if (!leaves_early) {
         zs_small_pass_row(team);

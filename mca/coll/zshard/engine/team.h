@@ -6,7 +6,7 @@
  *   guard.c     holds it while an earlier call conflicts; cycle.c ends waits that go in a circle
  *   vote.c      does what the guard decides; hold.c puts the program's own ranges there
  *   streams.c   holds it while the program's stream has yet to reach it
- *   bucket.c    copies its input
+ *   bucket.c    copies its input, unless feed.c finds all ranks ready to take it at once
  *   repeat.c    finds what a repeated gather need not write
  *   contact.c   lets the ranks map each other, in the team's first call
  *   publish.c   writes its header
@@ -200,6 +200,17 @@ static inline void zs_call_run_out(zs_call_t *call)
 
 /* bucket.c. Sets `frees_input` to whether it got one. Needs no lock to be held. */
 void zs_call_fill_bucket(zs_call_t *call);
+/* The same in steps, for an input on the host. */
+void zs_call_take_bucket(zs_call_t *call);
+void zs_call_fill_part(const zs_call_t *call, const zs_block_t *bucket, size_t start, size_t end);
+void zs_call_fence_bucket(const zs_call_t *call);
+
+/* feed.c. The first needs the lock, and a free slot. The others need no lock to be held. */
+bool zs_feed_applies(const zs_call_t *call);
+/* Fills a bucket, or sets `is_fed`. `ticket` is that of the header to come. */
+void zs_feed_begin(zs_call_t *call, uint64_t ticket);
+/* Once the call is enqueued. It ends here, or its send buffer is free. */
+void zs_feed_run(zs_call_t *call);
 
 /* vote.c. These need the team's lock. */
 /* Enters a call that must wait for the guard. */
@@ -246,9 +257,17 @@ void zs_contact_destroy(zs_team_t *team);
 /* Marks the ranks not yet heard from, and returns whether there are any. May hold the lock. */
 bool zs_contact_awaited(zs_team_t *team, bool *awaited);
 
-/* publish.c. All need the lock. */
+/* publish.c. These two need no lock. 0 is no ticket. */
+void zs_team_show_posting(const zs_team_t *team, uint64_t ticket);
+bool zs_team_all_are_posting(const zs_team_t *team, uint64_t ticket);
+/* The rest do. */
 bool zs_team_find_slots(zs_team_t *team);
 void zs_call_publish(zs_call_t *call);
+/* For the straight line: sets `whole`, if there is an input. False if that memory is used up. */
+bool zs_call_take_staging(zs_call_t *call);
+zs_signature_t zs_call_publish_staged(zs_call_t *call);
+/* Adds what that left out, and a post must copy before it returns. */
+void zs_call_stage_own_shard(const zs_call_t *call);
 /* NULL if the process's staging memory is used up. */
 zs_block_t *zs_call_take_pipe(const zs_call_t *call);
 
@@ -276,6 +295,12 @@ static inline bool zs_call_is_small(const zs_call_t *call)
                               : zs_call_algorithm(call)->direct != NULL);
 }
 
+/* Or else, on one host: whether copying each beside its header beats starting a pipeline. */
+static inline bool zs_call_is_eager(const zs_call_t *call)
+{
+    return zs_task_largest_input(&call->task) <= call->team->tuning.eager_size;
+}
+
 /* Completes the next slot, and shows it to all ranks. */
 static inline void zs_call_seal(zs_call_t *call, zs_signature_t signature)
 {
@@ -299,7 +324,7 @@ static inline zs_buffer_t zs_call_input(const zs_call_t *call)
     return call->kept_input ? zs_buffer_of(call->kept_input) : call->task.input;
 }
 
-static inline zs_signature_t zs_call_publish_inline(zs_call_t *call, zs_buffer_t input,
+static inline zs_signature_t zs_call_publish_inline(zs_call_t *call, const zs_buffer_t *input,
                                                     uint8_t offer)
 {
     zs_team_t *team = call->team;
@@ -308,7 +333,7 @@ static inline zs_signature_t zs_call_publish_inline(zs_call_t *call, zs_buffer_t
         zs_board_payload(team->members[team->seat].board, team->published, signature.bytes);
 
     signature.offer = ZS_OFFER_INLINE | offer;
-    zs_buffer_read(input, 0, payload, zs_task_input_bytes(&call->task, team->rank), NULL);
+    zs_buffer_read(*input, 0, payload, zs_task_input_bytes(&call->task, team->rank), NULL);
     zs_call_seal(call, signature);
     return signature;
 }
