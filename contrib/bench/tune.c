@@ -46,8 +46,7 @@ static const knob_t knobs[KNOBS] = {
     [EAGER_SIZE] = {.name = "coll_zshard_eager_size",
                     .candidate_count = 2,
                     .candidates = {MIB, 4 * KIB},
-                    .collectives =
-                        SET(ALLGATHER) | SET(REDUCE_SCATTER_BLOCK) | SET(ALLREDUCE) | SET(BCAST),
+                    .collectives = SET(ALLGATHER) | SET(REDUCE_SCATTER_BLOCK) | SET(ALLREDUCE),
                     .least = 8 * KIB,
                     .most = MIB,
                     .factor = 2,

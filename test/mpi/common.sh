@@ -17,6 +17,15 @@ export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
+# Tests run side by side, and share this lock. A stray process that keeps it only delays the rest.
+exec 8<"$ZSHARD_BUILDDIR/Makefile"
+flock --shared --wait 900 8 || true
+
+# For a test that needs most of the memory, or in which a slow rank would count as stalled.
+runs_alone() {
+    flock --exclusive --wait 900 8 || true
+}
+
 fail() {
     echo "FAIL: $*" >&2
     exit 1
@@ -105,6 +114,7 @@ needs_hosts() {
 # needs_memory GIB
 needs_memory() {
     local file available
+    runs_alone
     available=$(($(awk '/^MemAvailable:/ { print $2 }' /proc/meminfo) * 1024))
     for file in /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes; do
         if [[ -r $file && $(<"$file") =~ ^[0-9]+$ ]] && (($(<"$file") < available)); then

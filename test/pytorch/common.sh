@@ -28,6 +28,7 @@ needs_module() {
 python=${ZSHARD_PYTHON:-python3}
 [[ ${ZSHARD_PYTHON:-} ]] || has_module torch || python=/usr/bin/python3
 needs_module torch
+runs_alone
 
 mkdir -p "$scratch/lib"
 ln -s "$ZSHARD_BUILDDIR/.libs/"libzshard{.so.1,_empty.so} "$scratch/lib/"

@@ -3,10 +3,7 @@ sim_tests = test/sim/collectives test/sim/message test/sim/programs test/sim/pro
 	test/sim/repeats test/sim/resources test/sim/threads test/sim/arena test/sim/shards \
 	test/sim/table test/sim/guard_orders test/sim/guard_waits test/sim/mismatches test/sim/stalls \
 	test/sim/hosts test/sim/across test/sim/losses test/sim/scale \
-	test/sim/seeds \
-	test/sim/allocations \
-	test/sim/wraps \
-	test/sim/wire
+	test/sim/seeds test/sim/allocations test/sim/wraps test/sim/wire test/sim/feeding
 
 check_PROGRAMS += $(sim_tests)
 TESTS += $(sim_tests)
@@ -28,7 +25,8 @@ libzs_sim_la_CFLAGS = $(sim_cflags)
 sim_cflags = $(AM_CFLAGS) $(CHECK_CFLAGS)
 # The world comes first, so that its topology stands in for the core's.
 sim_libs = libzs_sim.la libzs_core.la $(CHECK_LIBS)
-sim_wraps = -Wl,--wrap=clock_gettime,--wrap=nanosleep,--wrap=sched_yield,--wrap=zs_guard_leave
+sim_wraps = -Wl,--wrap=clock_gettime,--wrap=nanosleep,--wrap=sched_yield,--wrap=zs_guard_leave \
+	-Wl,--wrap=zs_team_all_are_posting
 shortage_wraps = -Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc,--wrap=reallocarray \
 	-Wl,--wrap=strndup,--wrap=free,--wrap=zs_tl_segment_create,--wrap=zs_tl_connect \
 	-Wl,--wrap=zs_sim_allocate
@@ -139,3 +137,8 @@ test_sim_wire_SOURCES = $(unit_main) test/sim/wire.c
 test_sim_wire_CFLAGS = $(sim_cflags)
 test_sim_wire_LDADD = $(sim_libs)
 test_sim_wire_LDFLAGS = $(sim_wraps)
+
+test_sim_feeding_SOURCES = $(unit_main) test/sim/feeding.c
+test_sim_feeding_CFLAGS = $(sim_cflags)
+test_sim_feeding_LDADD = $(sim_libs)
+test_sim_feeding_LDFLAGS = $(sim_wraps)

@@ -285,8 +285,9 @@ static const void *watched_input;
 static const zs_sim_request_t *overtaker;
 
 /* Does what another thread's progress may do while this one fills a bucket. */
-static void copy_slowly(void *to, const void *from, size_t bytes)
+static void copy_slowly(void *to, const void *from, size_t bytes, const void *ahead)
 {
+    (void)ahead;
     while (from == watched_input && !overtaker->is_complete) {
         zs_sim_progress();
     }

@@ -79,6 +79,8 @@ static uint64_t run_world(uint64_t seed)
     uint64_t random = zs_sim_mix(seed, 0x3031d);
     zs_sim_placement_t placement = draw_placement(&random);
     bool threads = zs_test_random(&random) % 8 == 0;
+    bool has_cores =
+        !placement.machines && !placement.ranks_each && !placement.containers && seed % 2;
 
     /* Ranks that post in different orders need a model of all their heaps, and so a world. */
     if (zs_test_random(&random) % 2) {
@@ -86,11 +88,13 @@ static uint64_t run_world(uint64_t seed)
                        threads);
         zs_script_draw_lists(&script, random);
         script.world.placement = placement;
+        script.world.has_cores = has_cores;
         zs_script_run(&script);
         return 1;
     }
     zs_sim_config_t world = {.placement = placement,
                              .threads = 1 + threads,
+                             .has_cores = has_cores,
                              .seed = seed,
                              .may_say = ZS_SIM_NO_BUCKET,
                              .may_also_say = ZS_SIM_MISMATCH};

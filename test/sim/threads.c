@@ -13,6 +13,7 @@ static void run(int ranks, int threads, int seed)
                                   .threads = threads,
                                   .mode = ZS_SIM_PTHREADS,
                                   .seed = seed,
+                                  .has_cores = ranks == 2,
                                   .tune = seed % 2 ? zs_sim_random_settings : NULL,
                                   .may_say = ZS_SIM_NO_BUCKET},
                run_program);
@@ -36,6 +37,7 @@ START_TEST(threads_that_race_on_shared_bytes_agree_on_one_order)
 {
     zs_script_draw(&script, ZS_SCRIPT_FIXED_INPUTS + _i % 3, _i, true);
     script.world.mode = ZS_SIM_PTHREADS;
+    script.world.has_cores = _i % 2;
     zs_script_run(&script);
 }
 END_TEST

@@ -220,13 +220,14 @@ START_TEST(stream_copy_copies_exactly_its_bytes)
             memset(actual, GUARD, sizeof(actual));
             memset(expected, GUARD, sizeof(expected));
             memcpy(expected + LINE + shift, from + bytes % LINE, bytes);
-            sets[_i]->stream_copy(actual + LINE + shift, from + bytes % LINE, bytes);
+            sets[_i]->stream_copy(actual + LINE + shift, from + bytes % LINE, bytes,
+                                  (const void *)(uintptr_t)(bytes % 3));
             sets[_i]->stream_fence();
             ZS_REQUIRE(memcmp(actual, expected, sizeof(actual)) == 0, "%s: shift=%zu bytes=%zu",
                        sets[_i]->name, shift, bytes);
         }
     }
-    sets[_i]->stream_copy(NULL, NULL, 0);
+    sets[_i]->stream_copy(NULL, NULL, 0, NULL);
 }
 END_TEST
 

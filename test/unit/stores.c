@@ -50,21 +50,38 @@ static size_t run(zs_stores_t *stores, size_t first, size_t end, long ordinary_n
 
 START_TEST(stores_follow_the_distance_of_the_readers)
 {
+    zs_stores_habit_t habit = {0};
     zs_stores_t stores;
 
-    zs_stores_init(&stores, &memory, 1536);
+    zs_stores_init(&stores, &memory, &habit, 1536);
     ck_assert_uint_eq(run(&stores, 0, 512, 2500), 4);
     ck_assert_uint_eq(run(&stores, 512, 1024, 6000), 504);
     ck_assert_uint_eq(run(&stores, 1024, 1536, 2000), 4);
 }
 END_TEST
 
-START_TEST(a_short_pipeline_makes_no_trial)
+START_TEST(calls_share_their_trials)
 {
+    zs_stores_habit_t habit = {0};
     zs_stores_t stores;
 
-    zs_stores_init(&stores, &memory, 16);
-    ck_assert_uint_eq(run(&stores, 0, 16, 6000), 0);
+    /* The second trial would begin in the last round of the 27th call, and so waits. */
+    for (int call = 0; call < 29; call++) {
+        size_t expected = call < 27 ? 19 : 0;
+        zs_stores_init(&stores, &memory, &habit, 19);
+        ck_assert_uint_eq(run(&stores, 0, 19, call < 9 ? 6000 : 2000),
+                          call == 0 ? 11 : expected + (size_t)(call == 27) * 4);
+    }
+}
+END_TEST
+
+START_TEST(a_short_pipeline_makes_no_trial)
+{
+    zs_stores_habit_t habit = {0};
+    zs_stores_t stores;
+
+    zs_stores_init(&stores, &memory, &habit, 15);
+    ck_assert_uint_eq(run(&stores, 0, 15, 6000), 0);
 }
 END_TEST
 
@@ -74,6 +91,7 @@ Suite *zs_test_suite(void)
     TCase *tests = tcase_create("stores");
 
     tcase_add_test(tests, stores_follow_the_distance_of_the_readers);
+    tcase_add_test(tests, calls_share_their_trials);
     tcase_add_test(tests, a_short_pipeline_makes_no_trial);
     suite_add_tcase(suite, tests);
     return suite;

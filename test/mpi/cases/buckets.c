@@ -108,6 +108,19 @@ CASE(buckets, bucket_is_reused_only_after_its_readers_finish, PROMISE)
     }
 }
 
+/* With a core each, such posts feed each other, or give that up. test/sim/feeding.c forces both. */
+CASE(buckets, send_buffers_are_free_when_all_ranks_post_at_once, PROMISE)
+{
+    for (int step = 0; step < 2 * KINDS; step++) {
+        struct trial *trial = trial_create(plan_pending(step, step % 3 ? 70001 : 9001));
+
+        trial_run((struct plan){.kind = BARRIER});
+        trial_post(trial);
+        trial_overwrite_input(trial);
+        trial_finish(trial);
+    }
+}
+
 CASE(buckets, blocking_calls_fill_no_buckets, NEEDS_ZSHARD)
 {
     uint64_t taken = counter_read(BUCKETS);

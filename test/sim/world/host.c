@@ -2,6 +2,7 @@
  * Stands in for the host, so that a seed means the same on every machine. The topology replaces the
  * real one at link time, and the linker's --wrap sends the engine's system calls here.
  */
+#include <limits.h>
 #include <time.h>
 
 #include "test/sim/world/internal.h"
@@ -10,13 +11,13 @@
 
 static _Atomic int64_t now;
 
-/* With one CPU the ranks are crowded, and so give up their turn as soon as they have to wait. */
+/* Crowded ranks give up their turn as soon as they have to wait, which makes a world quicker. */
 void zs_topology_load(zs_topology_t *topology)
 {
-    *topology = (zs_topology_t){.l2_bytes = 256 << 10,
+    *topology = (zs_topology_t){.l2_bytes = 128 << 10,
                                 .last_level_bytes = 512 << 10,
                                 .last_level_cpus = 1,
-                                .cpus = 1,
+                                .cpus = zs_sim_config()->has_cores ? INT_MAX : 1,
                                 .memory_bytes = (size_t)256 << 30};
 }
 
@@ -69,6 +70,21 @@ int __wrap_sched_yield(void)
     return 0;
 }
 
+bool __real_zs_team_all_are_posting(const zs_team_t *team, uint64_t ticket);
+
+/* A post runs no progress, so this is where it meets others. Its answer may be old by its return.
+ */
+bool __wrap_zs_team_all_are_posting(const zs_team_t *team, uint64_t ticket)
+{
+    zs_sim_actor_t *self = zs_sim_self();
+    bool all_are = __real_zs_team_all_are_posting(team, ticket);
+
+    for (unsigned turns = all_are ? 1 : zs_test_random(&self->random) % 16; turns > 0; turns--) {
+        zs_sim_yield();
+    }
+    return all_are || __real_zs_team_all_are_posting(team, ticket);
+}
+
 /*
  * Lets other ranks overtake this one in the middle of a step, where they would spoil what it is
  * about to read. Not with several threads a rank: the caller may hold one of the engine's locks.
@@ -85,8 +101,9 @@ static void before_reading(size_t bytes)
 }
 
 /* Ordinary stores, which the sanitizers can see. */
-static void stream_copy(void *to, const void *from, size_t bytes)
+static void stream_copy(void *to, const void *from, size_t bytes, const void *ahead)
 {
+    (void)ahead;
     before_reading(bytes);
     if (bytes > 0) {
         zs_sim_self()->has_unfenced_stores = true;

@@ -69,7 +69,7 @@ void zs_sim_random_settings(int rank, zs_settings_t *settings)
     settings->bucket_limit = ONE_OF(&random, ZS_AUTO, ZS_AUTO, ZS_AUTO, 0, 200 << 10);
     settings->tuning.chunk_size = ONE_OF(&random, ZS_AUTO, 4 << 10, 5000, 64 << 10);
     settings->tuning.stream_threshold = ONE_OF(&random, ZS_AUTO, 0, 0);
-    settings->tuning.eager_size = ONE_OF(&random, 32 << 10, 32 << 10, 64 << 10, 4 << 10);
+    settings->tuning.eager_size = ONE_OF(&random, ZS_AUTO, 256 << 10, 256 << 10, 4 << 10);
     settings->tuning.allreduce_switch = ONE_OF(&random, 16 << 10, 16 << 10, SIZE_MAX, SIZE_MAX, 0);
     settings->staging_size = ONE_OF(&random, 8 << 20, 8 << 20, 8 << 20, 100 << 10, 0);
     settings->bucket_idle = (double)ONE_OF(&random, 30, 0);

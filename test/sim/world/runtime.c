@@ -299,7 +299,7 @@ void zs_sim_process_open(zs_sim_process_t *process, int rank)
                                         .bucket_limit = ZS_AUTO,
                                         .tuning = {.chunk_size = ZS_AUTO,
                                                    .stream_threshold = ZS_AUTO,
-                                                   .eager_size = 32 << 10,
+                                                   .eager_size = ZS_AUTO,
                                                    .allreduce_switch = 16 << 10},
                                         .staging_size = 8 << 20,
                                         .bucket_idle = 30,

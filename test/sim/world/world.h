@@ -51,6 +51,7 @@ typedef struct {
     const char *may_also_say;
     bool may_leak;  /* otherwise memory left mapped, or a message unread, fails the test */
     bool is_calm;   /* coroutines take equal turns */
+    bool has_cores; /* ranks are not crowded, so they spin, and may feed each other's posts */
     bool is_prompt; /* messages arrive in the receiver's next progress */
     bool is_eager;  /* every send is, which is the worst case for the receiver's memory */
     /* May change each message as it is sent. Returns its length. */

@@ -6,15 +6,22 @@ static bool is_wanted(const zs_task_t *task, int rank)
     return !(task->in_place && rank == task->rank) && !(task->unchanged && task->unchanged[rank]);
 }
 
-static void gather(const zs_task_t *task, const void **pieces, size_t offset, size_t piece)
+/* `ahead` is what this rank will read next from memory, or NULL. */
+static void gather(const zs_task_t *task, const void **pieces, size_t offset, size_t piece,
+                   const void *ahead)
 {
     int rank = task->rank;
 
     do {
         size_t bytes = zs_clip(offset, piece, zs_shard_bytes(&task->shards, rank));
         if (bytes > 0 && is_wanted(task, rank)) {
-            zs_buffer_write(zs_task_gathered(task, rank), offset, pieces[rank], bytes,
-                            task->streaming);
+            zs_buffer_t to = zs_task_gathered(task, rank);
+            if (ahead && task->streaming && zs_buffer_is_plain(to)) {
+                task->streaming->stream_copy(zs_buffer_at(to, offset), pieces[rank], bytes, ahead);
+                ahead = NULL;
+            } else {
+                zs_buffer_write(to, offset, pieces[rank], bytes, task->streaming);
+            }
         }
         rank = zs_next_rank(rank, task->ranks);
     } while (rank != task->rank);
@@ -26,7 +33,7 @@ static void direct(const zs_task_t *task, const void **inputs, size_t bytes)
 
     if (!zs_buffer_is_plain(task->output) || task->displacements || task->shards.starts ||
         task->unchanged || task->streaming) {
-        gather(task, inputs, 0, bytes);
+        gather(task, inputs, 0, bytes, NULL);
         return;
     }
     /* The common case, in a quarter of the instructions. */
@@ -47,8 +54,11 @@ static bool plan(zs_pipeline_t *pipeline)
 static void receive(zs_pipeline_t *pipeline, size_t round)
 {
     size_t offset = round * pipeline->piece;
+    size_t unsent = pipeline->begun[0];
+    bool looks_ahead = unsent < pipeline->rounds && zs_buffer_is_plain(pipeline->input);
 
-    gather(pipeline->task, zs_pipeline_pieces(pipeline, round, offset, 0), offset, pipeline->piece);
+    gather(pipeline->task, zs_pipeline_pieces(pipeline, round, offset, 0), offset, pipeline->piece,
+           looks_ahead ? zs_buffer_at(pipeline->input, unsent * pipeline->piece) : NULL);
 }
 
 const zs_algorithm_t zs_allgather = {

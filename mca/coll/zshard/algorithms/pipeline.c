@@ -76,7 +76,7 @@ void zs_pipeline_prepare(zs_pipeline_t *pipeline, size_t chunk_bytes, size_t dep
     pipeline->rounds = 0;
     pipeline->chunk_bytes = chunk_bytes;
     pipeline->depth = depth;
-    zs_stores_init(&pipeline->stores, NULL, 0);
+    zs_stores_init(&pipeline->stores, NULL, NULL, 0);
 }
 
 size_t zs_pipeline_host_chunk_bytes(const zs_pipeline_t *pipeline)
@@ -90,7 +90,8 @@ size_t zs_pipeline_host_chunk_bytes(const zs_pipeline_t *pipeline)
     return chunk_bytes;
 }
 
-bool zs_pipeline_start(zs_pipeline_t *pipeline, size_t chunk_bytes, const zs_memory_t *memory)
+bool zs_pipeline_start(zs_pipeline_t *pipeline, size_t chunk_bytes, const zs_memory_t *memory,
+                       zs_stores_habit_t *habit)
 {
     const zs_task_t *task = pipeline->task;
 
@@ -101,7 +102,7 @@ bool zs_pipeline_start(zs_pipeline_t *pipeline, size_t chunk_bytes, const zs_mem
     if (!pipeline->algorithm->plan(pipeline)) {
         return false;
     }
-    zs_stores_init(&pipeline->stores, zs_buffer_is_plain(pipeline->input) ? memory : NULL,
+    zs_stores_init(&pipeline->stores, zs_buffer_is_plain(pipeline->input) ? memory : NULL, habit,
                    pipeline->rounds);
     if (pipeline->wholes[task->rank] || zs_task_input_bytes(task, task->rank) == 0) {
         pipeline->begun[0] = pipeline->rounds;

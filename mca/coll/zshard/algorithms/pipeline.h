@@ -87,7 +87,8 @@ void zs_pipe_reset(zs_pipe_t *pipe, size_t chunk_bytes);
 /* The least that any seat's pipe has. */
 size_t zs_pipeline_host_chunk_bytes(const zs_pipeline_t *pipeline);
 /* False without memory; the caller then gives up. */
-bool zs_pipeline_start(zs_pipeline_t *pipeline, size_t chunk_bytes, const zs_memory_t *memory);
+bool zs_pipeline_start(zs_pipeline_t *pipeline, size_t chunk_bytes, const zs_memory_t *memory,
+                       zs_stores_habit_t *habit);
 /* Does all that can be done without waiting. */
 zs_pipeline_state_t zs_pipeline_step(zs_pipeline_t *pipeline);
 /* Makes the pipeline end as broken on every rank that still needs this one. */

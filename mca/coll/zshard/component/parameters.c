@@ -185,7 +185,7 @@ static bool read_stream_threshold(const char *text, zs_parameters_t *into)
 
 static bool read_eager_size(const char *text, zs_parameters_t *into)
 {
-    return read_bytes(text, 4 << 10, 1 << 20, &into->settings.tuning.eager_size);
+    return read_bytes_or_auto(text, 4 << 10, 1 << 20, &into->settings.tuning.eager_size);
 }
 
 static bool read_allreduce_switch(const char *text, zs_parameters_t *into)
@@ -271,9 +271,10 @@ static parameter_t parameters[] = {
      "Outputs and buckets of at least this many bytes take non-temporal stores. auto is half of a "
      "rank's share of the last-level cache",
      NULL},
-    {"eager_size", "32K", read_eager_size, "a number of bytes from 4K to 1M", OPAL_INFO_LVL_3,
-     "Most bytes of input that a blocking call on one host copies whole, where a larger one takes "
-     "a pipeline. From 4K to 1M",
+    {"eager_size", "auto", read_eager_size, "auto or a number of bytes from 4K to 1M",
+     OPAL_INFO_LVL_3,
+     "Most bytes of input that a call on one host passes on in one piece, where a larger one takes "
+     "a pipeline. From 4K to 1M. auto follows the L2 cache",
      NULL},
     {"allreduce_switch", "8K", read_allreduce_switch, BYTES, OPAL_INFO_LVL_3,
      "Extra bytes that a rank will read from other ranks to finish an allreduce in one step rather "

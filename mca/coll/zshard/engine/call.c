@@ -19,7 +19,8 @@ enum {
     POSTS_PER_PROGRESS = 16,
     SPINS_PER_PROGRESS = 64,
     /* Threads can outnumber cores where ranks do not. */
-    SPINS_BEFORE_YIELD = 4096
+    SPINS_BEFORE_YIELD = 4096,
+    MOST_BYTES_UNDER_LOCK = 1 << 20
 };
 
 /*
@@ -333,7 +334,11 @@ static bool passes_guard(zs_call_t *call)
 
 STRAIGHT_LINE OFF_THE_LINE static bool start_staged(zs_call_t *call)
 {
-    if (zs_call_is_eager(call) && zs_call_algorithm(call)->direct && zs_call_take_staging(call)) {
+    /* The team's lock is held all the way, and other threads' progress may be waiting for it. */
+    bool is_brief = !zs_has_threads() || call->task.bytes <= MOST_BYTES_UNDER_LOCK;
+
+    if (zs_call_is_eager(call) && is_brief && zs_call_algorithm(call)->direct &&
+        zs_call_take_staging(call)) {
         if (passes_guard(call)) {
             return follow_line(call, zs_call_publish_staged(call), true);
         }

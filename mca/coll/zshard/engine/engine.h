@@ -21,8 +21,8 @@ typedef enum { ZS_SHORT_BCAST_PAD, ZS_SHORT_BCAST_KEEP, ZS_SHORT_BCAST_ERROR } z
 
 /* What suits one machine better than another. None of it changes a result. */
 typedef struct {
-    size_t chunk_size, stream_threshold; /* may be ZS_AUTO */
-    size_t eager_size, allreduce_switch; /* a team's ranks take the least of theirs */
+    size_t chunk_size, stream_threshold, eager_size; /* may be ZS_AUTO */
+    size_t allreduce_switch; /* of this and the last, a team's ranks take the least */
 } zs_tuning_t;
 
 /* docs/parameters.md explains those that users set. */

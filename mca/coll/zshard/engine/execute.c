@@ -8,7 +8,7 @@
 #include "engine/repeat.h"
 
 /* What makes a round worth its overhead, which with a device is several calls of the driver. */
-enum { LEAST_ROUND = 16 << 10, LEAST_STAGED_ROUND = 256 << 10 };
+enum { LEAST_BCAST_ROUND = 32 << 10, LEAST_STAGED_ROUND = 256 << 10 };
 
 static char *open_block(zs_call_t *call, int seat, zs_ref_t ref, const zs_block_t *own)
 {
@@ -198,7 +198,11 @@ static zs_step_t await_devices(zs_call_t *call)
     zs_pipeline_t *pipeline = &meeting->pipeline;
     size_t chunk_bytes = zs_pipeline_host_chunk_bytes(pipeline);
 
-    pipeline->least_round = meeting->closes ? LEAST_STAGED_ROUND : LEAST_ROUND;
+    /* Where every rank both writes and reads, short rounds have nothing to overlap. */
+    pipeline->least_round = call->task.collective == ZS_BCAST ? LEAST_BCAST_ROUND : chunk_bytes;
+    if (meeting->closes) {
+        pipeline->least_round = LEAST_STAGED_ROUND;
+    }
     if (call->uses_device && !zs_stay_settle(call, 0)) {
         return ZS_STEP_WAITING;
     }
@@ -206,7 +210,8 @@ static zs_step_t await_devices(zs_call_t *call)
         pipeline->least_round = chunk_bytes = meeting->device_chunk_bytes;
     }
     if (meeting->status == ZS_OK &&
-        !zs_pipeline_start(pipeline, chunk_bytes, call->team->engine->settings.host_memory)) {
+        !zs_pipeline_start(pipeline, chunk_bytes, call->team->engine->settings.host_memory,
+                           &call->team->stores)) {
         zs_say(call->team, "out of memory for one element from each rank. Use a smaller datatype.");
         meeting->status = ZS_ERR_MEMORY;
     }

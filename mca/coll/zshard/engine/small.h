@@ -16,6 +16,7 @@ enum {
     /* A post never waits. It only looks again for as long as handing over would take. */
     ZS_SMALL_POST_SPINS = 4,
     ZS_STAGED_POST_SPINS = 24,
+    ZS_STAGED_BYTES_A_SPIN = 4096,
     /* Headers this old have mostly been written, so looking takes no line from its writer. */
     ZS_SMALL_AUDIT_LAG = 3
 };
@@ -112,7 +113,9 @@ static inline void zs_small_leave_blocks(const zs_call_t *call)
 
 static inline int zs_small_spins(const zs_call_t *call, bool is_staged)
 {
-    int for_post = is_staged ? ZS_STAGED_POST_SPINS : ZS_SMALL_POST_SPINS;
+    int for_post = is_staged ? ZS_STAGED_POST_SPINS + (int)(zs_task_largest_input(&call->task) /
+                                                            ZS_STAGED_BYTES_A_SPIN)
+                             : ZS_SMALL_POST_SPINS;
 
     if (call->team->engine->crowded) {
         return 0;

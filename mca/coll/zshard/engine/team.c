@@ -5,7 +5,12 @@
 #include "engine/network.h"
 #include "engine/progress_thread.h"
 
-enum { LEAST_CHUNK = 16 << 10, LARGEST_CHUNK = 128 << 10 };
+enum {
+    LEAST_CHUNK = 16 << 10,
+    LARGEST_CHUNK = 128 << 10,
+    LEAST_EAGER = 32 << 10,
+    LARGEST_EAGER = 256 << 10
+};
 
 void zs_team_tune(zs_team_t *team, const zs_tuning_t *tuning)
 {
@@ -15,7 +20,11 @@ void zs_team_tune(zs_team_t *team, const zs_tuning_t *tuning)
     /* A whole pipe, and the user's bytes that pass by it, should stay in a core's own cache. */
     if (tuning->chunk_size == ZS_AUTO) {
         team->tuning.chunk_size =
-            zs_min(LARGEST_CHUNK, zs_max(LEAST_CHUNK, host->l2_bytes / 4 / ZS_PIPE_DEPTH));
+            zs_min(LARGEST_CHUNK, zs_max(LEAST_CHUNK, host->l2_bytes / 2 / ZS_PIPE_DEPTH));
+    }
+    /* So should an input, its copy and an output. */
+    if (tuning->eager_size == ZS_AUTO) {
+        team->tuning.eager_size = zs_min(LARGEST_EAGER, zs_max(LEAST_EAGER, host->l2_bytes / 4));
     }
     /* Beyond this, a call's input and output outgrow the rank's share of the last cache. */
     if (tuning->stream_threshold == ZS_AUTO) {

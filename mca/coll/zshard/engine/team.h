@@ -99,6 +99,7 @@ struct zs_team {
     } early_loss;
 
     zs_block_t *board, *reserve;
+    zs_stores_habit_t stores;   /* under no lock */
     bool has_staging;           /* the other ranks have mapped it */
     atomic_bool making_contact; /* whoever sets this owns `contact`, and holds no lock */
     struct zs_contact *contact;
@@ -298,7 +299,12 @@ static inline bool zs_call_is_small(const zs_call_t *call)
 /* Or else, on one host: whether copying each beside its header beats starting a pipeline. */
 static inline bool zs_call_is_eager(const zs_call_t *call)
 {
-    return zs_task_largest_input(&call->task) <= call->team->tuning.eager_size;
+    /* Only in a pipeline do a broadcast's root and its receivers copy at the same time. */
+    const size_t most_for_bcast = 64 << 10;
+    size_t bytes = zs_task_largest_input(&call->task);
+
+    return bytes <= call->team->tuning.eager_size &&
+           (call->task.collective != ZS_BCAST || bytes <= most_for_bcast);
 }
 
 /* Completes the next slot, and shows it to all ranks. */

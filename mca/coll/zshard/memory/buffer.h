@@ -32,7 +32,7 @@ static inline char *zs_buffer_at(zs_buffer_t buffer, size_t offset)
 static inline void zs_copy(void *to, const void *from, size_t bytes, const zs_memory_t *streaming)
 {
     if (streaming) {
-        streaming->stream_copy(to, from, bytes);
+        streaming->stream_copy(to, from, bytes, NULL);
     } else if (bytes > 0) {
         memcpy(to, from, bytes);
     }

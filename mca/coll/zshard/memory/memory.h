@@ -47,8 +47,12 @@ typedef void zs_mean_fn(void *out, const void *const *in, int inputs, size_t cou
 
 typedef struct {
     const char *name;
-    /* memcpy with non-temporal stores, for data that would only push the caches' contents out. */
-    void (*stream_copy)(void *to, const void *from, size_t bytes);
+    /*
+     * memcpy with non-temporal stores, for data that would only push the caches' contents out. Such
+     * stores leave the way from memory idle, so as many bytes at `ahead` may be fetched meanwhile.
+     * That may be NULL, or any address.
+     */
+    void (*stream_copy)(void *to, const void *from, size_t bytes, const void *ahead);
     /* Orders this thread's non-temporal stores before its later stores. */
     void (*stream_fence)(void);
     /* NULL where MPI does not define the pair. */

@@ -130,21 +130,34 @@ ZS_INLINE void fold_bulk(char *out, const void *const *in, int inputs, size_t by
     }
 }
 
-static ZS_TARGET void stream_copy(void *to, const void *from, size_t bytes)
+static ZS_TARGET void stream_copy(void *to, const void *from, size_t bytes, const void *ahead)
 {
     char *out = to;
     const char *in = from;
-    size_t at = 0;
-    if (bytes >= bytes_to_line(out) + sizeof(zs_block_t)) {
-        at = bytes_to_line(out);
-        memcpy(out, in, at);
-        for (; bytes - at >= sizeof(zs_block_t); at += sizeof(zs_block_t)) {
-            store_block(out + at, load_block(in + at), true);
+    size_t head = bytes_to_line(out);
+
+    if (bytes < head + sizeof(zs_block_t)) {
+        if (bytes > 0) {
+            memcpy(out, in, bytes);
         }
+        return;
     }
-    if (at < bytes) {
-        memcpy(out + at, in + at, bytes - at);
+    /* The edges take ordinary stores, last, when their lines have come from memory. */
+    size_t end = bytes - (bytes - head) % sizeof(zs_block_t);
+    if (head > 0) {
+        __builtin_prefetch(out, 1);
     }
+    for (size_t line = end; line < bytes; line += ZS_LINE_BYTES) {
+        __builtin_prefetch(out + line, 1);
+    }
+    for (size_t at = head; at < end; at += sizeof(zs_block_t)) {
+        for (size_t line = 0; ahead && line < sizeof(zs_block_t); line += ZS_LINE_BYTES) {
+            __builtin_prefetch((const void *)((uintptr_t)ahead + at + line), 0, 2);
+        }
+        store_block(out + at, load_block(in + at), true);
+    }
+    memcpy(out, in, head);
+    memcpy(out + end, in + end, bytes - end);
 }
 
 #endif
