@@ -181,7 +181,9 @@ expect_served() {
 
 # expect_bad_value PARAMETER VALUE: the job ends at MPI_Init, with a message that names both.
 expect_bad_value() {
-    expect_job_ends suite run_zshard 1 --mca "coll_zshard_$1" "$2" -- 'sizes.fewer*'
+    # By default, mpirun waits for a second before it ends a job that has failed.
+    expect_job_ends suite run_zshard 1 --mca odls_base_sigkill_timeout 0 \
+        --mca "coll_zshard_$1" "$2" -- 'sizes.fewer*'
     ! grep -q '^sizes\.' "$scratch/stdout" || fail "coll_zshard_$1=$2 got past MPI_Init"
     grep "^zshard: .*coll_zshard_$1" "$scratch/stderr" | grep -qF -- "$2" ||
         fail "no message names coll_zshard_$1 and $2"

@@ -87,10 +87,12 @@ END_TEST
 
 START_TEST(conflicting_posts_keep_one_order)
 {
+    static const zs_script_kind_t kinds[] = {ZS_SCRIPT_ONE_ORDER, ZS_SCRIPT_FIXED_INPUTS,
+                                             ZS_SCRIPT_ANYTHING};
     static zs_script_t script;
 
     for (uint64_t seed = 0; seed < SCRIPTS; seed++) {
-        zs_script_draw(&script, ZS_SCRIPT_FIXED_INPUTS + seed % 3, seed, seed % 7 == 0);
+        zs_script_draw(&script, kinds[seed % 3], seed, seed % 3 > 0 && seed % 7 == 0);
         zs_script_draw_lists(&script, seed);
         script.world.has_cores = true;
         script.world.tune = feed_small_calls;

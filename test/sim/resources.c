@@ -254,7 +254,12 @@ static void vary_the_path(int rank, zs_settings_t *settings)
     uint64_t path = zs_sim_seed() % 4;
 
     settings->bucket_limit = path & 1 && rank == 1 ? 0 : ZS_AUTO;
-    settings->staging_size = path & 2 ? 0 : settings->staging_size;
+    /* With staging of its own, the victim meets the others' buckets on the straight line. */
+    if (path & 2 && (rank != VICTIM || zs_sim_seed() < 4)) {
+        settings->staging_size = 0;
+    } else if (!(path & 2)) {
+        settings->tuning.eager_size = 4 << 10;
+    }
 }
 
 /* The victim cannot reach a bucket's flag either, so that bucket never finishes. */

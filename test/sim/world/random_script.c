@@ -1,4 +1,5 @@
 /* A heap has a few zones. A step's input and output lie in different ones, near their starts. */
+#include "engine/board.h"
 #include "test/sim/world/internal.h"
 #include "test/sim/world/program.h"
 #include "test/sim/world/script.h"
@@ -109,6 +110,8 @@ static void without_buckets(int rank, zs_settings_t *settings)
 {
     zs_sim_random_settings(rank, settings);
     settings->bucket_limit = 0;
+    /* Or else the straight line would copy without one. */
+    settings->tuning.eager_size = ZS_SLOT_PAYLOAD;
 }
 
 static void draw_world(author_t *author, bool threads)
