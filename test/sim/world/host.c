@@ -15,7 +15,7 @@ static _Atomic int64_t now;
 void zs_topology_load(zs_topology_t *topology)
 {
     *topology = (zs_topology_t){.l2_bytes = 128 << 10,
-                                .last_level_bytes = 512 << 10,
+                                .last_level_bytes = (1 << 20) / 3 + 1,
                                 .last_level_cpus = 1,
                                 .cpus = zs_sim_config()->has_cores ? INT_MAX : 1,
                                 .memory_bytes = (size_t)256 << 30};

@@ -268,7 +268,7 @@ static parameter_t parameters[] = {
      "Most bytes that a pipeline moves in one step, from 4K to 1M. auto follows the L2 cache",
      NULL},
     {"stream_threshold", "auto", read_stream_threshold, "auto or " BYTES, OPAL_INFO_LVL_3,
-     "Outputs and buckets of at least this many bytes take non-temporal stores. auto is half of a "
+     "Outputs and buckets of at least this many bytes take non-temporal stores. auto is 3/4 of a "
      "rank's share of the last-level cache",
      NULL},
     {"eager_size", "auto", read_eager_size, "auto or a number of bytes from 4K to 1M",

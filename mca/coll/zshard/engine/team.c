@@ -31,7 +31,7 @@ void zs_team_tune(zs_team_t *team, const zs_tuning_t *tuning)
         size_t sharers =
             zs_min((size_t)team->engine->settings.local_ranks, (size_t)host->last_level_cpus);
         team->tuning.stream_threshold =
-            zs_max(host->l2_bytes, host->last_level_bytes / sharers / 2);
+            zs_max(host->l2_bytes, host->last_level_bytes / sharers * 3 / 4);
     }
     team->whole_limit = zs_allreduce_whole_limit(team->ranks, tuning->allreduce_switch);
 }
