@@ -185,6 +185,9 @@ int zs_engine_progress(zs_engine_t *engine)
     bool is_background = engine->thread && zs_progress_thread_is_caller();
     zs_team_t *team;
 
+    if (engine->thread && !is_background) {
+        zs_progress_thread_stand_by(engine);
+    }
     if (atomic_load_explicit(&engine->streams.is_awaited, memory_order_relaxed)) {
         moved |= zs_streams_progress(engine);
     }

@@ -10,17 +10,19 @@
 /* Seconds of polling after the last movement, with a core to spare and without. */
 static const double SPIN = 100e-6;
 static const double POLITE_SPIN = 10e-6;
+/* On a shared core, a program that is about to wait would only have to take its call back. */
+static const double GRACE = 400e-6;
 
 typedef struct zs_progress_thread {
     pthread_t id;
-    bool is_confined;
-    double spin;
+    bool is_confined, shares_core;
     bool awaits_contact; /* the thread's own */
 
     atomic_long requests; /* unfinished; one may end before it is counted */
     atomic_uint posts;
     atomic_bool is_working;      /* it may hold a call that no other thread can then advance */
     atomic_bool program_polls;   /* it has since the thread last looked */
+    atomic_int pollers;          /* of the program's threads, now: one poll may run a whole call */
     atomic_bool has_ended_calls; /* in `ended` */
     atomic_bool is_stopped;
 
@@ -89,11 +91,17 @@ static void complete_ended(zs_engine_t *engine)
     }
 }
 
+void zs_progress_thread_stand_by(zs_engine_t *engine)
+{
+    atomic_fetch_add_explicit(&engine->thread->pollers, 1, memory_order_relaxed);
+}
+
 bool zs_progress_thread_relieve(zs_engine_t *engine, bool moved)
 {
     thread_t *thread = engine->thread;
 
     atomic_store_explicit(&thread->program_polls, true, memory_order_relaxed);
+    atomic_fetch_sub_explicit(&thread->pollers, 1, memory_order_relaxed);
     if (atomic_load_explicit(&thread->has_ended_calls, memory_order_relaxed)) {
         complete_ended(engine);
         return true;
@@ -146,9 +154,19 @@ static void *run(void *argument)
     is_progress_thread = true;
     while (!thread->is_stopped) {
         unsigned posts = thread->posts;
+        if (posts != seen && thread->shares_core) {
+            seen = posts;
+            atomic_store_explicit(&thread->program_polls, false, memory_order_relaxed);
+            rest(thread, posts, zs_precise_now() + GRACE);
+            moved_at = zs_precise_now();
+            continue;
+        }
         /* A program that is inside MPI does the work itself, with the data in its own cache. */
-        bool works = thread->requests > 0 &&
-                     !atomic_exchange_explicit(&thread->program_polls, false, memory_order_relaxed);
+        bool works =
+            thread->requests > 0 &&
+            !atomic_exchange_explicit(&thread->program_polls, false, memory_order_relaxed) &&
+            !(thread->shares_core &&
+              atomic_load_explicit(&thread->pollers, memory_order_relaxed) > 0);
         bool moved = works && work(engine);
         double now = zs_precise_now();
         bool is_relieved = !works && posts == seen;
@@ -159,7 +177,7 @@ static void *run(void *argument)
         /* The program is staying inside MPI, and on a shared core each look interrupts it. */
         if (is_relieved) {
             rest(thread, posts, now + ZS_LONGEST_NAP);
-        } else if (!works || now - moved_at > thread->spin) {
+        } else if (!works || now - moved_at > (thread->shares_core ? POLITE_SPIN : SPIN)) {
             rest(thread, posts, now + zs_nap_after(now - moved_at, ZS_LONGEST_NAP));
         }
     }
@@ -201,7 +219,7 @@ int zs_engine_start_thread(zs_engine_t *engine, bool runtime_is_thread_safe)
     }
     zs_allow_threads();
     thread->is_confined = !runtime_is_thread_safe;
-    thread->spin = has_core_to_spare(engine) ? SPIN : POLITE_SPIN;
+    thread->shares_core = !has_core_to_spare(engine);
     zs_list_init(&thread->ended);
     pthread_mutex_init(&thread->lock, NULL);
     pthread_condattr_init(&monotonic);

@@ -19,6 +19,8 @@ void zs_progress_thread_expect(zs_engine_t *engine);
 void zs_progress_thread_complete(zs_call_t *call);
 /* After progress by one of the program's threads. Returns whether that, or this, did anything. */
 bool zs_progress_thread_relieve(zs_engine_t *engine, bool moved);
+/* Comes before each of those, when the progress begins. */
+void zs_progress_thread_stand_by(zs_engine_t *engine);
 /* For the thread itself: a team's contact needs the runtime's progress. */
 void zs_progress_thread_await_contact(zs_engine_t *engine);
 bool zs_progress_thread_confines_caller(const zs_engine_t *engine);
