@@ -1,5 +1,6 @@
 tools_tests = \
 	test/tools/bench_checks_results.test \
+	test/tools/bench_compares.test \
 	test/tools/bench_on_gpus.test \
 	test/tools/bench_options.test \
 	test/tools/bench_output.test \
