@@ -13,6 +13,7 @@ contrib_bench_zshard_bench_SOURCES = \
 	contrib/bench/main.c \
 	contrib/bench/measure.c \
 	contrib/bench/measure.h \
+	contrib/bench/median.h \
 	contrib/bench/options.c \
 	contrib/bench/options.h \
 	contrib/bench/readiness.c \

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include "api/zshard.h"
+#include "median.h"
 
 enum { TENSORS = 1000, TENSOR_INTS = 1024, SAMPLES = 101 };
 
@@ -80,12 +81,6 @@ static double time_sample(model_t *model, void (*gather)(model_t *), int sample)
     return seconds;
 }
 
-static int compare_doubles(const void *one, const void *other)
-{
-    return (*(const double *)one > *(const double *)other) -
-           (*(const double *)one < *(const double *)other);
-}
-
 static void measure(model_t *model, const char *name, void (*gather)(model_t *))
 {
     double seconds[SAMPLES];
@@ -93,9 +88,8 @@ static void measure(model_t *model, const char *name, void (*gather)(model_t *))
     for (int sample = 0; sample < SAMPLES; sample++) {
         seconds[sample] = time_sample(model, gather, sample);
     }
-    qsort(seconds, SAMPLES, sizeof *seconds, compare_doubles);
     if (model->rank == 0) {
-        printf("%-22s %8.0f us\n", name, seconds[SAMPLES / 2] * 1e6);
+        printf("%-22s %8.0f us\n", name, median_of(seconds, SAMPLES) * 1e6);
     }
 }
 

@@ -96,14 +96,18 @@ def keep_best(cell: dict[str, float], name: str, microseconds: str) -> None:
     cell[name] = min(float(microseconds), cell.get(name, float("inf")))
 
 
+def require_served_by(name: str, by_zshard: bool) -> None:
+    if by_zshard != (name == "zshard"):
+        sys.exit(f"compare.py: the wrong component served {name}. Unset Open MPI's 'coll'.")
+
+
 def time_peers(options: argparse.Namespace) -> Times:
     times: Times = defaultdict(dict)
     arguments = ["--csv", "-c", ",".join(COLLECTIVES), "-m", ",".join(FORMS), "-e", options.max_bytes]
     with tempfile.TemporaryDirectory() as scratch:
         for name, command in turns(list(contenders(options, Path(scratch)).items()), options.rounds):
             for row in csv.DictReader(run(command + arguments).splitlines()):
-                if (row["zshard"] == "yes") != (name == "zshard"):
-                    sys.exit(f"compare.py: the wrong component served {name}. Unset 'coll'.")
+                require_served_by(name, row["zshard"] == "yes")
                 keep_best(times[row["form"], row["collective"], int(row["bytes"])], name, row["time_us"])
     return times
 
@@ -124,7 +128,9 @@ def time_situations(options: argparse.Namespace) -> Times:
     times: Times = defaultdict(dict)
     for label, command in turns(jobs, options.rounds):
         name, series = label.split("/")
-        for situation, what, size, microseconds in csv.reader(run(command).splitlines()):
+        lines = run(command).splitlines()
+        require_served_by(name, "# served by: zshard" in lines)
+        for situation, what, size, microseconds in csv.reader(x for x in lines if x[0] != "#"):
             keep_best(times[series or situation, what, int(size)], name, microseconds)
     return times
 

@@ -95,9 +95,8 @@ static int run_tuning(const options_t *options, call_t *call)
         return tune(options, call);
     }
     if (call->rank == 0) {
-        fputs("zshard-bench: --tune needs zshard and two ranks or more. Start it like the job that "
-              "it "
-              "is for: mpirun --mca coll zshard zshard-bench --tune\n",
+        fputs("zshard-bench: --tune needs zshard and two ranks or more. Start it like the job "
+              "that it is for: mpirun --mca coll zshard zshard-bench --tune\n",
               stderr);
     }
     return EXIT_USAGE;

@@ -2,6 +2,7 @@
 
 #include "counters.h"
 #include "data.h"
+#include "median.h"
 
 #include <stdlib.h>
 
@@ -61,21 +62,13 @@ static void check(const call_t *call, burst_t *burst, unsigned round, result_t *
     MPI_Reduce(&wrong, &result->wrong, 1, MPI_LONG_LONG, MPI_SUM, 0, MPI_COMM_WORLD);
 }
 
-static int compare_doubles(const void *left, const void *right)
-{
-    double a = *(const double *)left, b = *(const double *)right;
-
-    return (a > b) - (a < b);
-}
-
 static double median_of_slowest(const double *samples, int count)
 {
     double *slowest = allocate((size_t)count, sizeof *slowest);
 
     MPI_Reduce(samples, slowest, count, MPI_DOUBLE, MPI_MAX, 0, MPI_COMM_WORLD);
-    qsort(slowest, (size_t)count, sizeof *slowest, compare_doubles);
 
-    double median = slowest[count / 2];
+    double median = median_of(slowest, count);
     free(slowest);
     return median;
 }

@@ -9,14 +9,18 @@
 #include "variables.h"
 
 #include <math.h>
+#include <stdint.h>
 #include <stdlib.h>
 
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 #define NEVER ((size_t)1 << 40)
+#define AS_SET SIZE_MAX
 #define SET(collective) (1u << (collective))
 
-enum { MOST_CANDIDATES = 6, TURNS = 5 };
+/* Across hosts a pipe has eight chunks at once, so that by default the later candidates are alike.
+ */
+enum { MOST_CANDIDATES = 7, CANDIDATES_ACROSS_HOSTS = 4, TURNS = 5 };
 
 /* A path must be faster by about this much to count as faster. */
 static const double NOISE = 0.02;
@@ -36,8 +40,9 @@ enum { CHUNK_SIZE, EAGER_SIZE, ALLREDUCE_SWITCH, STREAM_THRESHOLD, KNOBS };
 
 static const knob_t knobs[KNOBS] = {
     [CHUNK_SIZE] = {.name = "coll_zshard_chunk_size",
-                    .candidate_count = 6,
-                    .candidates = {16 * KIB, 32 * KIB, 64 * KIB, 128 * KIB, 256 * KIB, 512 * KIB},
+                    .candidate_count = MOST_CANDIDATES,
+                    .candidates = {AS_SET, 16 * KIB, 32 * KIB, 64 * KIB, 128 * KIB, 256 * KIB,
+                                   512 * KIB},
                     .collectives =
                         SET(ALLGATHER) | SET(REDUCE_SCATTER_BLOCK) | SET(ALLREDUCE) | SET(BCAST),
                     .least = MIB,
@@ -114,23 +119,26 @@ static void show_progress(const knob_t *knob, size_t bytes, const double *costs)
     for (int i = 0; i < knob->candidate_count; i++) {
         size_text_t candidate = size_text(knob->candidates[i]);
         const char *path = i == 0 ? "below" : "above";
-        printf("  %s %.2f", knob->candidate_count == 2 ? path : candidate.text,
-               exp(costs[i]) * 1e6);
+        const char *value = i == 0 ? "now" : candidate.text;
+        printf("  %s %.2f", knob->candidate_count == 2 ? path : value, exp(costs[i]) * 1e6);
     }
     printf("\n");
     fflush(stdout);
 }
 
-/* The best candidate, or for a switch point the largest size that should take the path below. */
+/*
+ * The best candidate, or for a switch point the largest size that should take the path below.
+ * AS_SET if no candidate is clearly better, or if --max-bytes came before the switch.
+ */
 static size_t sweep(trial_t *trial, const knob_t *knob)
 {
     double totals[MOST_CANDIDATES] = {0};
-    double gain_below = 0, best_gain = 0;
+    double best_gain = 0;
     size_t last_below = knob->least / knob->factor;
+    size_t bytes = knob->least;
     int best = 0;
 
-    for (size_t bytes = knob->least; bytes <= knob->most && bytes <= trial->options->max_bytes;
-         bytes *= knob->factor) {
+    for (; bytes <= knob->most && bytes <= trial->options->max_bytes; bytes *= knob->factor) {
         double costs[MOST_CANDIDATES] = {0};
 
         time_candidates(trial, knob, bytes, costs);
@@ -138,49 +146,54 @@ static size_t sweep(trial_t *trial, const knob_t *knob)
             show_progress(knob, bytes, costs);
         }
         for (int i = 0; i < knob->candidate_count; i++) {
-            totals[i] += costs[i];
+            totals[i] += costs[i] + (i > 0 ? NOISE : 0);
         }
-        gain_below += costs[1] - costs[0] + NOISE;
+        double gain_below = totals[1] - totals[0];
         if (gain_below > best_gain) {
             best_gain = gain_below;
             last_below = bytes;
         }
     }
+    if (knob->candidate_count == 2) {
+        return last_below * knob->factor == bytes && bytes <= knob->most ? AS_SET : last_below;
+    }
     for (int i = 1; i < knob->candidate_count; i++) {
         best = totals[i] < totals[best] ? i : best;
     }
-    return knob->candidate_count == 2 ? last_below : knob->candidates[best];
-}
-
-static void set_everywhere(const char *name, size_t bytes)
-{
-    if (!variable_write(name, bytes)) {
-        fprintf(stderr,
-                "zshard-bench: cannot set %s. Use the zshard-bench that came with this zshard.\n",
-                name);
-        MPI_Abort(MPI_COMM_WORLD, EXIT_USAGE);
-    }
+    return knob->candidates[best];
 }
 
 /* The parameter keeps that value, so that the later ones are measured with it. */
-static size_t find_value(trial_t *trial, const knob_t *knob)
+static setting_t find_setting(trial_t *trial, int which, int hosts)
 {
-    for (int i = 0; i < knob->candidate_count; i++) {
-        set_everywhere(knob->name, knob->candidates[i]);
+    knob_t knob = knobs[which];
+    char *as_set = variable_read(knob.name);
+
+    if (which == CHUNK_SIZE && hosts > 1) {
+        knob.candidate_count = CANDIDATES_ACROSS_HOSTS;
+    }
+    for (int i = 0; i < knob.candidate_count; i++) {
+        size_text_t value = size_text(knob.candidates[i]);
+        variable_write(knob.name, knob.candidates[i] == AS_SET ? as_set : value.text);
         MPI_Comm_dup(MPI_COMM_WORLD, &trial->comms[i]);
     }
-    size_t bytes = sweep(trial, knob);
-    for (int i = 0; i < knob->candidate_count; i++) {
+    setting_t setting = {knob.name, sweep(trial, &knob), NULL};
+    for (int i = 0; i < knob.candidate_count; i++) {
         MPI_Comm_free(&trial->comms[i]);
     }
-    if (knob == &knobs[STREAM_THRESHOLD]) {
-        bytes *= knob->factor;
-    } else if (knob == &knobs[ALLREDUCE_SWITCH]) {
-        bytes *= (size_t)trial->call->ranks - 2;
+    MPI_Bcast(&setting.bytes, sizeof setting.bytes, MPI_BYTE, 0, MPI_COMM_WORLD);
+    if (setting.bytes == AS_SET) {
+        setting.why_unset = which == CHUNK_SIZE ? "no other value is clearly faster"
+                                                : "there is no switch up to --max-bytes";
+    } else if (which == STREAM_THRESHOLD) {
+        setting.bytes *= knob.factor;
+    } else if (which == ALLREDUCE_SWITCH) {
+        setting.bytes *= (size_t)trial->call->ranks - 2;
     }
-    MPI_Bcast(&bytes, sizeof bytes, MPI_BYTE, 0, MPI_COMM_WORLD);
-    set_everywhere(knob->name, bytes);
-    return bytes;
+    size_text_t value = size_text(setting.bytes);
+    variable_write(knob.name, setting.why_unset ? as_set : value.text);
+    free(as_set);
+    return setting;
 }
 
 static const char *why_not(const knob_t *knob, const tuning_t *tuning, const options_t *options)
@@ -218,8 +231,13 @@ static int conclude(const char *path, const tuning_t *tuning, long long wrong)
     if (!tuning_file_write(path, tuning)) {
         return EXIT_USAGE;
     }
-    printf("\nWrote '%s'. To use it, append it to ~/.openmpi/mca-params.conf on every host.\n",
-           path);
+    bool sets_any = false;
+    for (int i = 0; i < tuning->count; i++) {
+        sets_any |= !tuning->settings[i].why_unset;
+    }
+    printf("\nWrote '%s'. %s\n", path,
+           sets_any ? "To use it, append it to ~/.openmpi/mca-params.conf on every host."
+                    : "It sets nothing, for the reasons above.");
     return EXIT_SUCCESS;
 }
 
@@ -242,7 +260,7 @@ int tune(const options_t *options, call_t *call)
             fflush(stdout);
         }
         if (!settings[i].why_unset) {
-            settings[i].bytes = find_value(&trial, &knobs[i]);
+            settings[i] = find_setting(&trial, i, tuning.hosts);
         }
         if (call->rank == 0) {
             setting_print(stdout, &settings[i]);

@@ -2,10 +2,8 @@
 #ifndef ZS_BENCH_VARIABLES_H
 #define ZS_BENCH_VARIABLES_H
 
-#include <stdbool.h>
-#include <stddef.h>
-
-/* Between counters_open() and counters_close(). False if there is no such writable parameter. */
-bool variable_write(const char *name, size_t bytes);
+/* Between counters_open() and counters_close(). Both end the job without such a parameter. */
+char *variable_read(const char *name); /* from malloc */
+void variable_write(const char *name, const char *value);
 
 #endif

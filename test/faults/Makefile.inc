@@ -2,12 +2,14 @@ check_PROGRAMS += test/faults/victim
 
 test_faults_victim_SOURCES = \
 	test/faults/calls.c \
+	test/faults/extended_calls.c \
 	test/faults/limits.c \
 	test/faults/stranger.c \
 	test/faults/victim.c \
 	test/faults/victim.h
 test_faults_victim_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS)
-test_faults_victim_LDADD = $(MPI_LIBS) -lrt
+test_faults_victim_LDFLAGS = -no-install
+test_faults_victim_LDADD = libzshard.la $(MPI_LIBS) -lrt
 
 # It has the real library's soname, so it must depend on that by path. An empty library whose soname
 # is the path makes the linker record it.

@@ -23,6 +23,8 @@
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 void *__libc_malloc(size_t bytes);
 void *__libc_calloc(size_t count, size_t bytes);
+void *__libc_realloc(void *memory, size_t bytes);
+void *__libc_memalign(size_t alignment, size_t bytes);
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 static const char *fault;
@@ -88,6 +90,24 @@ void *malloc(size_t size)
 void *calloc(size_t nmemb, size_t size)
 {
     return FAILS(NULL) ? NULL : __libc_calloc(nmemb, size);
+}
+
+void *realloc(void *ptr, size_t size)
+{
+    return FAILS(NULL) ? NULL : __libc_realloc(ptr, size);
+}
+
+void *reallocarray(void *ptr, size_t nmemb, size_t size)
+{
+    size_t bytes;
+
+    return FAILS(NULL) || __builtin_mul_overflow(nmemb, size, &bytes) ? NULL
+                                                                      : __libc_realloc(ptr, bytes);
+}
+
+void *aligned_alloc(size_t alignment, size_t size)
+{
+    return FAILS(NULL) ? NULL : __libc_memalign(alignment, size);
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses,performance-no-int-to-ptr,readability-inconsistent-*) */

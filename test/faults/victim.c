@@ -34,6 +34,7 @@ static int use_two_communicators(void)
 
     for (int i = 0; i < 2; i++) {
         errors += calls_of_every_path(comms[i]);
+        errors += calls_extended(comms[i]);
         MPI_Comm_free(&comms[i]);
     }
     return errors;

@@ -18,6 +18,7 @@ void calls_prepare(void);
 MPI_Comm calls_communicator(MPI_Comm parent);
 /* These return how many calls gave an error. Wrong data ends the job. */
 int calls_of_every_path(MPI_Comm comm);
+int calls_extended(MPI_Comm comm);
 int calls_broadcast(MPI_Comm comm, int count);
 
 enum { MOST_COUNT = 3 << 19 };

@@ -60,6 +60,7 @@ test_mpi_suite_SOURCES = \
 	test/mpi/cases/soak.c \
 	test/mpi/cases/stalls.c \
 	test/mpi/cases/trace.c \
+	test/mpi/cases/tuning.c \
 	test/mpi/cases/unserved.c
 test_mpi_suite_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS)
 test_mpi_suite_LDADD = $(MPI_LIBS) -ldl

@@ -41,16 +41,13 @@ static void add_bfloat16(void *left, void *right, int *count, MPI_Datatype *type
 }
 /* NOLINTEND(readability-non-const-parameter) */
 
-void elements_describe(element_kind_t kinds[ELEMENTS])
+void elements_describe(element_kind_t kinds[ELEMENTS], bool is_served)
 {
-    int is_served;
-
     kinds[FLOAT] = (element_kind_t){sizeof(float), MPI_FLOAT, MPI_SUM};
     kinds[DOUBLE] = (element_kind_t){sizeof(double), MPI_DOUBLE, MPI_SUM};
     kinds[INT32] = (element_kind_t){sizeof(int32_t), MPI_INT32_T, MPI_SUM};
     kinds[FLOAT16] = kinds[BFLOAT16] =
         (element_kind_t){sizeof(uint16_t), MPI_UINT16_T, MPI_OP_NULL};
-    MPIX_Zshard_serves(MPI_COMM_WORLD, &is_served);
     if (is_served) {
         kinds[FLOAT16].type = MPIX_ZSHARD_FLOAT16;
         kinds[BFLOAT16].type = MPIX_ZSHARD_BFLOAT16;

@@ -3,6 +3,7 @@
 #define ZS_BENCH_ELEMENTS_H
 
 #include <mpi.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 typedef enum { FLOAT, DOUBLE, INT32, FLOAT16, BFLOAT16, ELEMENTS } element_t;
@@ -14,7 +15,7 @@ typedef struct {
 } element_kind_t;
 
 /* Without zshard, half types are summed by an operation of the program's, as trainers do it. */
-void elements_describe(element_kind_t kinds[ELEMENTS]);
+void elements_describe(element_kind_t kinds[ELEMENTS], bool is_served);
 
 /* TO need not be aligned. */
 void element_store(element_t element, char *to, int value);

@@ -11,6 +11,8 @@
 #include <string.h>
 #include <time.h>
 
+#include "../median.h"
+#include "api/zshard.h"
 #include "workload.h"
 
 enum { SAMPLES = 15, WARMUPS = 2, BURST_BYTES = 4096, BURST = 32, MOST_BYTES_IN_FLIGHT = 64 << 20 };
@@ -51,22 +53,16 @@ static double now(void)
     return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
-static int compare_doubles(const void *one, const void *other)
-{
-    return (*(const double *)one > *(const double *)other) -
-           (*(const double *)one < *(const double *)other);
-}
-
 static void report(const char *situation, const char *what, size_t bytes, double *seconds,
                    int count)
 {
     int rank;
 
     MPI_Allreduce(MPI_IN_PLACE, seconds, count, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
-    qsort(seconds, (size_t)count, sizeof *seconds, compare_doubles);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     if (rank == 0) {
-        printf("%s,%s,%zu,%.3f\n", situation, what, bytes, seconds[count / 2] * 1e6);
+        printf("%s,%s,%zu,%.3f\n", situation, what, bytes, median_of(seconds, count) * 1e6);
+        (void)fflush(stdout);
     }
 }
 
@@ -118,7 +114,8 @@ static void measure(const situation_t *situation, collective_t collective,
             }
         }
     }
-    report(situation->name, collective_names[collective], bytes, runners[0].seconds, SAMPLES);
+    report(situation->name, collective_names[collective], workload_bytes(&runners[0].work),
+           runners[0].seconds, SAMPLES);
     for (int i = 0; i < count; i++) {
         workload_destroy(&runners[i].work);
     }
@@ -185,7 +182,7 @@ static bool is_chosen(const situation_t *situation, char **names)
 int main(int argc, char **argv)
 {
     element_kind_t kinds[ELEMENTS];
-    int level = MPI_THREAD_SINGLE, provided, known = is_named("start", argv + 1);
+    int level = MPI_THREAD_SINGLE, provided, rank, is_served, known = is_named("start", argv + 1);
 
     for (int i = 0; i < SITUATIONS; i++) {
         known += is_named(situations[i].name, argv + 1);
@@ -206,7 +203,12 @@ int main(int argc, char **argv)
         measure_start(now() - start);
     }
     require(provided >= level, "this MPI library has no MPI_THREAD_MULTIPLE");
-    elements_describe(kinds);
+    MPIX_Zshard_serves(MPI_COMM_WORLD, &is_served);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    if (rank == 0) {
+        printf("# served by: %s\n", is_served ? "zshard" : "another component");
+    }
+    elements_describe(kinds, is_served);
     for (int i = 0; i < SITUATIONS; i++) {
         if (is_chosen(&situations[i], argv + 1)) {
             measure_all(&situations[i], kinds);

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Values repeat with this period, and a sum of 16 ranks' is exact in a bfloat16. */
-enum { PERIOD = 17, LINE = 64 };
+/* Values repeat with this period. Later ranks give zeroes, so that sums are exact in a bfloat16. */
+enum { PERIOD = 17, CONTRIBUTORS = 16, LINE = 64 };
 
 void require(bool holds, const char *complaint)
 {
@@ -38,7 +38,7 @@ workload_t workload_create(const situation_t *situation, collective_t collective
     MPI_Comm_dup(MPI_COMM_WORLD, &work.comm);
     MPI_Comm_rank(work.comm, &work.rank);
     MPI_Comm_size(work.comm, &work.ranks);
-    work.shard = (bytes / work.kind.size / (size_t)work.ranks + piece - 1) / piece * piece;
+    work.shard = ((bytes - 1) / work.kind.size / (size_t)work.ranks / piece + 1) * piece;
     if (situation->is_odd) {
         work.shard = work.shard * 7 / 10 | 1;
     }
@@ -68,6 +68,11 @@ void workload_destroy(workload_t *work)
     MPI_Comm_free(&work->comm);
 }
 
+size_t workload_bytes(const workload_t *work)
+{
+    return work->shard * (size_t)work->ranks * work->kind.size;
+}
+
 static size_t shard_span(const workload_t *work)
 {
     return work->span / (size_t)work->ranks;
@@ -84,7 +89,8 @@ static void write_sum(const workload_t *work, char *to, int first, int shards, i
 
     for (size_t i = 0; i < PERIOD * (piece ? 2 * piece : 1) && done < bytes; i++, done += size) {
         int sum = 0;
-        for (int rank = low; rank <= high && !(piece && i / piece % 2); rank++) {
+        for (int rank = low; rank <= high && rank < CONTRIBUTORS && !(piece && i / piece % 2);
+             rank++) {
             sum += (int)((start + i + (size_t)(5 * rank + sample)) % PERIOD);
         }
         element_store(work->situation->element, to + done, sum);
@@ -124,7 +130,7 @@ void workload_check(const workload_t *work, int sample)
         }
         require(memcmp(work->output + (size_t)call * work->span, work->expected,
                        scatters ? shard_span(work) : work->span) == 0,
-                "a result is wrong");
+                "a result is wrong, in the row after the last one printed");
     }
 }
 

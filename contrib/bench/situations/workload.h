@@ -16,7 +16,7 @@ typedef struct {
     bool is_odd, is_in_place;
     size_t offset; /* of the buffers from a cache line */
     int piece;     /* if set, a gap of so many elements follows as many */
-    int in_flight; /* if set, so many nonblocking calls share the bytes */
+    int in_flight; /* if set, so many nonblocking calls are pending at once */
     int threads;   /* if set, each has buffers and a communicator of its own */
 } situation_t;
 
@@ -38,6 +38,7 @@ void require(bool holds, const char *complaint);
 workload_t workload_create(const situation_t *situation, collective_t collective,
                            const element_kind_t *kinds, size_t bytes);
 void workload_destroy(workload_t *work);
+size_t workload_bytes(const workload_t *work);
 void workload_fill(const workload_t *work, int sample);
 void workload_run(const workload_t *work, int root);
 /* After one fill and one run with root 0. */

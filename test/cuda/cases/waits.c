@@ -36,6 +36,24 @@ CASE(waits, a_test_does_not_wait_for_the_programs_kernel, ON_STAND_IN)
     }
 }
 
+/* Its size is within the largest coll_zshard_eager_size. */
+CASE(waits, a_large_post_in_place_does_not_wait_for_the_programs_kernel, ON_STAND_IN)
+{
+    struct plan plan = {
+        .kind = ALLREDUCE, .form = NONBLOCKING, .placement = IN_PLACE, .count = MIB / 8};
+
+    devices_open();
+    trial_run((struct plan){.kind = BARRIER});
+
+    struct trial *trial = trial_create(plan_in(&on_own_device, plan));
+    trial_settle(trial);
+    CHECK(stand_in->hold(CU_STREAM_LEGACY) == CUDA_SUCCESS);
+    trial_post(trial);
+    meet_in_progress();
+    stand_in->release();
+    trial_finish(trial);
+}
+
 /* For coll_zshard_bucket_idle=0, with which the host's memory goes at the next progress. */
 CASE(kept, progress_frees_nothing_that_waits_for_the_device, ON_STAND_IN)
 {

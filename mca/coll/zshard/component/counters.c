@@ -42,7 +42,7 @@ int zs_counters_register(void)
         add(ZS_COUNT_UNWRITTEN_BYTES, "unwritten_bytes",
             "Bytes that repeats did not write again") &&
         add(ZS_COUNT_SHORT_BCASTS, "short_bcasts", "Broadcasts shorter than a receiver expected") &&
-        add(ZS_COUNT_BUCKETS, "buckets", "Send buffers copied to a bucket") &&
+        add(ZS_COUNT_BUCKETS, "buckets", "Posts that got a bucket") &&
         add(ZS_COUNT_BUCKET_OVERFLOWS, "bucket_overflows", "Posts that got no bucket") &&
         add(ZS_COUNT_FED_POSTS, "fed_posts",
             "Posts that met all ranks, and did not fill their bucket") &&

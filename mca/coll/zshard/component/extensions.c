@@ -21,7 +21,6 @@ typedef struct {
     zs_arguments_t own_arguments;
 } extended_t;
 
-/* NULL without memory. */
 static zs_task_t *begin(extended_t *call, zs_collective_t collective, MPI_Comm comm,
                         MPI_Request *handle)
 {
@@ -29,9 +28,6 @@ static zs_task_t *begin(extended_t *call, zs_collective_t collective, MPI_Comm c
     call->module = zs_module_of(comm);
     call->handle = handle;
     call->request = handle ? zs_request_take() : NULL;
-    if (handle && !call->request) {
-        return NULL;
-    }
     call->arguments = handle ? &call->request->arguments : &call->own_arguments;
     return zs_describe_begin(call->arguments, collective, comm);
 }
@@ -51,9 +47,6 @@ static int coalesce(zs_collective_t collective, const zs_tensors_t *tensors, MPI
     extended_t call;
     zs_task_t *task = begin(&call, collective, comm, handle);
 
-    if (!task) {
-        return zs_lacks_memory("a request");
-    }
     task->root = root;
     zs_describe_tensors(call.arguments, tensors, call.module->team);
     if (op) {
@@ -108,9 +101,6 @@ int zs_counted_bcast(void *buffer, MPI_Count count, MPI_Datatype type, int root,
     extended_t call;
     zs_task_t *task = begin(&call, ZS_BCAST, comm, request);
 
-    if (!task) {
-        return zs_lacks_memory("a request");
-    }
     zs_arguments_t *arguments = call.arguments;
     task->root = root;
     task->bytes = (size_t)count * element_bytes;

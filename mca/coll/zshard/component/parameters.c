@@ -227,15 +227,13 @@ static bool read_cuda_idle(const char *text, zs_parameters_t *into)
 static parameter_t parameters[] = {
     {"priority", "95", read_priority, "a whole number from 0 to 100", OPAL_INFO_LVL_3,
      "Priority among the coll components, from 0 to 100, the same on all ranks. zshard runs only "
-     "if the parameter coll "
-     "names it",
+     "if the parameter coll names it",
      NULL},
     {"report", "0", read_report, "0 or 1", OPAL_INFO_LVL_2,
      "If 1, rank 0 prints at MPI_Finalize what zshard served and repaired", NULL},
     {"short_bcast", "pad", read_short_bcast, "pad, keep or error", OPAL_INFO_LVL_2,
      "When a broadcast's root sends less than a receiver expects: pad (the rest becomes -1 if it "
-     "is "
-     "signed integers, and is kept otherwise), keep, or error",
+     "is signed integers, and is kept otherwise), keep, or error",
      NULL},
     {"warn_after", "60", read_warn_after, "a number of seconds", OPAL_INFO_LVL_2,
      "Seconds after which a stalled call is reported, with the ranks that it waits for. It keeps "
@@ -245,8 +243,7 @@ static parameter_t parameters[] = {
      "Seconds after which a stalled call is reported and ends the job. 0 is never", NULL},
     {"trace", "", read_trace, "a shorter path", OPAL_INFO_LVL_2,
      "A file for the ranks' last calls, which Perfetto opens. Written in MPI_Finalize or at a "
-     "timeout, and, with "
-     ".stall added, when a stall is reported",
+     "timeout, and, with .stall added, when a stall is reported",
      NULL},
     {"progress_thread", "0", read_progress_thread, "0 or 1", OPAL_INFO_LVL_2,
      "If 1, a thread advances nonblocking calls while the program is outside MPI. It sleeps while "

@@ -58,17 +58,13 @@ static void copy_from_device(const zs_call_t *call, zs_block_t *bucket, size_t b
     queue->stays = false;
 }
 
-static size_t input_bytes(const zs_call_t *call)
-{
-    return zs_task_input_bytes(&call->task, call->task.rank);
-}
-
 static const zs_memory_t *streaming_for(const zs_call_t *call)
 {
     const zs_team_t *team = call->team;
 
-    return input_bytes(call) >= team->tuning.stream_threshold ? team->engine->settings.host_memory
-                                                              : NULL;
+    return zs_call_input_bytes(call) >= team->tuning.stream_threshold
+               ? team->engine->settings.host_memory
+               : NULL;
 }
 
 void zs_call_fill_part(const zs_call_t *call, const zs_block_t *bucket, size_t start, size_t end)
@@ -88,9 +84,10 @@ void zs_call_fence_bucket(const zs_call_t *call)
 static void copy(const zs_call_t *call)
 {
     if (call->task.input.queue) {
-        copy_from_device(call, call->whole ? call->whole : call->device_bucket, input_bytes(call));
+        copy_from_device(call, call->whole ? call->whole : call->device_bucket,
+                         zs_call_input_bytes(call));
     } else {
-        read_input(call, call->whole->data, input_bytes(call), streaming_for(call));
+        read_input(call, call->whole->data, zs_call_input_bytes(call), streaming_for(call));
         zs_call_fence_bucket(call);
     }
 }
@@ -100,7 +97,7 @@ void zs_call_take_bucket(zs_call_t *call)
     zs_team_t *team = call->team;
     zs_engine_t *engine = team->engine;
     zs_queue_t *queue = call->task.input.queue;
-    size_t bytes = input_bytes(call);
+    size_t bytes = zs_call_input_bytes(call);
     zs_tl_error_t why;
 
     /* A copy to the host might wait for the stream, however small it is. */
@@ -128,7 +125,7 @@ void zs_call_take_bucket(zs_call_t *call)
 
 void zs_call_fill_bucket(zs_call_t *call)
 {
-    if (call->fault != ZS_OK || input_bytes(call) == 0 ||
+    if (call->fault != ZS_OK || zs_call_input_bytes(call) == 0 ||
         call->team->state == ZS_TEAM_UNREACHABLE) {
         return;
     }

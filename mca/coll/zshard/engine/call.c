@@ -203,12 +203,12 @@ static bool leave_team(zs_team_t *team)
 /* The call's header is out, and may name a block. Needs the lock. */
 static void take_over_small(zs_call_t *call, zs_list_t *chores)
 {
-    zs_block_t *staged = call->whole;
+    zs_block_t *eager = call->whole;
 
     enrol(call);
     zs_journal_reopen(call);
-    call->whole = staged;
-    if (staged && call->form != ZS_BLOCKING) {
+    call->whole = eager;
+    if (eager && call->form != ZS_BLOCKING) {
         zs_call_stage_own_shard(call);
     }
     call->frees_input = call->form != ZS_BLOCKING && !call->task.in_place;
@@ -310,7 +310,7 @@ static void end_small(zs_call_t *call)
 
 /* Its header is out. These three need the lock, let go of it, and return whether the call is over.
  */
-static inline bool follow_line(zs_call_t *call, zs_signature_t signature, bool is_staged)
+static inline bool follow_line(zs_call_t *call, zs_signature_t signature, bool is_eager)
 {
     zs_journal_begin_small(call, &signature);
     count(call);
@@ -318,7 +318,7 @@ static inline bool follow_line(zs_call_t *call, zs_signature_t signature, bool i
         call->is_finished = true;
         zs_repeat_register(call);
     }
-    if (!zs_small_finish(call, signature, is_staged)) {
+    if (!zs_small_finish(call, signature, is_eager)) {
         start_slowly(call, true);
         return false;
     }
@@ -332,7 +332,7 @@ static bool passes_guard(zs_call_t *call)
     return (!zs_has_threads() && call->team->engine->guard.count == 0) || try_guard(call);
 }
 
-STRAIGHT_LINE OFF_THE_LINE static bool start_staged(zs_call_t *call)
+STRAIGHT_LINE OFF_THE_LINE static bool start_eager(zs_call_t *call)
 {
     /* The team's lock is held all the way, and other threads' progress may be waiting for it. */
     bool is_brief = !zs_has_threads() || call->task.bytes <= MOST_BYTES_UNDER_LOCK;
@@ -340,7 +340,7 @@ STRAIGHT_LINE OFF_THE_LINE static bool start_staged(zs_call_t *call)
     if (zs_call_is_eager(call) && is_brief && zs_call_algorithm(call)->direct &&
         zs_call_take_staging(call)) {
         if (passes_guard(call)) {
-            return follow_line(call, zs_call_publish_staged(call), true);
+            return follow_line(call, zs_call_publish_eager(call), true);
         }
         if (call->whole) {
             zs_block_give_back(call->whole);
@@ -362,7 +362,7 @@ static inline bool start(zs_call_t *call)
 
     bool applies = zs_small_applies(call);
     if (applies && !zs_call_is_small(call)) {
-        return start_staged(call);
+        return start_eager(call);
     }
     if (!applies || !passes_guard(call)) {
         start_slowly(call, false);

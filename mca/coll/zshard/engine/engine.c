@@ -4,6 +4,7 @@
 
 #include "engine/devices.h"
 #include "engine/hold.h"
+#include "engine/nap.h"
 #include "engine/network.h"
 #include "engine/progress_thread.h"
 #include "engine/streams.h"
@@ -16,10 +17,7 @@ static const double PATIENCE_AT_EXIT = 5;
 
 double zs_now(void)
 {
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+    return zs_read_clock(CLOCK_MONOTONIC_COARSE);
 }
 
 static void resolve_settings(zs_settings_t *settings, const zs_topology_t *host)

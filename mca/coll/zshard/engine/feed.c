@@ -18,25 +18,20 @@ enum {
     MOST_SPINS = 1 << 16
 };
 
-static size_t input_bytes(const zs_call_t *call)
-{
-    return zs_task_input_bytes(&call->task, call->task.rank);
-}
-
 /* With a progress thread, the program wants its own back as soon as can be. */
 bool zs_feed_applies(const zs_call_t *call)
 {
     const zs_team_t *team = call->team;
 
-    return input_bytes(call) > team->tuning.eager_size && call->task.collective != ZS_BCAST &&
-           team->unfinished == 1 && team->ranks > 1 && !team->hosts && !team->engine->crowded &&
-           !team->engine->thread && call->fault == ZS_OK && !call->uses_device &&
-           !call->task.reduction.user;
+    return zs_call_input_bytes(call) > team->tuning.eager_size &&
+           call->task.collective != ZS_BCAST && team->unfinished == 1 && team->ranks > 1 &&
+           !team->hosts && !team->engine->crowded && !team->engine->thread &&
+           call->fault == ZS_OK && !call->uses_device && !call->task.reduction.user;
 }
 
 void zs_feed_begin(zs_call_t *call, uint64_t ticket)
 {
-    size_t bytes = input_bytes(call);
+    size_t bytes = zs_call_input_bytes(call);
     size_t filled = 0;
 
     zs_team_show_posting(call->team, ticket);
@@ -76,7 +71,7 @@ static bool all_offer_only_pipes(const zs_call_t *call)
 static bool run(zs_call_t *call)
 {
     zs_team_t *team = call->team;
-    size_t patience = zs_min(input_bytes(call) / BYTES_A_SPIN, MOST_SPINS);
+    size_t patience = zs_min(zs_call_input_bytes(call) / BYTES_A_SPIN, MOST_SPINS);
 
     for (size_t idle = 0; idle < patience;) {
         /* Before the step, since a rank also stops posting when it has sent all. */
@@ -107,7 +102,7 @@ static void go_on_from_bucket(zs_call_t *call)
     zs_list_t chores;
     zs_list_t ended;
 
-    zs_call_fill_part(call, call->feed.bucket, call->feed.filled, input_bytes(call));
+    zs_call_fill_part(call, call->feed.bucket, call->feed.filled, zs_call_input_bytes(call));
     zs_call_fence_bucket(call);
     zs_list_init(&chores);
     zs_list_init(&ended);

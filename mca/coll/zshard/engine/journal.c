@@ -1,17 +1,10 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "engine/nap.h"
 #include "engine/team.h"
 
 #define WORD(member) (offsetof(zs_record_t, member) / sizeof(uint64_t))
-
-static double read_clock(clockid_t clock)
-{
-    struct timespec now;
-
-    clock_gettime(clock, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
 
 uint64_t zs_ticks(void)
 {
@@ -22,16 +15,16 @@ uint64_t zs_ticks(void)
     __asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
     return ticks;
 #else
-    return (uint64_t)(read_clock(CLOCK_MONOTONIC) * 1e9);
+    return (uint64_t)(zs_read_clock(CLOCK_MONOTONIC) * 1e9);
 #endif
 }
 
 zs_timescale_t zs_timescale(const zs_engine_t *engine)
 {
     uint64_t ticks = zs_ticks();
-    double elapsed = read_clock(CLOCK_MONOTONIC) - engine->opened_at;
+    double elapsed = zs_read_clock(CLOCK_MONOTONIC) - engine->opened_at;
 
-    return (zs_timescale_t){ticks, read_clock(CLOCK_REALTIME),
+    return (zs_timescale_t){ticks, zs_read_clock(CLOCK_REALTIME),
                             elapsed / (double)(ticks - engine->opened_at_ticks + 1)};
 }
 
@@ -42,7 +35,7 @@ bool zs_journal_open(zs_engine_t *engine)
     zs_tl_error_t ignored; /* the first call will meet it again, and tell all ranks */
 
     engine->opened_at_ticks = zs_ticks();
-    engine->opened_at = read_clock(CLOCK_MONOTONIC);
+    engine->opened_at = zs_read_clock(CLOCK_MONOTONIC);
     if (zs_tl_address(engine->tl, &presence->address, &ignored) &&
         zs_tl_segment_create(engine->tl, sizeof(zs_journal_t), &segment, &ignored)) {
         presence->journal = segment.id;

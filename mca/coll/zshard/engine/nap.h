@@ -20,12 +20,17 @@ static inline double zs_nap_after(double idle, double longest)
     return nap < longest ? nap : longest;
 }
 
-static inline double zs_precise_now(void)
+static inline double zs_read_clock(clockid_t clock)
 {
     struct timespec now;
 
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+static inline double zs_precise_now(void)
+{
+    return zs_read_clock(CLOCK_MONOTONIC);
 }
 
 static inline struct timespec zs_timespec_of(double seconds)

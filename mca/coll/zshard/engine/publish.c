@@ -10,7 +10,7 @@ enum {
     NETWORK_CHUNKS = 8
 };
 
-/* With release, so that whoever sees a rank stop also sees all that it has sent. */
+/* Pairs with the acquire below: whoever sees a rank stop also sees all that it has sent. */
 void zs_team_show_posting(const zs_team_t *team, uint64_t ticket)
 {
     atomic_store_explicit(&team->members[team->seat].board->posting, ticket, memory_order_release);
@@ -150,19 +150,19 @@ static zs_header_t *next_header(const zs_team_t *team)
 
 bool zs_call_take_staging(zs_call_t *call)
 {
-    size_t bytes = zs_task_input_bytes(&call->task, call->task.rank);
+    size_t bytes = zs_call_input_bytes(call);
 
     call->whole = bytes > 0 ? take_staging(call->team, bytes) : NULL;
     return bytes == 0 || call->whole;
 }
 
-zs_signature_t zs_call_publish_staged(zs_call_t *call)
+zs_signature_t zs_call_publish_eager(zs_call_t *call)
 {
     zs_signature_t signature = zs_signature_of(&call->task, ZS_OK);
 
     signature.offer = call->whole ? ZS_OFFER_WHOLE : ZS_OFFER_INLINE;
     if (call->whole) {
-        copy_input(call, call->task.input, zs_task_input_bytes(&call->task, call->task.rank));
+        copy_input(call, call->task.input, zs_call_input_bytes(call));
         next_header(call->team)->whole = call->whole->ref;
     }
     zs_call_seal(call, signature);
@@ -226,8 +226,7 @@ void zs_call_publish(zs_call_t *call)
         return;
     }
     zs_team_t *team = call->team;
-    uint8_t offer =
-        call->fault == ZS_OK ? offer_blocks(call, zs_task_input_bytes(&call->task, team->rank)) : 0;
+    uint8_t offer = call->fault == ZS_OK ? offer_blocks(call, zs_call_input_bytes(call)) : 0;
     zs_signature_t signature = zs_signature_of(&call->task, call->fault);
 
     signature.offer = offer | device;

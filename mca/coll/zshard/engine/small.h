@@ -4,7 +4,7 @@
  * header as any call, and accepts only headers that are exactly as it expects. At anything else,
  * or a long wait, the general path takes over from there.
  *
- * Inputs are in the slots, or else `is_staged` in blocks. That is a constant wherever it is used.
+ * Inputs are in the slots, or else `is_eager` in blocks. That is a constant wherever it is used.
  */
 #ifndef ZS_ENGINE_SMALL_H
 #define ZS_ENGINE_SMALL_H
@@ -15,8 +15,8 @@ enum {
     ZS_SMALL_SPINS = 256,
     /* A post never waits. It only looks again for as long as handing over would take. */
     ZS_SMALL_POST_SPINS = 4,
-    ZS_STAGED_POST_SPINS = 24,
-    ZS_STAGED_BYTES_A_SPIN = 4096,
+    ZS_EAGER_POST_SPINS = 24,
+    ZS_EAGER_BYTES_A_SPIN = 4096,
     /* Headers this old have mostly been written, so looking takes no line from its writer. */
     ZS_SMALL_AUDIT_LAG = 3
 };
@@ -52,11 +52,11 @@ static inline void zs_small_pass_row(zs_team_t *team)
 static inline void zs_small_audit(zs_team_t *team)
 {
     const zs_header_t *own = zs_board_header(team->members[team->rank].board, team->checked);
-    bool is_staged = own->signature.bytes > ZS_SLOT_PAYLOAD;
+    bool is_eager = own->signature.bytes > ZS_SLOT_PAYLOAD;
 
     for (int rank = 0; rank < team->ranks; rank++) {
         const zs_header_t *header = zs_board_header(team->members[rank].board, team->checked);
-        bool has_block = is_staged && (uint32_t)rank == own->signature.shape;
+        bool has_block = is_eager && (uint32_t)rank == own->signature.shape;
         if (!header || !zs_small_is_alike(header, own->id, own->signature,
                                           has_block ? ZS_OFFER_WHOLE : ZS_OFFER_INLINE)) {
             return;
@@ -67,15 +67,15 @@ static inline void zs_small_audit(zs_team_t *team)
 
 /* Leaves the rank's input in `team->inputs`. */
 static inline bool zs_small_await(const zs_call_t *call, zs_signature_t signature, int rank,
-                                  int *spins, bool is_staged)
+                                  int *spins, bool is_eager)
 {
     zs_team_t *team = call->team;
     zs_board_t *board = team->members[rank].board;
-    bool has_block = is_staged && zs_task_input_bytes(&call->task, rank) > 0;
+    bool has_block = is_eager && zs_task_input_bytes(&call->task, rank) > 0;
     const zs_header_t *header;
     zs_tl_error_t ignored; /* the general path meets it again */
 
-    team->inputs[rank] = is_staged ? NULL : zs_board_payload(board, team->served, signature.bytes);
+    team->inputs[rank] = is_eager ? NULL : zs_board_payload(board, team->served, signature.bytes);
     while (!(header = zs_board_header(board, team->served))) {
         if (--*spins < 0) {
             return false;
@@ -111,11 +111,11 @@ static inline void zs_small_leave_blocks(const zs_call_t *call)
     }
 }
 
-static inline int zs_small_spins(const zs_call_t *call, bool is_staged)
+static inline int zs_small_spins(const zs_call_t *call, bool is_eager)
 {
-    int for_post = is_staged ? ZS_STAGED_POST_SPINS + (int)(zs_task_largest_input(&call->task) /
-                                                            ZS_STAGED_BYTES_A_SPIN)
-                             : ZS_SMALL_POST_SPINS;
+    int for_post = is_eager ? ZS_EAGER_POST_SPINS +
+                                  (int)(zs_task_largest_input(&call->task) / ZS_EAGER_BYTES_A_SPIN)
+                            : ZS_SMALL_POST_SPINS;
 
     if (call->team->engine->crowded) {
         return 0;
@@ -124,36 +124,36 @@ static inline int zs_small_spins(const zs_call_t *call, bool is_staged)
 }
 
 /* The call's header, with this signature, is the last one published. False to hand over. */
-static inline bool zs_small_finish(zs_call_t *call, zs_signature_t signature, bool is_staged)
+static inline bool zs_small_finish(zs_call_t *call, zs_signature_t signature, bool is_eager)
 {
     zs_team_t *team = call->team;
     const zs_task_t *task = &call->task;
     const zs_algorithm_t *algorithm = zs_call_algorithm(call);
     bool leaves_early = task->collective == ZS_BCAST && team->out_of_order == 0;
-    int spins = zs_small_spins(call, is_staged);
+    int spins = zs_small_spins(call, is_eager);
 
     if (leaves_early) {
         if (team->served - team->checked >= ZS_SMALL_AUDIT_LAG) {
             zs_small_audit(team);
         }
         if (task->rank != task->root &&
-            !zs_small_await(call, signature, task->root, &spins, is_staged)) {
+            !zs_small_await(call, signature, task->root, &spins, is_eager)) {
             return false;
         }
     } else {
         const char *in_slot =
             zs_board_payload(team->members[task->rank].board, team->served, signature.bytes);
         team->inputs[task->rank] =
-            zs_call_own_input(call, is_staged && call->whole ? call->whole->data : in_slot);
+            zs_call_own_input(call, is_eager && call->whole ? call->whole->data : in_slot);
         for (int rank = zs_next_rank(task->rank, task->ranks); rank != task->rank;
              rank = zs_next_rank(rank, task->ranks)) {
-            if (!zs_small_await(call, signature, rank, &spins, is_staged)) {
+            if (!zs_small_await(call, signature, rank, &spins, is_eager)) {
                 return false;
             }
         }
     }
     algorithm->direct(task, team->inputs, task->bytes);
-    if (is_staged) {
+    if (is_eager) {
         zs_small_leave_blocks(call);
     }
     team->owners[team->served++ % ZS_SLOTS] = NULL;

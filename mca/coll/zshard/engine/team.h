@@ -149,6 +149,11 @@ static inline uint64_t zs_mix(uint64_t seed, uint64_t number)
     return mixed ^ mixed >> 29;
 }
 
+static inline size_t zs_call_input_bytes(const zs_call_t *call)
+{
+    return zs_task_input_bytes(&call->task, call->task.rank);
+}
+
 /* Names a call alike on all its ranks. Its team is ready. */
 static inline uint64_t zs_call_key(const zs_call_t *call)
 {
@@ -258,7 +263,8 @@ void zs_contact_destroy(zs_team_t *team);
 /* Marks the ranks not yet heard from, and returns whether there are any. May hold the lock. */
 bool zs_contact_awaited(zs_team_t *team, bool *awaited);
 
-/* publish.c. These two need no lock. 0 is no ticket. */
+/* publish.c. These two need no lock, and are apart from feed.c so that a simulation can step in. 0
+ * is no ticket. */
 void zs_team_show_posting(const zs_team_t *team, uint64_t ticket);
 bool zs_team_all_are_posting(const zs_team_t *team, uint64_t ticket);
 /* The rest do. */
@@ -266,7 +272,7 @@ bool zs_team_find_slots(zs_team_t *team);
 void zs_call_publish(zs_call_t *call);
 /* For the straight line: sets `whole`, if there is an input. False if that memory is used up. */
 bool zs_call_take_staging(zs_call_t *call);
-zs_signature_t zs_call_publish_staged(zs_call_t *call);
+zs_signature_t zs_call_publish_eager(zs_call_t *call);
 /* Adds what that left out, and a post must copy before it returns. */
 void zs_call_stage_own_shard(const zs_call_t *call);
 /* NULL if the process's staging memory is used up. */
@@ -303,8 +309,10 @@ static inline bool zs_call_is_eager(const zs_call_t *call)
     const size_t most_for_bcast = 64 << 10;
     size_t bytes = zs_task_largest_input(&call->task);
 
+    /* A larger device buffer has not waited for the program's kernels: see on_device.c. */
     return bytes <= call->team->tuning.eager_size &&
-           (call->task.collective != ZS_BCAST || bytes <= most_for_bcast);
+           (call->task.collective != ZS_BCAST || bytes <= most_for_bcast) &&
+           (!call->uses_device || bytes <= ZS_DOUBLING_GATHER_BYTES);
 }
 
 /* Completes the next slot, and shows it to all ranks. */
@@ -339,7 +347,7 @@ static inline zs_signature_t zs_call_publish_inline(zs_call_t *call, const zs_bu
         zs_board_payload(team->members[team->seat].board, team->published, signature.bytes);
 
     signature.offer = ZS_OFFER_INLINE | offer;
-    zs_buffer_read(*input, 0, payload, zs_task_input_bytes(&call->task, team->rank), NULL);
+    zs_buffer_read(*input, 0, payload, zs_call_input_bytes(call), NULL);
     zs_call_seal(call, signature);
     return signature;
 }

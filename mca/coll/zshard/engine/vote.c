@@ -134,7 +134,7 @@ bool zs_vote_refuse_one(zs_engine_t *engine)
 void zs_vote_withdraw(zs_call_t *call)
 {
     const zs_guest_t *own = &call->meeting->guests[call->team->seat];
-    size_t bytes = zs_task_input_bytes(&call->task, call->task.rank);
+    size_t bytes = zs_call_input_bytes(call);
 
     /* A call in its turn keeps its pipe, which may be the team's reserve. */
     if (call->pipe && !call->has_turn) {

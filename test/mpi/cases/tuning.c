@@ -1,0 +1,48 @@
+/* Parameters that MPI_T changes hold for later communicators. */
+#include "../harness/messages.h"
+#include "../harness/served.h"
+#include "../harness/trial.h"
+
+static void write_eager_size(const char *value)
+{
+    MPI_T_cvar_handle handle;
+    int index, count;
+
+    CHECK(MPI_T_cvar_get_index("coll_zshard_eager_size", &index) == MPI_SUCCESS);
+    CHECK(MPI_T_cvar_handle_alloc(index, NULL, &handle, &count) == MPI_SUCCESS);
+    CHECK(MPI_T_cvar_write(handle, value) == MPI_SUCCESS);
+    MPI_T_cvar_handle_free(&handle);
+}
+
+/* A post within the eager size takes none. */
+static bool takes_a_bucket(MPI_Comm comm)
+{
+    trial_run((struct plan){.kind = BARRIER, .comm = comm});
+
+    uint64_t before = counter_read(BUCKETS);
+    trial_run(
+        (struct plan){.kind = ALLGATHER, .form = NONBLOCKING, .comm = comm, .count = 4 * KIB});
+    return counter_read(BUCKETS) > before;
+}
+
+CASE(retuned, communicators_take_the_least_value_at_their_making, NEEDS_PEERS | NEEDS_ZSHARD)
+{
+    MPI_Comm earlier, later, unlucky;
+
+    MPI_Comm_dup(MPI_COMM_WORLD, &earlier);
+    write_eager_size(world_rank == 1 ? "4K" : "1M");
+    MPI_Comm_dup(MPI_COMM_WORLD, &later);
+    write_eager_size("plenty");
+    messages_begin();
+    MPI_Comm_dup(MPI_COMM_WORLD, &unlucky);
+    messages_end();
+    CHECK_PRINTED(world_size, "coll_zshard_eager_size is \"plenty\"");
+    write_eager_size("auto");
+
+    CHECK(!takes_a_bucket(earlier));
+    CHECK(takes_a_bucket(later));
+    CHECK(!takes_a_bucket(unlucky));
+    MPI_Comm_free(&earlier);
+    MPI_Comm_free(&later);
+    MPI_Comm_free(&unlucky);
+}
