@@ -38,7 +38,12 @@ def mca(**parameters: object) -> Command:
 def run(command: Command, **settings: str) -> str:
     try:
         job = subprocess.run(
-            command, env=os.environ | settings, input="", capture_output=True, text=True, timeout=900
+            command,
+            env=os.environ | settings,
+            input="",
+            capture_output=True,
+            text=True,
+            timeout=900,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         sys.exit(f"compare.py: {error}")
@@ -58,7 +63,9 @@ def with_zshard(build: Path) -> Command:
 
 def build_bench(prefix: Path, program: Path) -> str:
     """zshard-bench for the MPI library in that prefix."""
-    sources = [str(file) for file in Path(__file__).parent.glob("*.c") if file.name not in NOT_IN_BENCH]
+    sources = [
+        str(file) for file in Path(__file__).parent.glob("*.c") if file.name not in NOT_IN_BENCH
+    ]
     options = ["-O2", '-DPACKAGE_VERSION=""', f"-Wl,-rpath,{prefix / 'lib'}", "-o", str(program)]
     run([str(prefix / "bin/mpicc"), *options, *sources, "-lm"], OMPI_CC="cc", MPICH_CC="cc")
     return str(program)
@@ -103,12 +110,24 @@ def require_served_by(name: str, by_zshard: bool) -> None:
 
 def time_peers(options: argparse.Namespace) -> Times:
     times: Times = defaultdict(dict)
-    arguments = ["--csv", "-c", ",".join(COLLECTIVES), "-m", ",".join(FORMS), "-e", options.max_bytes]
+    arguments = [
+        "--csv",
+        "-c",
+        ",".join(COLLECTIVES),
+        "-m",
+        ",".join(FORMS),
+        "-e",
+        options.max_bytes,
+    ]
     with tempfile.TemporaryDirectory() as scratch:
-        for name, command in turns(list(contenders(options, Path(scratch)).items()), options.rounds):
+        for name, command in turns(
+            list(contenders(options, Path(scratch)).items()), options.rounds
+        ):
             for row in csv.DictReader(run(command + arguments).splitlines()):
                 require_served_by(name, row["zshard"] == "yes")
-                keep_best(times[row["form"], row["collective"], int(row["bytes"])], name, row["time_us"])
+                keep_best(
+                    times[row["form"], row["collective"], int(row["bytes"])], name, row["time_us"]
+                )
     return times
 
 
@@ -116,7 +135,7 @@ def time_situations(options: argparse.Namespace) -> Times:
     program = str(options.build / "contrib/bench/situations/situations")
     cores = len(os.sched_getaffinity(0))
     crowded = mca(mpi_yield_when_idle=1)
-    starts = {"": (launch(options.ranks), [])}
+    starts: dict[str, tuple[Command, list[str]]] = {"": (launch(options.ranks), [])}
     starts["two-threads"] = launch(options.ranks, is_bound=False) + crowded, ["two-threads"]
     for ranks in 2 * cores, 4 * cores:
         starts[f"{ranks} ranks"] = launch(ranks, is_bound=False) + crowded, ["plain"]
@@ -177,7 +196,10 @@ def print_peers(times: Times) -> None:
         return f"{time_text(cell['zshard'])} ({lead(cell, 'stock'):.1f}x, {lead(cell):.1f}x)"
 
     peers = sorted({name for cell in times.values() for name in cell} - {"zshard"}, key=str.lower)
-    means = [[peer or "The best of each cell", *(mean(form, peer) for form in FORMS)] for peer in [*peers, ""]]
+    means = [
+        [peer or "The best of each cell", *(mean(form, peer) for form in FORMS)]
+        for peer in [*peers, ""]
+    ]
     print_table(["Peer", *FORMS], means)
     sizes = sorted({size for _, _, size in times})
     for form in FORMS:
@@ -210,11 +232,19 @@ def print_situations(times: Times) -> None:
 def plot(times: Times, file: Path) -> None:
     pyplot = importlib.import_module("matplotlib.pyplot")
     pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "zshard"})
-    figure, grid = pyplot.subplots(2, 4, figsize=(13, 6.5), sharex=True, sharey="col", layout="constrained")
-    speeds: dict[tuple[str, str], dict[str, dict[int, float]]] = defaultdict(lambda: defaultdict(dict))
+    figure, grid = pyplot.subplots(
+        2, 4, figsize=(13, 6.5), sharex=True, sharey="col", layout="constrained"
+    )
+    speeds: dict[tuple[str, str], dict[str, dict[int, float]]] = defaultdict(
+        lambda: defaultdict(dict)
+    )
     for (form, what, size), cell in sorted(times.items()):
-        for name, microseconds in sorted(cell.items(), key=lambda item: item[0].lower(), reverse=True):
-            curve = speeds[form, what]["best forced algorithm" if name.startswith("forced") else name]
+        for name, microseconds in sorted(
+            cell.items(), key=lambda item: item[0].lower(), reverse=True
+        ):
+            curve = speeds[form, what][
+                "best forced algorithm" if name.startswith("forced") else name
+            ]
             curve[size] = max(curve.get(size, 0), size / microseconds / 1e3)
     ticks = sorted({size for _, _, size in times})[::-3]
     for (form, what), curves in speeds.items():
@@ -241,11 +271,15 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("what", choices=["peers", "situations"], help="situations are beside stock")
     parser.add_argument("build", type=folder, help="zshard's build folder")
     parser.add_argument("--ranks", type=int, default=2, help="a core each (default: 2)")
-    parser.add_argument("--rounds", type=int, default=5, help="jobs for each contender (default: 5)")
+    parser.add_argument(
+        "--rounds", type=int, default=5, help="jobs for each contender (default: 5)"
+    )
     parser.add_argument("--max-bytes", default="64M", help="the last size of peers (default: 64M)")
     parser.add_argument("--ucc", type=folder, help="the prefix of an Open MPI 5 with UCC")
     parser.add_argument("--mpich", type=folder, help="the prefix of an MPICH")
-    parser.add_argument("--plot", type=Path, help="a picture of peers to write, with Matplotlib 3.7")
+    parser.add_argument(
+        "--plot", type=Path, help="a picture of peers to write, with Matplotlib 3.7"
+    )
     options = parser.parse_args()
     if options.ranks < 2 or options.rounds < 1:
         parser.error("--ranks must be at least 2, and --rounds at least 1")

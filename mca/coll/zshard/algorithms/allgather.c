@@ -36,13 +36,15 @@ static void direct(const zs_task_t *task, const void **inputs, size_t bytes)
         gather(task, inputs, 0, bytes, NULL);
         return;
     }
-    /* The common case, in a quarter of the instructions. */
-    for (int rank = 0; rank < task->ranks; rank++) {
+    /* The common case, in a quarter of the instructions. Its own shard is the warmest. */
+    int rank = task->rank;
+    do {
         if (rank != task->rank || !task->in_place) {
             zs_copy(zs_buffer_at(task->output, (size_t)(rank * task->spacing)), inputs[rank], shard,
                     NULL);
         }
-    }
+        rank = zs_next_rank(rank, task->ranks);
+    } while (rank != task->rank);
 }
 
 static bool plan(zs_pipeline_t *pipeline)

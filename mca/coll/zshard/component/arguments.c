@@ -67,8 +67,8 @@ static ptrdiff_t *describe_ragged(zs_arguments_t *arguments, const int *counts, 
     return (ptrdiff_t *)(starts + ranks + 1);
 }
 
-__attribute__((always_inline)) static inline void describe_own_shard(zs_arguments_t *arguments, const void *send, int count,
-                                      ompi_datatype_t *type)
+__attribute__((always_inline)) static inline void
+describe_own_shard(zs_arguments_t *arguments, const void *send, int count, ompi_datatype_t *type)
 {
     zs_task_t *task = &arguments->call.task;
     zs_buffer_t own = zs_task_gathered(task, task->rank);

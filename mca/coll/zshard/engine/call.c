@@ -16,7 +16,7 @@
 
 enum {
     /* A rank that always arrives last never waits, yet its other messages must move. */
-    POSTS_PER_PROGRESS = 16,
+    POSTS_PER_PROGRESS = 32,
     SPINS_PER_PROGRESS = 64,
     /* Threads can outnumber cores where ranks do not. */
     SPINS_BEFORE_YIELD = 4096,
