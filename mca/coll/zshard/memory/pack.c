@@ -50,6 +50,12 @@ ZS_INLINE void move_pieces(direction_t direction, uintptr_t address, uintptr_t s
     case 16:
         move_strided(direction, address, stride, packed, 16, count);
         break;
+    case 32:
+        move_strided(direction, address, stride, packed, 32, count);
+        break;
+    case 64:
+        move_strided(direction, address, stride, packed, 64, count);
+        break;
     default:
         move_strided(direction, address, stride, packed, length, count);
         break;
