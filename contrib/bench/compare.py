@@ -57,8 +57,9 @@ def launch(ranks: int, mpirun: str = "mpirun", is_bound: bool = True) -> Command
     return [mpirun, "-n", str(ranks), *binding, *mca(pml="ob1")]
 
 
-def with_zshard(build: Path) -> Command:
-    return mca(coll="zshard", mca_base_component_path=f"{build / 'plugin'}:SYSTEM_DEFAULT")
+def with_zshard(build: Path, command: Command) -> Command:
+    path = f"OMPI_MCA_opal_mca_base_component_path={build / 'plugin'}:SYSTEM_DEFAULT"
+    return ["env", path, command[0], *mca(coll="zshard"), *command[1:]]
 
 
 def build_bench(prefix: Path, program: Path) -> str:
@@ -74,7 +75,7 @@ def build_bench(prefix: Path, program: Path) -> str:
 def contenders(options: argparse.Namespace, scratch: Path) -> dict[str, Command]:
     start, bench = launch(options.ranks), str(options.build / "contrib/bench/zshard-bench")
     found = {
-        "zshard": [*start, *with_zshard(options.build), bench],
+        "zshard": with_zshard(options.build, [*start, bench]),
         "stock": [*start, bench],
         "coll/sm": [*start, *mca(coll_sm_priority=90), bench],
     }
@@ -139,11 +140,10 @@ def time_situations(options: argparse.Namespace) -> Times:
     starts["two-threads"] = launch(options.ranks, is_bound=False) + crowded, ["two-threads"]
     for ranks in 2 * cores, 4 * cores:
         starts[f"{ranks} ranks"] = launch(ranks, is_bound=False) + crowded, ["plain"]
-    jobs = [
-        (f"{name}/{series}", [*start, *selection, program, *names])
-        for name, selection in (("zshard", with_zshard(options.build)), ("stock", []))
-        for series, (start, names) in starts.items()
-    ]
+    jobs = []
+    for series, (start, names) in starts.items():
+        jobs.append((f"stock/{series}", [*start, program, *names]))
+        jobs.append((f"zshard/{series}", with_zshard(options.build, [*start, program, *names])))
     times: Times = defaultdict(dict)
     for label, command in turns(jobs, options.rounds):
         name, series = label.split("/")
@@ -257,7 +257,7 @@ def plot(times: Times, file: Path) -> None:
         axes.minorticks_off()
         axes.grid(alpha=0.3)
     figure.supylabel("GB/s: the whole tensor over the time")
-    figure.legend(*grid[0][0].get_legend_handles_labels(), loc="outside lower center", ncols=7)
+    grid[0][0].legend(fontsize="x-small", loc="upper left")
     figure.savefig(file, metadata={"Date": None} if file.suffix == ".svg" else None)
 
 
@@ -277,14 +277,12 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--max-bytes", default="64M", help="the last size of peers (default: 64M)")
     parser.add_argument("--ucc", type=folder, help="the prefix of an Open MPI 5 with UCC")
     parser.add_argument("--mpich", type=folder, help="the prefix of an MPICH")
-    parser.add_argument(
-        "--plot", type=Path, help="a picture of peers to write, with Matplotlib 3.7"
-    )
+    parser.add_argument("--plot", type=Path, help="a picture of peers to write, with Matplotlib")
     options = parser.parse_args()
     if options.ranks < 2 or options.rounds < 1:
         parser.error("--ranks must be at least 2, and --rounds at least 1")
     if options.plot and not importlib.util.find_spec("matplotlib"):
-        parser.error("--plot needs Matplotlib: pip install matplotlib")
+        parser.error("--plot needs Matplotlib: on Debian, install python3-matplotlib")
     return options
 
 

@@ -150,14 +150,19 @@ static void *run(void *argument)
     thread_t *thread = engine->thread;
     unsigned seen = 0;
     double moved_at = 0;
+    double grace_end = 0;
 
     is_progress_thread = true;
     while (!thread->is_stopped) {
         unsigned posts = thread->posts;
         if (posts != seen && thread->shares_core) {
             seen = posts;
-            atomic_store_explicit(&thread->program_polls, false, memory_order_relaxed);
-            rest(thread, posts, zs_precise_now() + GRACE);
+            /* Further posts do not put it off, or a run of them would starve the earlier calls. */
+            if (zs_precise_now() >= grace_end) {
+                grace_end = zs_precise_now() + GRACE;
+                atomic_store_explicit(&thread->program_polls, false, memory_order_relaxed);
+            }
+            rest(thread, posts, grace_end);
             moved_at = zs_precise_now();
             continue;
         }
