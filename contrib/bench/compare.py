@@ -257,7 +257,8 @@ def plot(times: Times, file: Path) -> None:
         axes.minorticks_off()
         axes.grid(alpha=0.3)
     figure.supylabel("GB/s: the whole tensor over the time")
-    grid[0][0].legend(fontsize="x-small", loc="upper left")
+    figure.get_layout_engine().set(rect=(0, 0.06, 1, 0.94))
+    figure.legend(*grid[0][0].get_legend_handles_labels(), loc="lower center", ncol=7)
     figure.savefig(file, metadata={"Date": None} if file.suffix == ".svg" else None)
 
 
