@@ -96,7 +96,7 @@ static void measure(const situation_t *situation, collective_t collective,
 {
     runner_t runners[MOST_THREADS];
     pthread_t threads[MOST_THREADS];
-    int count = situation->threads ? situation->threads : 1;
+    int count = situation->threads > 1 ? situation->threads : 1;
 
     for (int i = 0; i < count; i++) {
         runners[i].work = workload_create(situation, collective, kinds, bytes);

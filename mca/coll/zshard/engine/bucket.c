@@ -83,11 +83,15 @@ void zs_call_fence_bucket(const zs_call_t *call)
 
 static void copy(const zs_call_t *call)
 {
+    zs_block_t *bucket = call->whole ? call->whole : call->device_bucket;
+
+    if (!bucket) {
+        return;
+    }
     if (call->task.input.queue) {
-        copy_from_device(call, call->whole ? call->whole : call->device_bucket,
-                         zs_call_input_bytes(call));
+        copy_from_device(call, bucket, zs_call_input_bytes(call));
     } else {
-        read_input(call, call->whole->data, zs_call_input_bytes(call), streaming_for(call));
+        read_input(call, bucket->data, zs_call_input_bytes(call), streaming_for(call));
         zs_call_fence_bucket(call);
     }
 }
@@ -132,7 +136,5 @@ void zs_call_fill_bucket(zs_call_t *call)
     if (!is_copied_in_parts(call) || call->place.chore != ZS_CHORE_COPY) {
         zs_call_take_bucket(call);
     }
-    if (call->whole || call->device_bucket) {
-        copy(call);
-    }
+    copy(call);
 }
