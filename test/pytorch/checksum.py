@@ -19,4 +19,7 @@ for name in sys.argv[2:]:
         print("checksum", hashlib.sha256(repr(weights.tolist()).encode()).hexdigest())
 # The backend mpi can deadlock if a model outlives it.
 gc.collect()
+# A backend must outlive its group: see "Limits" in docs/pytorch.md.
+backend = None if sys.argv[1] == "zshard" else dist.group.WORLD._get_backend(weights.device)
 dist.destroy_process_group()
+del backend

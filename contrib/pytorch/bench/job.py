@@ -28,6 +28,7 @@ from torch.distributed.fsdp import fully_shard
 from torch.nn.parallel import DistributedDataParallel
 
 WORDS, BLOCKS, WARM_UP = 4096, 4, 3
+BUILT_IN = "gloo", "mpi"
 # The last four are two calls, under their old and new names.
 COLLECTIVES = ["all_reduce", "all_gather_into_tensor", "reduce_scatter_tensor"]
 COLLECTIVES += ["all_gather_single", "reduce_scatter_single"]
@@ -141,7 +142,10 @@ def main() -> None:
     # The backend mpi can deadlock if a model outlives it.
     gc.collect()
     dist.barrier()
+    # A backend must outlive its group: see "Limits" in docs/pytorch.md.
+    kept = dist.group.WORLD._get_backend(torch.device("cpu")) if backend in BUILT_IN else None
     dist.destroy_process_group()
+    del kept
 
 
 if __name__ == "__main__":

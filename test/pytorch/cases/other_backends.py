@@ -8,5 +8,10 @@ IS_SERVED = False
 
 
 def test_a_gloo_group():
-    dist.all_reduce(tensor := torch.ones(3), group=dist.new_group(backend="gloo"))
+    group = dist.new_group(backend="gloo")
+    dist.all_reduce(tensor := torch.ones(3), group=group)
     assert tensor.eq(RANKS).all()
+    # The backend must outlive its group: see "Limits" in docs/pytorch.md.
+    backend = group._get_backend(tensor.device)
+    dist.destroy_process_group(group)
+    del group, backend
