@@ -62,7 +62,8 @@ test_mpi_suite_SOURCES = \
 	test/mpi/cases/trace.c \
 	test/mpi/cases/tuning.c \
 	test/mpi/cases/unserved.c
-test_mpi_suite_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS)
+# The serial reference is much of a large case's time.
+test_mpi_suite_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS) -ftree-vectorize
 test_mpi_suite_LDADD = $(MPI_LIBS) -ldl
 
 test_mpi_spawned_SOURCES = test/mpi/spawned.c

@@ -20,7 +20,7 @@ libzs_sim_la_SOURCES = test/unit/reference.c test/sim/world/internal.h \
 	test/sim/world/transport.c test/sim/world/transport.h \
 	test/sim/world/trial.c test/sim/world/trial.h \
 	test/sim/world/world.c test/sim/world/world.h
-libzs_sim_la_CFLAGS = $(sim_cflags)
+libzs_sim_la_CFLAGS = $(sim_cflags) -ftree-vectorize
 
 sim_cflags = $(AM_CFLAGS) $(CHECK_CFLAGS)
 # The world comes first, so that its topology stands in for the core's.

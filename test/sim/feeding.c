@@ -1,9 +1,10 @@
 /* Ranks that post at once feed each other, and a send buffer is free however that ends. */
 #include "engine/team.h"
+#include "test/sim/world/model.h"
 #include "test/sim/world/program.h"
 #include "test/sim/world/script.h"
 
-enum { SEEDS = 12, CALLS = 60, SCRIPTS = 1500 };
+enum { SEEDS = 48, CALLS = 60, BEYOND_EAGER = 12000, SCRIPTS = 1500 };
 
 static atomic_int fed_to_the_end, gave_up_early, gave_up_midway;
 
@@ -12,7 +13,7 @@ static void feed_small_calls(int rank, zs_settings_t *settings)
     (void)rank;
     settings->tuning.eager_size = settings->tuning.chunk_size = 4 << 10;
     settings->tuning.stream_threshold = zs_sim_seed() % 3 ? ZS_AUTO : 0;
-    settings->staging_size = zs_sim_seed() % SEEDS == 5 && rank == 1 ? 0 : 8 << 20;
+    settings->staging_size = zs_sim_seed() % 12 == 5 && rank == 1 ? 0 : 8 << 20;
 }
 
 static void count_outcomes(zs_sim_actor_t *self)
@@ -31,7 +32,7 @@ static void post_together(zs_sim_actor_t *self)
     for (int i = 0; i < CALLS; i++) {
         zs_sim_spec_t spec = zs_sim_random_spec(&random, self->ranks, 100 << 10);
         spec.form = i % 2 ? ZS_NONBLOCKING : ZS_PERSISTENT;
-        spec.count += 1500;
+        spec.count += zs_divide_up(BEYOND_EAGER, zs_sim_model_element(&spec));
         zs_sim_trial_t *trial = zs_sim_post(comm, &spec);
         const zs_call_t *call = zs_sim_trial_call(trial);
         if (!self->process->settings.threads && !zs_sim_trial_is_complete(trial) &&

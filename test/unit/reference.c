@@ -72,7 +72,7 @@ static unsigned half_infinity(zs_type_t type)
 }
 
 /* Infinity counts as the next power of two here, which is how IEEE 754 decides on overflow. */
-static double half_magnitude(zs_type_t type, unsigned bits)
+static double work_out_magnitude(zs_type_t type, unsigned bits)
 {
     unsigned steps = type == ZS_TYPE_FLOAT16 ? 1024 : 128;
     unsigned exponent = bits / steps;
@@ -85,6 +85,21 @@ static double half_magnitude(zs_type_t type, unsigned bits)
         unit *= 0x1p64;
     }
     return (steps + bits % steps) * unit * (double)(UINT64_C(1) << exponent);
+}
+
+static double magnitudes[2][HALF_SIGN];
+
+__attribute__((constructor)) static void tabulate_magnitudes(void)
+{
+    for (unsigned bits = 0; bits < HALF_SIGN; bits++) {
+        magnitudes[0][bits] = work_out_magnitude(ZS_TYPE_FLOAT16, bits);
+        magnitudes[1][bits] = work_out_magnitude(ZS_TYPE_BFLOAT16, bits);
+    }
+}
+
+static double half_magnitude(zs_type_t type, unsigned bits)
+{
+    return magnitudes[type != ZS_TYPE_FLOAT16][bits];
 }
 
 float zs_reference_half_value(zs_type_t type, uint16_t half)
@@ -108,7 +123,9 @@ uint16_t zs_reference_nearest_half(zs_type_t type, float value)
     }
     while (above - below > 1) {
         unsigned middle = (below + above) / 2;
-        *(half_magnitude(type, middle) <= magnitude ? &below : &above) = middle;
+        bool is_below = half_magnitude(type, middle) <= magnitude;
+        below = is_below ? middle : below;
+        above = is_below ? above : middle;
     }
     double tie = (half_magnitude(type, below) + half_magnitude(type, above)) / 2;
     bool goes_up = magnitude == tie ? above % 2 == 0 : magnitude > tie;
@@ -271,7 +288,7 @@ static void combine_pairs(parts_t parts, zs_op_t op, number_t a[2], const number
     }
 }
 
-void zs_reference_combine(zs_type_t type, zs_op_t op, char *left, const char *right)
+static void combine_element(zs_type_t type, zs_op_t op, char *left, const char *right)
 {
     parts_t parts = parts_of(type);
     size_t split = zs_type_size(parts.first);
@@ -286,6 +303,30 @@ void zs_reference_combine(zs_type_t type, zs_op_t op, char *left, const char *ri
     }
     store(parts.first, left, a[0]);
     store(parts.second, left + split, a[1]);
+}
+
+#define ADD_EACH(type)                                                                             \
+    for (size_t at = 0; at < bytes; at += sizeof(type)) {                                          \
+        type a, b;                                                                                 \
+        memcpy(&a, left + at, sizeof a);                                                           \
+        memcpy(&b, right + at, sizeof b);                                                          \
+        a += b;                                                                                    \
+        memcpy(left + at, &a, sizeof a);                                                           \
+    }
+
+/* The simulated ranks make gigabytes of the first two. */
+void zs_reference_accumulate(zs_type_t type, zs_op_t op, char *left, const char *right,
+                             size_t bytes)
+{
+    if (op == ZS_OP_SUM && type == ZS_TYPE_UINT32) {
+        ADD_EACH(uint32_t)
+    } else if (op == ZS_OP_SUM && type == ZS_TYPE_FLOAT) {
+        ADD_EACH(float)
+    } else {
+        for (size_t at = 0; at < bytes; at += zs_type_size(type)) {
+            combine_element(type, op, left + at, right + at);
+        }
+    }
 }
 
 static void fold_halves(zs_type_t type, zs_op_t op, char *out, const void *const *in, int inputs,
@@ -303,8 +344,8 @@ static void fold_halves(zs_type_t type, zs_op_t op, char *out, const void *const
                 zs_reference_half_value(format, half.u16) * (float)(i == 0 ? scale.weight : 1);
         }
         if (i > 0) {
-            zs_reference_combine(is_complex(type) ? ZS_TYPE_FLOAT_COMPLEX : ZS_TYPE_FLOAT, op,
-                                 (char *)total, (const char *)next);
+            combine_element(is_complex(type) ? ZS_TYPE_FLOAT_COMPLEX : ZS_TYPE_FLOAT, op,
+                            (char *)total, (const char *)next);
         }
     }
     for (size_t part = 0; part < parts; part++) {
@@ -324,7 +365,7 @@ void zs_reference_fold(zs_type_t type, zs_op_t op, char *out, const void *const 
         }
         memcpy(out + at, (const char *)in[0] + at, size);
         for (int i = 1; i < inputs; i++) {
-            zs_reference_combine(type, op, out + at, (const char *)in[i] + at);
+            combine_element(type, op, out + at, (const char *)in[i] + at);
         }
     }
 }

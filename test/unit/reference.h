@@ -23,7 +23,8 @@ void zs_reference_fold(zs_type_t type, zs_op_t op, char *out, const void *const 
 void zs_reference_mean(zs_type_t type, char *out, const void *const *in, int inputs, size_t count,
                        zs_scale_t scale);
 
-/* left = left op right, for one element that is not of half precision. */
-void zs_reference_combine(zs_type_t type, zs_op_t op, char *left, const char *right);
+/* left = left op right, for elements that are not of half precision. */
+void zs_reference_accumulate(zs_type_t type, zs_op_t op, char *left, const char *right,
+                             size_t bytes);
 
 #endif

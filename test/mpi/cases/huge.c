@@ -3,9 +3,6 @@
 #include "../harness/call.h"
 #include "../harness/datatypes.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 enum { WORDS = (1 << 29) + 4098, TAIL = 1000 };
 
 /* Words that lie 4 GiB apart differ, so a wrapped offset shows. */
@@ -33,15 +30,9 @@ static void run(struct call call, enum kind kind, enum form form)
     CHECK(call_run(&call) == MPI_SUCCESS);
 }
 
-/* Huge pages cut the time that first touching this much memory takes. */
 static uint64_t *allocate_words(size_t count)
 {
-    size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    char *memory = memory_allocate(&(struct place){.kind = HOST}, count * sizeof(uint64_t));
-
-    madvise(memory + page - (uintptr_t)memory % page, count * sizeof(uint64_t) - page,
-            MADV_HUGEPAGE);
-    return (uint64_t *)memory;
+    return memory_allocate(&(struct place){.kind = HOST}, count * sizeof(uint64_t));
 }
 
 /* For two ranks. Each call starts from what the one before left. */

@@ -55,8 +55,19 @@ _Noreturn void die(const char *what);
 /* Zeroed host memory for the test's own use; never NULL. */
 void *allocate(size_t bytes);
 
-/* The same sequence on every rank and platform. */
-uint64_t random_next(uint64_t *state);
+/* SplitMix64 (Steele, Lea and Flood): the same on every platform, and neighbouring seeds give
+ * unrelated sequences. */
+static inline uint64_t random_next(uint64_t *state)
+{
+    *state += 0x9e3779b97f4a7c15U;
+
+    uint64_t bits = *state;
+
+    bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9U;
+    bits = (bits ^ (bits >> 27)) * 0x94d049bb133111ebU;
+    return bits ^ (bits >> 31);
+}
+
 int random_below(uint64_t *state, int limit);
 void random_order(uint64_t seed, int *order, int count);
 

@@ -77,16 +77,6 @@ void die(const char *what)
     abort();
 }
 
-void *allocate(size_t bytes)
-{
-    void *memory = calloc(bytes + 1, 1);
-
-    if (memory == NULL) {
-        die("out of memory");
-    }
-    return memory;
-}
-
 void progress(void)
 {
     int found;

@@ -5,8 +5,11 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
-enum { CACHE_LINE = 64, ANY_DEVICE_KIND = MEMORY_KINDS, MIXED, CHOICES };
+enum { CACHE_LINE = 64, LEAST_FOR_HUGE_PAGES = 4 << 20 };
+enum { ANY_DEVICE_KIND = MEMORY_KINDS, MIXED, CHOICES };
 
 const char *const memory_names[MEMORY_KINDS] = {"host",   "pinned",  "plain",
                                                 "pooled", "virtual", "managed"};
@@ -94,6 +97,28 @@ static const struct place *device_place(const void *address)
     return allocation != NULL && allocation->place.kind >= PLAIN ? &allocation->place : NULL;
 }
 
+/* They cut the time that first touching a large buffer takes. */
+static void *in_huge_pages(void *memory, size_t bytes)
+{
+    if (bytes >= LEAST_FOR_HUGE_PAGES) {
+        size_t page = (size_t)sysconf(_SC_PAGESIZE);
+
+        madvise((char *)memory + page - (uintptr_t)memory % page, (bytes / page - 1) * page,
+                MADV_HUGEPAGE);
+    }
+    return memory;
+}
+
+void *allocate(size_t bytes)
+{
+    void *memory = calloc(bytes + 1, 1);
+
+    if (memory == NULL) {
+        die("out of memory");
+    }
+    return in_huge_pages(memory, bytes);
+}
+
 void *memory_allocate(const struct place *place, size_t bytes)
 {
     struct place where = place != NULL ? *place : draw_place();
@@ -103,7 +128,7 @@ void *memory_allocate(const struct place *place, size_t bytes)
         if (posix_memalign(&memory, CACHE_LINE, bytes) != 0) {
             die("out of memory");
         }
-        return memory;
+        return in_huge_pages(memory, bytes);
     }
 
     struct allocation *allocation = allocate(sizeof(*allocation));

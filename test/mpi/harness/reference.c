@@ -71,6 +71,12 @@ static int small_number(uint64_t bits)
     return numbers[bits % LENGTH(numbers)];
 }
 
+/* Without a branch, which no processor could predict. */
+static uint64_t choose(bool takes_first, uint64_t first, uint64_t second)
+{
+    return second ^ ((first ^ second) & -(uint64_t)takes_first);
+}
+
 static void fill_element(const struct element *element, uint64_t bits, unsigned char *to)
 {
     size_t width = element->width;
@@ -80,11 +86,9 @@ static void fill_element(const struct element *element, uint64_t bits, unsigned 
     case SIGNED:
     case UNSIGNED:
         /* Zeros for the logical operations, and values that are true only in their top bit. */
-        if (bits >> 8 & 3) {
-            store_integer(to, width, bits >> 16 | bits << 48);
-        } else {
-            store_integer(to, width, (bits & 1) << (8 * width - 1));
-        }
+        store_integer(
+            to, width,
+            choose(bits >> 8 & 3, bits >> 16 | bits << 48, (bits & 1) << (8 * width - 1)));
         break;
     case LOGICAL:
         store_integer(to, width, bits & 1);
@@ -116,17 +120,41 @@ static void fill_element(const struct element *element, uint64_t bits, unsigned 
     }
 }
 
-void reference_fill(const struct element *element, uint64_t seed, void *packed, size_t bytes)
+/* Runs the statements with "known" as a copy of the element. For the common ones its fields are
+ * constants, and a flattened function is then several times as fast. */
+#define KNOWING(element, ...)                                                                      \
+    if ((element)->family == UNSIGNED && (element)->width == 4) {                                  \
+        const struct element known = {.family = UNSIGNED, .width = 4};                             \
+        __VA_ARGS__;                                                                               \
+    } else if ((element)->family == UNSIGNED && (element)->width == 8) {                           \
+        const struct element known = {.family = UNSIGNED, .width = 8};                             \
+        __VA_ARGS__;                                                                               \
+    } else {                                                                                       \
+        const struct element known = *(element);                                                   \
+        __VA_ARGS__;                                                                               \
+    }
+
+static void fill_elements(const struct element *element, uint64_t seed, unsigned char *to,
+                          size_t bytes)
+{
+    for (size_t at = 0; at < bytes; at += element_bytes(element)) {
+        fill_element(element, random_next(&seed), to + at);
+    }
+}
+
+__attribute__((flatten)) void reference_fill(const struct element *element, uint64_t seed,
+                                             void *packed, size_t bytes)
 {
     unsigned char *to = packed;
-    size_t step = element != NULL ? element_bytes(element) : sizeof(uint64_t);
 
-    for (size_t at = 0; at < bytes; at += step) {
+    if (element != NULL) {
+        KNOWING(element, fill_elements(&known, seed, to, bytes))
+        return;
+    }
+    for (size_t at = 0; at < bytes; at += sizeof(uint64_t)) {
         uint64_t bits = random_next(&seed);
 
-        if (element != NULL) {
-            fill_element(element, bits, to + at);
-        } else if (at + sizeof(bits) <= bytes) {
+        if (at + sizeof(bits) <= bytes) {
             memcpy(to + at, &bits, sizeof(bits));
         } else {
             memcpy(to + at, &bits, bytes - at);
@@ -243,20 +271,31 @@ static unsigned char compose(unsigned left, unsigned right)
     return (unsigned char)(scale * (right >> 4 | 1) << 4 | ((scale * right + left) & 0xf));
 }
 
-void reference_fold(const struct element *element, enum operation operation, void *left,
-                    const void *right, size_t bytes)
+static void fold_elements(const struct element *element, enum operation operation,
+                          unsigned char *left, const unsigned char *right, size_t bytes)
+{
+    for (size_t at = 0; at < bytes; at += element_bytes(element)) {
+        fold_element(element, operation, left + at, right + at);
+    }
+}
+
+__attribute__((flatten)) void reference_fold(const struct element *element,
+                                             enum operation operation, void *left,
+                                             const void *right, size_t bytes)
 {
     unsigned char *a = left;
     const unsigned char *b = right;
 
-    if (element == NULL) {
+    if (element != NULL) {
+        KNOWING(element, fold_elements(&known, operation, a, b, bytes))
+    } else if (operation == USER_ORDERED) {
         for (size_t at = 0; at < bytes; at++) {
-            a[at] = operation == USER_ORDERED ? compose(a[at], b[at]) : a[at] + b[at];
+            a[at] = compose(a[at], b[at]);
         }
-        return;
-    }
-    for (size_t at = 0; at < bytes; at += element_bytes(element)) {
-        fold_element(element, operation, a + at, b + at);
+    } else {
+        for (size_t at = 0; at < bytes; at++) {
+            a[at] += b[at];
+        }
     }
 }
 

@@ -47,6 +47,19 @@ size_t zs_sim_model_shard(const zs_sim_spec_t *spec, int rank, int ranks)
     return count * zs_sim_model_element(spec);
 }
 
+/* Making inputs is much of a world's time, so no draw waits for the last one's multiplication. */
+static uint64_t next_two_words(uint64_t *state)
+{
+    *state += UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t bits = (*state ^ *state >> 32) * UINT64_C(0xbf58476d1ce4e5b9);
+    return bits ^ bits >> 32;
+}
+
+static uint64_t twice(uint32_t word)
+{
+    return (uint64_t)word << 32 | word;
+}
+
 void zs_sim_model_input(const zs_sim_spec_t *spec, unsigned start, int rank, char *to, size_t bytes)
 {
     uint64_t version = 2 * (uint64_t)start + (spec->changed >> rank % 64 & 1);
@@ -55,18 +68,20 @@ void zs_sim_model_input(const zs_sim_spec_t *spec, unsigned start, int rank, cha
     /* Floats lie between 2 and 2^17 in size. An odd factor keeps a composed map invertible. */
     uint32_t keep = floats ? 0x87ffffff : UINT32_MAX;
     uint32_t set = floats ? 0x40000000 : (uint32_t)(spec->op == ZS_SIM_COMPOSE) << 16;
-    size_t done = 0;
 
     /* Across hosts a sum is grouped by host. Whole numbers from 128 to 255 add up in any order. */
     if (floats && zs_sim_has_hosts() && !spec->rounds) {
         keep = 0x807f0000;
         set = 0x43000000;
     }
-    for (; done + sizeof(uint32_t) <= bytes; done += sizeof(uint32_t)) {
-        uint32_t word = (zs_test_random(&random) & keep) | set;
-        memcpy(to + done, &word, sizeof word);
+    for (size_t done = 0; done < bytes; done += sizeof(uint64_t)) {
+        uint64_t words = (next_two_words(&random) & twice(keep)) | twice(set);
+        if (bytes - done >= sizeof words) {
+            memcpy(to + done, &words, sizeof words);
+        } else {
+            memcpy(to + done, &words, bytes - done);
+        }
     }
-    zs_test_random_bytes(&random, to + done, bytes - done);
 }
 
 /* Each word is a map x -> ax + b, modulo 2^16. Composing them is associative, as MPI requires. */
@@ -96,9 +111,7 @@ static void reduce(const zs_sim_spec_t *spec, unsigned start, int ranks, char *r
             zs_sim_model_compose(result, result, input, bytes, spec->commutes);
             continue;
         }
-        for (size_t done = 0; done < bytes; done += reduction.element_bytes) {
-            zs_reference_combine(reduction.type, reduction.op, result + done, input + done);
-        }
+        zs_reference_accumulate(reduction.type, reduction.op, result, input, bytes);
     }
     free(input);
 }

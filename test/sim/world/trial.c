@@ -66,7 +66,14 @@ static void area_write(const area_t *area, ptrdiff_t displacement, const char *f
     size_t piece = area->layout ? area->element : bytes;
 
     for (size_t done = 0; done < bytes; done += piece, to += area->stride) {
-        memcpy(to, from + done, piece);
+        /* A call for each small element would be most of a strided trial. */
+        if (piece == 1) {
+            *to = from[done];
+        } else if (piece == sizeof(uint32_t)) {
+            memcpy(to, from + done, sizeof(uint32_t));
+        } else {
+            memcpy(to, from + done, piece);
+        }
     }
 }
 
