@@ -11,7 +11,8 @@
 
 #include "api/zshard.h"
 
-enum { USUAL_FEW = 500, HEAP_AN_ITEM = 4 * KIB, SLACK = MIB, PAST_A_SLOT = 1100 };
+enum { USUAL_FEW = 500, SLACK = MIB, PAST_A_SLOT = 1100 };
+enum { HEAP_AN_ITEM = 4 * KIB, HEAP_AN_ITEM_ACROSS_HOSTS = 5 * KIB };
 
 /* So many tensors, each with an input and an output. */
 struct load {
@@ -85,6 +86,7 @@ static void check_and_free(struct load *load)
 static void scale(struct load load, const char *what, void (*run)(struct load *load))
 {
     int few = setting_or("ZSHARD_TEST_FEW", USUAL_FEW);
+    int64_t heap_an_item = on_many_hosts ? HEAP_AN_ITEM_ACROSS_HOSTS : HEAP_AN_ITEM;
     double seconds[2];
 
     for (int i = 0; i < LENGTH(seconds); i++) {
@@ -97,7 +99,7 @@ static void scale(struct load load, const char *what, void (*run)(struct load *l
 
         run(&load);
         seconds[i] = MPI_Wtime() - start;
-        CHECK_THAT(load.heap - before <= (int64_t)load.items * HEAP_AN_ITEM + SLACK,
+        CHECK_THAT(load.heap - before <= load.items * heap_an_item + SLACK,
                    "%d %s take %" PRId64 " bytes of heap", load.items, what, load.heap - before);
         check_and_free(&load);
     }

@@ -45,6 +45,9 @@ void zs_guard_contest(zs_guard_t *guard, zs_call_t *call)
         place->due = 0;
         zs_list_append(&guard->contested[place->patience], &place->contested_link);
         atomic_store_explicit(&guard->has_contested, true, memory_order_relaxed);
+        if (place->by_key.key == 0 && zs_team_is_ready(call->team)) {
+            zs_table_add(&guard->by_key, &place->by_key, zs_call_key(call));
+        }
     }
     zs_unlock(&guard->lock);
 }
@@ -117,16 +120,14 @@ static void hurry(zs_guard_t *guard, const zs_call_t *call, uint64_t key)
     if (call->place.blocker || zs_list_is_empty(&call->place.waiters)) {
         return;
     }
-    for (zs_list_t *link = call->place.order.next; link != &guard->order; link = link->next) {
-        zs_call_t *named = call_at(link);
-        if (zs_team_is_ready(named->team) && zs_call_key(named) == key) {
-            named->place.patience = 0;
-            if (!zs_list_is_empty(&named->place.contested_link)) {
-                zs_list_remove(&named->place.contested_link);
-                zs_list_prepend(&guard->contested[0], &named->place.contested_link);
-                named->place.due = -1;
-            }
-            return;
+    zs_entry_t *entry = zs_table_find(&guard->by_key, key, NULL);
+    zs_place_t *named = entry ? ZS_CONTAINER(entry, zs_place_t, by_key) : NULL;
+    if (named && named->claim.position > call->place.claim.position) {
+        named->patience = 0;
+        if (!zs_list_is_empty(&named->contested_link)) {
+            zs_list_remove(&named->contested_link);
+            zs_list_prepend(&guard->contested[0], &named->contested_link);
+            named->due = -1;
         }
     }
 }

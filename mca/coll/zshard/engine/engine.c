@@ -118,7 +118,7 @@ void zs_engine_destroy(zs_engine_t *engine)
     zs_journal_close(engine);
     pthread_mutex_destroy(&engine->notices_lock);
     zs_lock_destroy(&engine->streams.lock);
-    zs_lock_destroy(&engine->guard.lock);
+    zs_guard_destroy(&engine->guard);
     zs_lock_destroy(&engine->lock);
     free(engine);
 }

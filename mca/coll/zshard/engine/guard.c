@@ -12,6 +12,13 @@ void zs_guard_init(zs_guard_t *guard)
     for (int level = 0; level < ZS_PATIENCE_LEVELS; level++) {
         zs_list_init(&guard->contested[level]);
     }
+    zs_table_init(&guard->by_key);
+}
+
+void zs_guard_destroy(zs_guard_t *guard)
+{
+    zs_table_destroy(&guard->by_key);
+    zs_lock_destroy(&guard->lock);
 }
 
 zs_call_t *zs_guard_latest_conflict(zs_guard_t *guard, const zs_call_t *call, bool input_only)
@@ -27,7 +34,7 @@ static void add_to_table(zs_guard_t *guard, zs_call_t *call)
 
     place->parked = place->working = place->challenged = place->is_travelling = false;
     place->blocker = NULL;
-    place->front = place->passes = 0;
+    place->front = place->passes = place->by_key.key = 0;
     place->patience = 0;
     place->label = (zs_label_t){0};
     zs_list_init(&place->waiters);
@@ -74,6 +81,9 @@ static void dismiss(zs_guard_t *guard, zs_call_t *call)
         end_travel(guard, call);
         zs_claims_remove(&guard->claims, &call->place.claim);
         zs_list_remove(&call->place.order);
+        if (call->place.by_key.key != 0) {
+            zs_table_remove(&guard->by_key, &call->place.by_key);
+        }
     }
 }
 

@@ -13,6 +13,7 @@
 #include "engine/engine.h"
 #include "engine/list.h"
 #include "engine/lock.h"
+#include "engine/table.h"
 
 /* See cycle.c. Keys name a call alike on all its ranks, and are never 0. */
 typedef struct {
@@ -45,6 +46,7 @@ typedef struct {
     zs_call_t *blocker;
     const zs_call_t *follows; /* the last to leave before its digests fell due; may dangle */
     zs_list_t order, waiters, waiter_link, contested_link, chore_link;
+    zs_entry_t by_key; /* its key is 0 unless it is in the guard's table of that name */
 
     int patience;   /* its level */
     double due;     /* of its next refusal; 0 until the clock has been read */
@@ -72,9 +74,13 @@ typedef struct {
     atomic_bool has_contested;
     double next_refusal;
     size_t travelling; /* calls whose refusal is on the network */
+    /* Calls that have been contested. Most refusals in a long line name a call that has left, and
+     * looking for each along `order` would be quadratic. */
+    zs_table_t by_key;
 } zs_guard_t;
 
 void zs_guard_init(zs_guard_t *guard);
+void zs_guard_destroy(zs_guard_t *guard);
 
 /* Enters a call if nothing conflicts with it, and says whether it did. */
 bool zs_guard_try_enter(zs_guard_t *guard, zs_call_t *call);
