@@ -1,27 +1,63 @@
 """MPI's blocking calls know no timeout, so they run in a thread that the caller can leave."""
 
+import os
 import threading
-from concurrent.futures import Future, wait
+from queue import SimpleQueue
 from typing import Any
 
 from . import _mpi
 from ._call import Call
 
 
-def start(code: Future[int], function: _mpi.Function, *arguments: object) -> None:
-    """The future's result is the function's error code."""
+class Errand:
+    """One call of an MPI function. One thread at a time may wait for it."""
 
-    def run() -> None:
+    def __init__(self, function: _mpi.Function, *arguments: object) -> None:
+        self._function = function
+        self._arguments = arguments
+        self._outcome: int | Exception | None = None
+        self._running = threading.Lock()
+        self._running.acquire()
+
+    def start(self) -> None:
         try:
-            code.set_result(function(*arguments))
+            inbox = _idle.pop()
+        except IndexError:
+            inbox = SimpleQueue()
+            threading.Thread(target=_serve, args=[inbox], name="zshard calls", daemon=True).start()
+        inbox.put(self)
+
+    def run(self, inbox: "SimpleQueue[Errand]") -> None:
+        outcome: int | Exception
+        try:
+            outcome = self._function(*self._arguments)
         except Exception as error:
-            code.set_exception(error)
+            outcome = error
+        # First, so that the waiter's next errand finds this thread.
+        _idle.append(inbox)
+        self._outcome = outcome
+        self._running.release()
 
-    threading.Thread(target=run, name="zshard blocking call", daemon=True).start()
+    def ends_within(self, seconds: float) -> bool:
+        return self._outcome is not None or self._running.acquire(
+            timeout=min(seconds, threading.TIMEOUT_MAX)
+        )
+
+    def error_code(self) -> int:
+        if isinstance(self._outcome, Exception):
+            raise self._outcome
+        assert self._outcome is not None
+        return self._outcome
 
 
-def ends_within(code: Future[int], seconds: float) -> bool:
-    return bool(wait([code], min(seconds, threading.TIMEOUT_MAX)).done)
+# Threads are kept, since starting one costs a fifth of a 12 MB reduce-scatter.
+_idle: "list[SimpleQueue[Errand]]" = []
+os.register_at_fork(after_in_child=_idle.clear)
+
+
+def _serve(inbox: "SimpleQueue[Errand]") -> None:
+    while True:
+        inbox.get().run(inbox)
 
 
 class BlockingCall(Call):
@@ -31,12 +67,13 @@ class BlockingCall(Call):
     """
 
     def post(self, function: _mpi.Function, *arguments: object) -> None:
-        self._requests.append(Future())
-        start(self._requests[-1], function, *arguments, self.comm.handle)
+        errand = Errand(function, *arguments, self.comm.handle)
+        self._requests.append(errand)
+        errand.start()
 
     def _await(self, request: Any, seconds: float) -> bool:
-        if not ends_within(request, seconds):
+        if not request.ends_within(seconds):
             return False
-        if code := request.result():
+        if code := request.error_code():
             self.error = self.explain(code)
         return True

@@ -4,13 +4,13 @@ import atexit
 import os
 import sys
 from collections.abc import Sequence
-from concurrent.futures import Future
 from contextlib import suppress
 from ctypes import byref, c_int, c_uint8, c_void_p
 
 from torch.distributed import DistBackendError
 
-from . import _blocking, _futures, _library, _mpi
+from . import _futures, _library, _mpi
+from ._blocking import Errand
 from ._call import Call
 from ._communicator import Communicator
 
@@ -27,15 +27,15 @@ def _create(name: str, timeout: float, function: _mpi.Function, *arguments: obje
     if _is_stuck:
         raise DistBackendError(f"zshard: cannot create {name}, since an earlier group timed out.")
     handle = c_void_p()
-    code: Future[int] = Future()
-    _blocking.start(code, function, *arguments, byref(handle))
-    if not _blocking.ends_within(code, timeout):
+    errand = Errand(function, *arguments, byref(handle))
+    errand.start()
+    if not errand.ends_within(timeout):
         _is_stuck = True
         raise DistBackendError(
             f"zshard: creating {name} timed out after {timeout:g} s. All of its ranks must create "
             "it, and all groups in one order."
         )
-    _mpi.check(code.result())
+    _mpi.check(errand.error_code())
     return Communicator(handle, name, timeout)
 
 
