@@ -26,10 +26,14 @@ install_packages() {
         as_root=(sudo)
     fi
     echo "Installing ${missing[*]}"
-    # One unreachable source fails the update, though the others may have all that is needed.
-    "${as_root[@]}" apt-get -qq update || true
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 \
-        install --no-install-recommends "${missing[@]}" </dev/null >/dev/null
+    # These scripts may run side by side, and apt does not wait for all of its own locks.
+    {
+        flock --wait 900 7 || true
+        # One unreachable source fails the update, though the others may have all that is needed.
+        "${as_root[@]}" apt-get -qq update 7<&- || true
+        "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 \
+            install --no-install-recommends "${missing[@]}" </dev/null >/dev/null 7<&-
+    } 7<"${BASH_SOURCE[0]}"
 }
 
 # Asks for a password only where there is a terminal to type it on.
