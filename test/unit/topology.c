@@ -25,6 +25,7 @@ static void restore(void)
 {
     unsetenv("HWLOC_SYNTHETIC");
     unsetenv("HWLOC_THISSYSTEM");
+    unsetenv("HWLOC_XMLFILE");
     ck_assert_int_eq(sched_setaffinity(0, sizeof(first_binding), &first_binding), 0);
 }
 
@@ -92,6 +93,46 @@ START_TEST(the_l2_may_be_the_last_level)
     ck_assert_uint_eq(topology.last_level_bytes, 4 << 20);
     ck_assert_int_eq(topology.last_level_cpus, 4);
     zs_topology_unload(&topology);
+}
+END_TEST
+
+#define SETS "cpuset=\"0x1\" complete_cpuset=\"0x1\" nodeset=\"0x1\" complete_nodeset=\"0x1\""
+
+/* A synthetic host cannot name its processor. */
+static bool is_far_on(const char *model, int l2_kib)
+{
+    FILE *file = tmpfile();
+    char path[64];
+    zs_topology_t topology;
+
+    ck_assert_ptr_nonnull(file);
+    (void)fprintf(file,
+                  "<?xml version=\"1.0\"?>\n<topology version=\"2.0\">\n"
+                  "<object type=\"Machine\" os_index=\"0\" " SETS ">"
+                  "<object type=\"NUMANode\" os_index=\"0\" " SETS "/>"
+                  "<object type=\"Package\" " SETS "><info name=\"CPUModel\" value=\"%s\"/>"
+                  "<object type=\"L3Cache\" depth=\"3\" cache_size=\"33554432\" " SETS ">"
+                  "<object type=\"L2Cache\" depth=\"2\" cache_size=\"%d\" " SETS ">"
+                  "<object type=\"PU\" os_index=\"0\" " SETS "/>"
+                  "</object></object></object></object></topology>\n",
+                  model, l2_kib << 10);
+    (void)fflush(file);
+    (void)snprintf(path, sizeof(path), "/proc/self/fd/%d", fileno(file));
+    setenv("HWLOC_XMLFILE", path, 1);
+    zs_topology_load(&topology);
+    (void)fclose(file);
+    ck_assert_uint_eq(topology.l2_bytes, (size_t)l2_kib << 10);
+    bool is_far = topology.last_level_is_far;
+    zs_topology_unload(&topology);
+    return is_far;
+}
+
+START_TEST(only_a_recent_xeons_last_level_is_far)
+{
+    ck_assert(is_far_on("Intel(R) Xeon(R) Gold 6148", 1024));
+    ck_assert(is_far_on("INTEL(R) XEON(R) PLATINUM 8581C", 2048));
+    ck_assert(!is_far_on("Intel(R) Xeon(R) CPU E5-2680 v4", 256));
+    ck_assert(!is_far_on("AMD EPYC 9654", 1024));
 }
 END_TEST
 
@@ -169,6 +210,7 @@ Suite *zs_test_suite(void)
     tcase_add_test(tests, a_bound_rank_counts_all_the_jobs_cpus);
     tcase_add_test(tests, sizes_come_from_hwloc);
     tcase_add_test(tests, the_l2_may_be_the_last_level);
+    tcase_add_test(tests, only_a_recent_xeons_last_level_is_far);
     tcase_add_test(tests, unknown_caches_get_defaults);
     tcase_add_test(tests, an_unbound_process_places_nothing);
     tcase_add_test(tests, a_single_node_needs_no_placement);

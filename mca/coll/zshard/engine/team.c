@@ -26,12 +26,13 @@ void zs_team_tune(zs_team_t *team, const zs_tuning_t *tuning)
     if (tuning->eager_size == ZS_AUTO) {
         team->tuning.eager_size = zs_min(LARGEST_EAGER, zs_max(LEAST_EAGER, host->l2_bytes / 4));
     }
-    /* Beyond this, a call's input and output outgrow the rank's share of the last cache. */
+    /* Beyond this, a call's input and output outgrow the caches that are worth writing to. */
     if (tuning->stream_threshold == ZS_AUTO) {
         size_t sharers =
             zs_min((size_t)team->engine->settings.local_ranks, (size_t)host->last_level_cpus);
-        team->tuning.stream_threshold =
-            zs_max(host->l2_bytes, host->last_level_bytes / sharers * 3 / 4);
+        size_t share = host->last_level_bytes / sharers * 3 / 4;
+        team->tuning.stream_threshold = zs_max(
+            host->l2_bytes, host->last_level_is_far ? zs_min(share, 2 * host->l2_bytes) : share);
     }
     team->whole_limit = zs_allreduce_whole_limit(team->ranks, tuning->allreduce_switch);
 }

@@ -2,6 +2,7 @@
 
 #include <hwloc.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "topology/cgroup.h"
@@ -63,6 +64,18 @@ static void read_host(zs_topology_t *topology, hwloc_topology_t hwloc)
     }
 }
 
+/* Xeons spread it over a mesh since Skylake, the first with 1 MiB of L2. */
+static bool is_far(hwloc_obj_t cache, size_t l2_bytes)
+{
+    for (hwloc_obj_t above = cache; above; above = above->parent) {
+        const char *model = hwloc_obj_get_info_by_name(above, "CPUModel");
+        if (model) {
+            return cache->attr->cache.depth > 2 && l2_bytes >= 1 << 20 && strcasestr(model, "Xeon");
+        }
+    }
+    return false;
+}
+
 static void read_caches(zs_topology_t *topology, hwloc_topology_t hwloc,
                         hwloc_const_cpuset_t binding)
 {
@@ -77,6 +90,7 @@ static void read_caches(zs_topology_t *topology, hwloc_topology_t hwloc,
         }
         topology->last_level_bytes = (size_t)object->attr->cache.size;
         topology->last_level_cpus = hwloc_bitmap_weight(object->cpuset);
+        topology->last_level_is_far = is_far(object, topology->l2_bytes);
     }
 }
 

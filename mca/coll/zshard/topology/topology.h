@@ -2,6 +2,7 @@
 #ifndef ZS_TOPOLOGY_TOPOLOGY_H
 #define ZS_TOPOLOGY_TOPOLOGY_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 typedef struct zs_placement zs_placement_t;
@@ -11,6 +12,7 @@ typedef struct {
     size_t l2_bytes;
     size_t last_level_bytes;
     int last_level_cpus;       /* hardware threads that share the last-level cache */
+    bool last_level_is_far;    /* one core fills it no faster than it streams to memory */
     int cpus;                  /* hardware threads that the job may use on this host */
     size_t memory_bytes;       /* the host's, or the control group's limit if that is lower */
     zs_placement_t *placement; /* NULL unless the process is bound to some of several NUMA nodes */
