@@ -1,4 +1,5 @@
 /* One gather per parameter. programs.c mixes repeats with everything else. */
+#include "engine/team.h"
 #include "test/sim/world/program.h"
 
 enum { RANKS = 3, SIZES = 3, CASES = 4 * SIZES };
@@ -99,6 +100,35 @@ START_TEST(a_repeat_trusts_only_what_the_output_holds)
 }
 END_TEST
 
+static void share_one_output(zs_sim_actor_t *self)
+{
+    enum { REQUESTS = 20 };
+    zs_sim_trial_t *first = zs_sim_post(self->world, self->argument);
+    zs_sim_trial_t *requests[REQUESTS];
+
+    zs_sim_trial_wait(first);
+    for (int i = 0; i < REQUESTS; i++) {
+        requests[i] = zs_sim_trial_repeat(first, ZS_PERSISTENT, (uint64_t)i);
+    }
+    for (int i = 0; i < 2 * REQUESTS; i++) {
+        zs_sim_trial_start(requests[i % REQUESTS]);
+        zs_sim_trial_wait(requests[i % REQUESTS]);
+        zs_sim_trial_check(requests[i % REQUESTS]);
+        size_t kept = self->world->team->gathers.count;
+        ZS_SIM_REQUIRE(kept <= 2, "a start must look at %zu gathers", kept);
+    }
+    for (int i = 0; i < REQUESTS; i++) {
+        zs_sim_trial_destroy(requests[i]);
+    }
+    zs_sim_trial_destroy(first);
+}
+
+START_TEST(inactive_requests_on_one_output_cost_a_start_nothing)
+{
+    run(_i / 2 * 4 + _i % 2, share_one_output);
+}
+END_TEST
+
 Suite *zs_test_suite(void)
 {
     Suite *suite = suite_create("repeats");
@@ -107,9 +137,10 @@ Suite *zs_test_suite(void)
 
     tcase_add_loop_test(tests, an_unchanged_repeat_writes_nothing, 0, CASES);
     tcase_add_loop_test(tests, each_receiver_decides_alone_whether_a_gather_repeats, 0, CASES);
-    /* These two are never in place, where the output is also the input. */
+    /* These three are never in place, where the output is also the input. */
     tcase_add_loop_test(tests, a_repeat_writes_only_the_shard_that_changed, 0, CASES / 2);
     tcase_add_loop_test(tests, a_repeat_trusts_only_what_the_output_holds, 0, CASES / 2);
+    tcase_add_loop_test(tests, inactive_requests_on_one_output_cost_a_start_nothing, 0, CASES / 2);
     tcase_add_loop_test(across, an_unchanged_repeat_writes_nothing, 0, CASES);
     tcase_add_loop_test(across, each_receiver_decides_alone_whether_a_gather_repeats, 0, CASES);
     tcase_add_loop_test(across, a_repeat_writes_only_the_shard_that_changed, 0, CASES / 2);

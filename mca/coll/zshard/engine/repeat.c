@@ -44,12 +44,18 @@ zs_call_t *zs_repeat_find(const zs_call_t *call)
         return NULL;
     }
     uint64_t key = key_of(&call->task);
-    for (zs_entry_t *entry = NULL; (entry = zs_table_find(&team->gathers, key, entry));) {
+    for (zs_entry_t *kept = NULL, *entry; (entry = zs_table_find(&team->gathers, key, kept));) {
         zs_call_t *other = ZS_CONTAINER(entry, zs_call_t, gather);
-        if ((!other->is_finished || other->form == ZS_BLOCKING ||
-             team->engine->runtime.is_pending(other)) &&
-            same_output(&call->task, &other->task)) {
+        bool is_pending = !other->is_finished || other->form == ZS_BLOCKING ||
+                          team->engine->runtime.is_pending(other);
+        if (is_pending && same_output(&call->task, &other->task)) {
             return other;
+        }
+        /* Or each start would pass every inactive request that has this output. */
+        if (!is_pending && other->form == ZS_PERSISTENT) {
+            zs_repeat_unregister(other);
+        } else {
+            kept = entry;
         }
     }
     return NULL;
