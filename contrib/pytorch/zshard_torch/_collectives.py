@@ -14,7 +14,7 @@ from ._communicator import Communicator
 from ._mpi import IN_PLACE, INT_MAX, array
 from ._types import Op
 
-# From this size, copying a reduce-scatter's input into a bucket costs more than starting a thread.
+# From this size, a copy of the input into a bucket costs well more than a change of threads.
 _WORTH_A_THREAD = 4 << 20
 
 
