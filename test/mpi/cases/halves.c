@@ -38,13 +38,23 @@ static void find_hosts(void)
     MPI_Comm_free(&local);
 }
 
-/* From 0.5 to 2 with every bit in use, so that each step would have to round. */
+/* From 0.5 to 2 with every bit in use, so that each step would have to round. A table, since the
+ * compiler rounds in software. */
+static half inexact_values[3072];
+
+__attribute__((constructor)) static void tabulate_inexact_values(void)
+{
+    for (int i = 0; i < LENGTH(inexact_values); i++) {
+        inexact_values[i] = (half)(0.5F + (float)i / 2048);
+    }
+}
+
 static half inexact(MPI_Op op, int rank, int index)
 {
     uint64_t state = (uint64_t)index * MAX_RANKS + (uint64_t)rank;
 
     (void)op;
-    return (half)(0.5F + (float)random_below(&state, 3072) / 2048);
+    return inexact_values[random_below(&state, LENGTH(inexact_values))];
 }
 
 /* The hosts take turns. The others pass what changes nothing, so one rounding is all there is. */
