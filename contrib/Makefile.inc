@@ -63,7 +63,7 @@ contrib_examples_zero_train_CPPFLAGS = $(MPI_CFLAGS)
 contrib_examples_zero_train_LDADD = $(MPI_LIBS) -lm
 
 EXTRA_DIST += contrib/bench/compare.py contrib/examples/demo \
-	contrib/lint contrib/packages.sh contrib/quickstart
+	contrib/lint contrib/packages.sh contrib/quickstart contrib/side_by_side.sh
 
 lib_LTLIBRARIES += libzshard_empty.la
 libzshard_empty_la_SOURCES = contrib/preload/empty_calls.c

@@ -169,6 +169,7 @@ static TCase *cases_of_format(const char *name, void (*choose)(void), int set_co
 {
     TCase *tests = tcase_create(name);
 
+    tcase_set_tags(tests, name);
     tcase_add_checked_fixture(tests, choose, NULL);
     tcase_add_test(tests, every_value_widens_exactly_and_comes_back);
     tcase_add_test(tests, floats_at_and_beside_every_tie_round_to_the_nearest_even);
