@@ -47,14 +47,6 @@ size_t zs_sim_model_shard(const zs_sim_spec_t *spec, int rank, int ranks)
     return count * zs_sim_model_element(spec);
 }
 
-/* Making inputs is much of a world's time, so no draw waits for the last one's multiplication. */
-static uint64_t next_two_words(uint64_t *state)
-{
-    *state += UINT64_C(0x9e3779b97f4a7c15);
-    uint64_t bits = (*state ^ *state >> 32) * UINT64_C(0xbf58476d1ce4e5b9);
-    return bits ^ bits >> 32;
-}
-
 static uint64_t twice(uint32_t word)
 {
     return (uint64_t)word << 32 | word;
@@ -75,7 +67,7 @@ void zs_sim_model_input(const zs_sim_spec_t *spec, unsigned start, int rank, cha
         set = 0x43000000;
     }
     for (size_t done = 0; done < bytes; done += sizeof(uint64_t)) {
-        uint64_t words = (next_two_words(&random) & twice(keep)) | twice(set);
+        uint64_t words = (zs_sim_mix(random, done) & twice(keep)) | twice(set);
         if (bytes - done >= sizeof words) {
             memcpy(to + done, &words, sizeof words);
         } else {
