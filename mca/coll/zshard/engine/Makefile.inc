@@ -16,6 +16,8 @@ libzs_core_la_SOURCES += \
 	mca/coll/zshard/engine/describe.h \
 	mca/coll/zshard/engine/devices.c \
 	mca/coll/zshard/engine/devices.h \
+	mca/coll/zshard/engine/ending.c \
+	mca/coll/zshard/engine/ending.h \
 	mca/coll/zshard/engine/engine.c \
 	mca/coll/zshard/engine/engine.h \
 	mca/coll/zshard/engine/execute.c \

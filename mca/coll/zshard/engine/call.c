@@ -1,14 +1,13 @@
-/* A call's beginning and end. */
+/* A call's beginning, and a blocking one's wait. */
 #include <sched.h>
-#include <stdlib.h>
 
+#include "engine/ending.h"
 #include "engine/meeting.h"
 #include "engine/on_device.h"
 #include "engine/progress_thread.h"
 #include "engine/repeat.h"
 #include "engine/small.h"
 #include "engine/streams.h"
-#include "engine/watchdog.h"
 
 /* A small call is one function, into which all but these are inlined. */
 #define STRAIGHT_LINE __attribute__((flatten))
@@ -31,15 +30,6 @@ static bool is_dropped(const zs_call_t *call)
 {
     return call->task.bytes == 0 && call->task.collective != ZS_BARRIER && !call->task.extension &&
            !call->team->engine->settings.empty_calls;
-}
-
-static void tell_program(zs_call_t *call)
-{
-    if (call->form == ZS_BLOCKING) {
-        atomic_store_explicit(&call->state, ZS_CALL_DONE, memory_order_release);
-    } else {
-        call->team->engine->runtime.complete(call);
-    }
 }
 
 static void count(const zs_call_t *call)
@@ -74,12 +64,15 @@ void zs_call_run_alone(zs_call_t *call, zs_list_t *ended)
     zs_unlock(&call->team->lock);
 }
 
-/* An allreduce in place on one host writes what it has just read into the cache. */
+/*
+ * A reduce-scatter's input pushes its smaller output out of the cache. An allreduce in place on one
+ * host writes what it has just read into the cache.
+ */
 static bool streams_output(const zs_call_t *call)
 {
     const zs_task_t *task = &call->task;
 
-    return zs_task_output_bytes(task) >= call->team->tuning.stream_threshold &&
+    return task->bytes >= call->team->tuning.stream_threshold &&
            !(task->collective == ZS_ALLREDUCE && task->in_place && !call->team->hosts);
 }
 
@@ -259,7 +252,8 @@ OFF_THE_LINE static void await(zs_call_t *call)
     unsigned idle = 0;
     zs_call_state_t state;
 
-    /* Pairs with the releases in zs_call_wake() and tell_program(), perhaps by another thread. */
+    /* Pairs with the releases in zs_call_wake() and zs_call_tell_program(), perhaps by another
+     * thread. */
     while ((state = atomic_load_explicit(&call->state, memory_order_acquire)) != ZS_CALL_DONE) {
         bool moved = state == ZS_CALL_RUNNABLE && team->hosts && zs_net_progress(engine->net);
         if ((state == ZS_CALL_RUNNABLE ? zs_meeting_step(call) != ZS_STEP_WAITING
@@ -279,18 +273,6 @@ OFF_THE_LINE static void await(zs_call_t *call)
     }
 }
 
-/* Held calls that this one frees take their copies now, before the program can reuse its output. */
-OFF_THE_LINE static void leave_guard(zs_call_t *call, zs_list_t *ended)
-{
-    zs_list_t chores;
-
-    zs_list_init(&chores);
-    zs_guard_leave(&call->team->engine->guard, call, &chores);
-    if (!zs_list_is_empty(&chores)) {
-        zs_vote_do_chores(&chores, call, ended);
-    }
-}
-
 /* Needs the lock, and lets go of it. */
 static void end_small(zs_call_t *call)
 {
@@ -300,7 +282,7 @@ static void end_small(zs_call_t *call)
         zs_list_t ended;
         call->repeat = NULL;
         zs_list_init(&ended);
-        leave_guard(call, &ended);
+        zs_call_leave_guard(call, &ended);
         zs_calls_complete(&ended);
     }
     if (owes_progress) {
@@ -436,7 +418,7 @@ STRAIGHT_LINE void zs_call_post(zs_call_t *call)
         }
     }
     call->status = ZS_OK;
-    tell_program(call);
+    zs_call_tell_program(call);
 }
 
 void zs_call_forget(zs_call_t *call)
@@ -458,60 +440,4 @@ void zs_call_wake(zs_call_t *call)
         zs_list_append(&call->team->runnable, &call->link);
     }
     atomic_store_explicit(&call->state, ZS_CALL_RUNNABLE, memory_order_release);
-}
-
-void zs_call_end(zs_call_t *call, zs_status_t status, zs_list_t *ended)
-{
-    zs_team_t *team = call->team;
-
-    call->status = status;
-    call->is_finished = true;
-    team->unfinished--;
-    team->out_of_order -= call->is_closing;
-    atomic_store_explicit(&team->has_moved, true, memory_order_relaxed);
-    zs_list_remove(&call->pending_link);
-    if (team->reported == call) {
-        zs_watchdog_close_report(team);
-    }
-    if (call->form == ZS_BLOCKING) {
-        zs_repeat_unregister(call);
-    }
-    zs_list_append(ended, &call->link);
-}
-
-void zs_call_announce(zs_call_t *call)
-{
-    if (call->form != ZS_BLOCKING && call->team->engine->thread) {
-        zs_progress_thread_complete(call);
-    } else {
-        tell_program(call);
-    }
-}
-
-void zs_calls_complete(zs_list_t *ended)
-{
-    for (zs_list_t *link; (link = zs_list_pop(ended));) {
-        zs_call_t *call = ZS_CONTAINER(link, zs_call_t, link);
-        if (call->uses_device) {
-            zs_call_leave_devices(call);
-        }
-        if (call->place.entered) {
-            leave_guard(call, ended);
-        }
-        if (call->repeat) {
-            zs_repeat_cleanup(call);
-        }
-        if (call->feed.bucket) {
-            zs_block_give_back(call->feed.bucket);
-        } else if (call->kept_input) {
-            free(call->kept_input);
-        }
-        if (call->was_reported) {
-            zs_roll_call_release(call->team);
-        }
-        zs_journal_end(call);
-        if (!call->uses_device || !zs_streams_delay(call)) {
-            zs_call_announce(call);
-        }
-    }
 }

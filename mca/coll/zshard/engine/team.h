@@ -190,6 +190,8 @@ void zs_call_enqueue(zs_call_t *call);
 void zs_call_run_alone(zs_call_t *call, zs_list_t *ended);
 /* Hands a waiting call to whoever runs it. Needs the lock. */
 void zs_call_wake(zs_call_t *call);
+
+/* ending.c */
 /* The output is complete, and the call holds no block. Needs the lock. */
 void zs_call_end(zs_call_t *call, zs_status_t status, zs_list_t *ended);
 /* Tells the program. Needs no lock to be held. */

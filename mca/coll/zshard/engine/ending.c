@@ -1,0 +1,77 @@
+/* A call's end: it gives back what it holds, and then the program is told. */
+#include "engine/ending.h"
+
+#include <stdlib.h>
+
+#include "engine/on_device.h"
+#include "engine/progress_thread.h"
+#include "engine/repeat.h"
+#include "engine/streams.h"
+#include "engine/watchdog.h"
+
+void zs_call_end(zs_call_t *call, zs_status_t status, zs_list_t *ended)
+{
+    zs_team_t *team = call->team;
+
+    call->status = status;
+    call->is_finished = true;
+    team->unfinished--;
+    team->out_of_order -= call->is_closing;
+    atomic_store_explicit(&team->has_moved, true, memory_order_relaxed);
+    zs_list_remove(&call->pending_link);
+    if (team->reported == call) {
+        zs_watchdog_close_report(team);
+    }
+    if (call->form == ZS_BLOCKING) {
+        zs_repeat_unregister(call);
+    }
+    zs_list_append(ended, &call->link);
+}
+
+void zs_call_announce(zs_call_t *call)
+{
+    if (call->form != ZS_BLOCKING && call->team->engine->thread) {
+        zs_progress_thread_complete(call);
+    } else {
+        zs_call_tell_program(call);
+    }
+}
+
+void zs_call_leave_guard(zs_call_t *call, zs_list_t *ended)
+{
+    zs_list_t chores;
+
+    zs_list_init(&chores);
+    zs_guard_leave(&call->team->engine->guard, call, &chores);
+    if (!zs_list_is_empty(&chores)) {
+        zs_vote_do_chores(&chores, call, ended);
+    }
+}
+
+void zs_calls_complete(zs_list_t *ended)
+{
+    for (zs_list_t *link; (link = zs_list_pop(ended));) {
+        zs_call_t *call = ZS_CONTAINER(link, zs_call_t, link);
+        if (call->uses_device) {
+            zs_call_leave_devices(call);
+        }
+        if (call->place.entered) {
+            zs_call_leave_guard(call, ended);
+        }
+        if (call->repeat) {
+            zs_repeat_cleanup(call);
+        }
+        if (call->feed.bucket) {
+            zs_block_give_back(call->feed.bucket);
+        } else if (call->kept_input) {
+            free(call->kept_input);
+        }
+        if (call->was_reported) {
+            zs_roll_call_release(call->team);
+        }
+        zs_journal_end(call);
+        if (!call->uses_device || !zs_streams_delay(call)) {
+            zs_call_announce(call);
+        }
+    }
+}
