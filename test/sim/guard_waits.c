@@ -193,6 +193,26 @@ START_TEST(ten_thousand_pending_requests_cost_n_log_n)
 }
 END_TEST
 
+/* The ranks share one order, so most refusals name a call that has ended meanwhile. */
+static void refuse_along_a_line(const scene_t *scene)
+{
+    keep_pending(scene, FEW);
+
+    uint64_t visits = zs_sim_self()->process->engine->guard.visits;
+    ZS_SIM_REQUIRE(visits <= FEW, "%zu visits along a line of %d calls", (size_t)visits, FEW);
+}
+
+START_TEST(a_refusal_across_hosts_does_not_walk_the_line)
+{
+    zs_sim_run(&(zs_sim_config_t){.ranks = 3,
+                                  .placement.machines = "aab",
+                                  .seed = _i,
+                                  .tick = 1e-4,
+                                  .argument = &(plan_t){SIZES, refuse_along_a_line}},
+               stage);
+}
+END_TEST
+
 /* Rank 0 holds its call on `b` behind one that the others post late, and so refuses it. */
 static void meet_a_refusal(const scene_t *scene)
 {
@@ -349,6 +369,7 @@ Suite *zs_test_suite(void)
     tcase_add_loop_test(tests, a_held_call_does_not_hold_up_its_team, 0, CASES);
     tcase_add_loop_test(tests, a_stream_of_new_calls_starves_no_call, 0, CASES);
     tcase_add_loop_test(tests, ten_thousand_pending_requests_cost_n_log_n, 0, 4);
+    tcase_add_loop_test(tests, a_refusal_across_hosts_does_not_walk_the_line, 0, 2);
     tcase_add_loop_test(tests, a_mismatch_a_barrier_or_an_empty_call_may_meet_a_refusal, 0, CASES);
     tcase_add_loop_test(tests, the_output_may_be_reused_after_the_first_of_three_gathers, 0,
                         4 * CASES);

@@ -26,8 +26,9 @@ static const double PAUSE_PER_CALL_IN_LINE = 20e-9;
 static const double PAUSE_PER_TRAVELLING = 500e-6;
 enum { MOST_TRAVELLING_COUNTED = 40 };
 
-static zs_call_t *call_at(zs_list_t *order)
+static zs_call_t *visit(zs_guard_t *guard, zs_list_t *order)
 {
+    guard->visits++;
     return ZS_CONTAINER(order, zs_call_t, place.order);
 }
 
@@ -139,8 +140,9 @@ static void move_before(zs_guard_t *guard, zs_call_t *call, zs_call_t *successor
 
     zs_claims_remove(&guard->claims, &call->place.claim);
     for (zs_call_t *between = successor; between != call;
-         between = call_at(between->place.order.next)) {
-        between->place.claim.position = call_at(between->place.order.next)->place.claim.position;
+         between = visit(guard, between->place.order.next)) {
+        between->place.claim.position =
+            visit(guard, between->place.order.next)->place.claim.position;
     }
     zs_claims_renumbered(&guard->claims);
     zs_list_remove(&call->place.order);
@@ -161,18 +163,18 @@ static void give_way(zs_guard_t *guard, zs_call_t *front, zs_list_t *chores)
     front->place.is_behind = true;
     for (zs_list_t *link = front->place.order.next; !winner && link != &guard->order;
          link = link->next) {
-        zs_place_t *place = &call_at(link)->place;
+        zs_place_t *place = &visit(guard, link)->place;
         const zs_place_t *blocker = place->blocker ? &place->blocker->place : NULL;
         place->is_behind =
             blocker && blocker->claim.position >= front->place.claim.position && blocker->is_behind;
-        winner = place->passes == key && blocker ? call_at(link) : NULL;
+        winner = place->passes == key && blocker ? visit(guard, link) : NULL;
     }
     if (!winner) {
         return;
     }
     zs_call_t *successor = winner;
     while (successor != front) {
-        zs_call_t *earlier = call_at(successor->place.order.previous);
+        zs_call_t *earlier = visit(guard, successor->place.order.previous);
         if (!earlier->place.is_behind &&
             zs_claims_conflict(&earlier->place.claim, &winner->place.claim)) {
             break;

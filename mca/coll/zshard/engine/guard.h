@@ -68,6 +68,7 @@ typedef struct {
     zs_claims_t claims;
     zs_list_t order;
     uint64_t positions;
+    uint64_t visits; /* to calls along `order`, by which tests bound its cost */
 
     /* Parked calls for which another rank's header has come, by their patience. */
     zs_list_t contested[ZS_PATIENCE_LEVELS];
