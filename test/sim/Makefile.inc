@@ -3,7 +3,8 @@ sim_tests = test/sim/collectives test/sim/message test/sim/programs test/sim/pro
 	test/sim/repeats test/sim/resources test/sim/threads test/sim/arena test/sim/shards \
 	test/sim/table test/sim/guard_orders test/sim/guard_waits test/sim/mismatches test/sim/stalls \
 	test/sim/hosts test/sim/across test/sim/losses test/sim/scale \
-	test/sim/seeds test/sim/allocations test/sim/wraps test/sim/wire test/sim/feeding
+	test/sim/seeds test/sim/allocations test/sim/wraps test/sim/wire test/sim/feeding \
+	test/sim/swaps
 
 check_PROGRAMS += $(sim_tests)
 TESTS += $(sim_tests)
@@ -142,3 +143,8 @@ test_sim_feeding_SOURCES = $(unit_main) test/sim/feeding.c
 test_sim_feeding_CFLAGS = $(sim_cflags)
 test_sim_feeding_LDADD = $(sim_libs)
 test_sim_feeding_LDFLAGS = $(sim_wraps)
+
+test_sim_swaps_SOURCES = $(unit_main) test/sim/swaps.c
+test_sim_swaps_CFLAGS = $(sim_cflags)
+test_sim_swaps_LDADD = $(sim_libs)
+test_sim_swaps_LDFLAGS = $(sim_wraps)

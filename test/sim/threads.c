@@ -31,6 +31,30 @@ START_TEST(several_threads_of_a_rank_may_call_at_once)
 }
 END_TEST
 
+static void use_small_chunks(int rank, zs_settings_t *settings)
+{
+    (void)rank;
+    settings->tuning.eager_size = settings->tuning.chunk_size = 4 << 10;
+}
+
+static void run_program_that_swaps(zs_sim_actor_t *self)
+{
+    run_program(self);
+    ZS_SIM_REQUIRE(zs_engine_counter(self->process->engine, ZS_COUNT_SWAPPED_CALLS) > 0,
+                   "no call swapped");
+}
+
+START_TEST(two_ranks_write_each_others_chunks_in_turn)
+{
+    zs_sim_run(&(zs_sim_config_t){.ranks = 2,
+                                  .mode = ZS_SIM_PTHREADS,
+                                  .seed = _i,
+                                  .has_cores = true,
+                                  .tune = use_small_chunks},
+               run_program_that_swaps);
+}
+END_TEST
+
 static zs_script_t script;
 
 START_TEST(threads_that_race_on_shared_bytes_agree_on_one_order)
@@ -83,6 +107,7 @@ Suite *zs_test_suite(void)
 
     tcase_add_loop_test(tests, ranks_that_really_run_at_once_match_the_model, 0, 6);
     tcase_add_loop_test(tests, several_threads_of_a_rank_may_call_at_once, 0, 4);
+    tcase_add_loop_test(tests, two_ranks_write_each_others_chunks_in_turn, 0, 2);
     tcase_add_loop_test(tests, threads_that_race_on_shared_bytes_agree_on_one_order, 0, 30);
     tcase_add_loop_test(tests, stalls_may_be_reported_while_other_threads_call, 0, 16);
     tcase_add_loop_test(across, ranks_that_really_run_at_once_match_the_model, 2, 6);

@@ -1,4 +1,4 @@
-/* Parameters that MPI_T changes hold for later communicators. */
+/* Tuning parameters choose the path. Those that MPI_T changes hold for later communicators. */
 #include "../harness/messages.h"
 #include "../harness/served.h"
 #include "../harness/trial.h"
@@ -45,4 +45,27 @@ CASE(retuned, communicators_take_the_least_value_at_their_making, NEEDS_PEERS | 
     MPI_Comm_free(&earlier);
     MPI_Comm_free(&later);
     MPI_Comm_free(&unlucky);
+}
+
+/* For a job of two ranks. */
+static void expect_swaps(uint64_t each)
+{
+    static const enum kind kinds[] = {ALLGATHER, REDUCE_SCATTER_BLOCK, ALLREDUCE};
+
+    for (int i = 0; i < LENGTH(kinds); i++) {
+        uint64_t before = counter_read(SWAPPED_CALLS);
+
+        trial_run((struct plan){.kind = kinds[i], .count = 300 * KIB + 1});
+        CHECK_THAT(counter_read(SWAPPED_CALLS) - before == each, "in %s", kind_names[kinds[i]]);
+    }
+}
+
+CASE(swaps, by_default, NEEDS_ZSHARD)
+{
+    expect_swaps(1);
+}
+
+CASE(swaps, not_if_turned_off, NEEDS_ZSHARD)
+{
+    expect_swaps(0);
 }

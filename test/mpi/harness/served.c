@@ -12,7 +12,7 @@ static const char *const names[COUNTERS] = {
     "allreduce_calls", "allreduce_bytes", "bcast_calls",          "bcast_bytes",
     "barrier_calls",   "barrier_bytes",   "repeated_gathers",     "unwritten_bytes",
     "short_bcasts",    "buckets",         "bucket_overflows",     "bucket_memory",
-    "device_calls",    "staged_calls",    "device_memory",
+    "device_calls",    "staged_calls",    "device_memory",        "swapped_calls",
 };
 
 static const enum counter calls_counter[KINDS] = {

@@ -24,6 +24,7 @@ enum counter {
     DEVICE_CALLS,
     STAGED_CALLS,
     DEVICE_MEMORY,
+    SWAPPED_CALLS,
     COUNTERS
 };
 

@@ -73,6 +73,7 @@ void zs_sim_random_settings(int rank, zs_settings_t *settings)
     settings->tuning.allreduce_switch = ONE_OF(&random, 16 << 10, 16 << 10, SIZE_MAX, SIZE_MAX, 0);
     settings->staging_size = ONE_OF(&random, 8 << 20, 8 << 20, 8 << 20, 100 << 10, 0);
     settings->bucket_idle = (double)ONE_OF(&random, 30, 0);
+    settings->swaps = ONE_OF(&random, true, true, true, false);
 }
 
 static void shuffle(int *order, int count, uint64_t *random)

@@ -304,6 +304,7 @@ void zs_sim_process_open(zs_sim_process_t *process, int rank)
                                         .staging_size = 8 << 20,
                                         .bucket_idle = 30,
                                         .short_bcast = ZS_SHORT_BCAST_PAD,
+                                        .swaps = true,
                                         .world_rank = rank,
                                         .world_size = config->ranks,
                                         .local_ranks = count_neighbours(),

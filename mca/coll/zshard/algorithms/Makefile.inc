@@ -23,6 +23,7 @@ libzs_core_la_SOURCES += \
 	mca/coll/zshard/algorithms/shards.h \
 	mca/coll/zshard/algorithms/stores.c \
 	mca/coll/zshard/algorithms/stores.h \
+	mca/coll/zshard/algorithms/swap.c \
 	mca/coll/zshard/algorithms/task.h \
 	mca/coll/zshard/algorithms/widened.c \
 	mca/coll/zshard/algorithms/widened.h

@@ -21,7 +21,7 @@ typedef struct {
     void (*direct)(const zs_task_t *task, const void **inputs, size_t bytes);
     /* Sets the pipeline's piece and rounds, alike on all ranks. False without memory. */
     bool (*plan)(zs_pipeline_t *pipeline);
-    /* The first stage puts this rank's input in its pipe, and does nothing else. */
+    /* The first stage puts this rank's input in a pipe, and does nothing else. */
     zs_stage_fn *stages[ZS_MAX_STAGES];
     int stage_count;
     /* If set, a stage also waits for this. */
@@ -37,6 +37,11 @@ extern const zs_algorithm_t zs_allreduce_sharded;
 extern const zs_algorithm_t zs_bcast;
 extern const zs_algorithm_t zs_barrier;
 extern const zs_algorithm_t zs_large_elements;
+/* Replaces a pipeline of two ranks, if it suits both tasks and neither input lies in shared memory.
+ */
+extern const zs_algorithm_t zs_swap;
+
+bool zs_swap_suits(const zs_task_t *task);
 
 /*
  * Reducing everything on every rank saves a step, but each rank then reads `ranks` tensors, where

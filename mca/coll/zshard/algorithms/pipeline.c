@@ -98,6 +98,10 @@ bool zs_pipeline_start(zs_pipeline_t *pipeline, size_t chunk_bytes, const zs_mem
     zs_pipeline_prepare(pipeline, chunk_bytes, ZS_PIPE_DEPTH);
     if (!elements_fit(pipeline)) {
         pipeline->algorithm = &zs_large_elements;
+    } else if (task->ranks == 2 && pipeline->pipes[0]->offers_swap &&
+               pipeline->pipes[1]->offers_swap) {
+        pipeline->algorithm = &zs_swap;
+        memory = NULL;
     }
     if (!pipeline->algorithm->plan(pipeline)) {
         return false;

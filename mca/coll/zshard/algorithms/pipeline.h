@@ -23,12 +23,13 @@ enum {
     ZS_RESERVE_CHUNK = 12 << 10
 };
 
-/* Only its owner writes a pipe. */
+/* Only its owner writes a pipe, but for the chunks of a swap. */
 typedef struct {
     struct {
         _Alignas(ZS_LINE_PAIR) atomic_size_t rounds;
     } finished[ZS_MAX_STAGES];
     _Alignas(ZS_LINE_PAIR) size_t chunk_bytes;
+    bool offers_swap; /* set with each header that names the pipe */
     /* The input's digest, if a rank that repeats a gather needs it. */
     atomic_bool has_digest;
     zs_digest_t digest;

@@ -46,6 +46,8 @@ int zs_counters_register(void)
         add(ZS_COUNT_BUCKET_OVERFLOWS, "bucket_overflows", "Posts that got no bucket") &&
         add(ZS_COUNT_FED_POSTS, "fed_posts",
             "Posts that met all ranks, and did not fill their bucket") &&
+        add(ZS_COUNT_SWAPPED_CALLS, "swapped_calls",
+            "Calls in which two ranks passed their chunks back and forth") &&
         add(ZS_COUNT_BUCKET_MEMORY, "bucket_memory", "Bytes now mapped for buckets") &&
         add(ZS_COUNT_DEVICE_CALLS, "device_calls", "Calls whose data stayed on the devices") &&
         add(ZS_COUNT_STAGED_CALLS, "staged_calls",

@@ -122,6 +122,11 @@ static bool read_progress_thread(const char *text, zs_parameters_t *into)
     return read_switch(text, &into->progress_thread);
 }
 
+static bool read_swap(const char *text, zs_parameters_t *into)
+{
+    return read_switch(text, &into->settings.swaps);
+}
+
 static bool read_short_bcast(const char *text, zs_parameters_t *into)
 {
     int index = read_choice(text, (const char *const[]){[ZS_SHORT_BCAST_PAD] = "pad",
@@ -265,7 +270,8 @@ static parameter_t parameters[] = {
      "Most bytes that a pipeline moves in one step, from 4K to 1M. auto follows the L2 cache",
      NULL},
     {"stream_threshold", "auto", read_stream_threshold, "auto or " BYTES, OPAL_INFO_LVL_3,
-     "Outputs and buckets of at least this many bytes take non-temporal stores. auto is 3/4 of a "
+     "Buckets and tensors of at least this many bytes are written with non-temporal stores. auto "
+     "is 3/4 of a "
      "rank's share of the last-level cache, and on a recent Xeon at most twice the L2",
      NULL},
     {"eager_size", "auto", read_eager_size, "auto or a number of bytes from 4K to 1M",
@@ -276,6 +282,10 @@ static parameter_t parameters[] = {
     {"allreduce_switch", "8K", read_allreduce_switch, BYTES, OPAL_INFO_LVL_3,
      "Extra bytes that a rank will read from other ranks to finish an allreduce in one step rather "
      "than two",
+     NULL},
+    {"swap", "1", read_swap, "0 or 1", OPAL_INFO_LVL_3,
+     "If 1, two ranks pass their pipeline's chunks back and forth. If 0, each writes only its own, "
+     "as more ranks do",
      NULL},
     {"staging_size", "8M", read_staging_size, "a number of bytes from 0 to 1G", OPAL_INFO_LVL_3,
      "Bytes of shared memory that a process sets aside for pipelines. Without it, calls go more "

@@ -39,6 +39,7 @@ typedef struct {
     double warn_after, timeout; /* 0 is never */
     const char *trace;          /* a file, or NULL */
     zs_short_bcast_t short_bcast;
+    bool swaps;          /* see algorithms/swap.c */
     bool empty_calls;    /* calls of zero elements arrive on all ranks, and so must match */
     bool runtime_yields; /* its progress gives up the core when idle */
     int world_rank, world_size;
@@ -115,6 +116,7 @@ typedef enum {
     ZS_COUNT_BUCKETS,
     ZS_COUNT_BUCKET_OVERFLOWS,
     ZS_COUNT_FED_POSTS,
+    ZS_COUNT_SWAPPED_CALLS,
     ZS_COUNT_DEVICE_CALLS,
     ZS_COUNT_STAGED_CALLS,
     ZS_COUNT_BUCKET_MEMORY, /* these two are levels, where the others only grow */

@@ -217,6 +217,8 @@ static zs_step_t await_devices(zs_call_t *call)
     }
     if (meeting->status != ZS_OK) {
         zs_pipeline_give_up(pipeline);
+    } else if (pipeline->algorithm == &zs_swap) {
+        zs_count(call->team->engine, ZS_COUNT_SWAPPED_CALLS, 1);
     }
     meeting->phase = ZS_MEETING_STREAMS;
     return stream(call);

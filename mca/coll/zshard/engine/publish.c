@@ -124,6 +124,12 @@ static void stage_input(zs_call_t *call, size_t bytes)
     }
 }
 
+static bool can_swap(const zs_call_t *call)
+{
+    return call->team->engine->settings.swaps && !call->team->hosts && !call->whole &&
+           !call->uses_device && !call->repeat && zs_swap_suits(&call->task);
+}
+
 static uint8_t offer_blocks(zs_call_t *call, size_t bytes)
 {
     uint8_t offer = bytes == 0 ? ZS_OFFER_INLINE : 0;
@@ -136,6 +142,9 @@ static uint8_t offer_blocks(zs_call_t *call, size_t bytes)
     offer |= call->whole ? ZS_OFFER_WHOLE : 0;
     if (!call->has_turn && should_offer_pipe(call, offer == 0 || may_stay)) {
         call->pipe = zs_call_take_pipe(call);
+    }
+    if (call->pipe) {
+        ((zs_pipe_t *)call->pipe->data)->offers_swap = can_swap(call);
     }
     if (may_stay) {
         offer |= ZS_OFFER_TO_STAY | (call->device_bucket ? ZS_OFFER_DEVICE_BUCKET : 0);

@@ -9,7 +9,8 @@ enum {
     LEAST_CHUNK = 16 << 10,
     LARGEST_CHUNK = 128 << 10,
     LEAST_EAGER = 32 << 10,
-    LARGEST_EAGER = 256 << 10
+    LARGEST_EAGER = 256 << 10,
+    LARGEST_EAGER_OF_PAIR = 64 << 10
 };
 
 void zs_team_tune(zs_team_t *team, const zs_tuning_t *tuning)
@@ -22,9 +23,11 @@ void zs_team_tune(zs_team_t *team, const zs_tuning_t *tuning)
         team->tuning.chunk_size =
             zs_min(LARGEST_CHUNK, zs_max(LEAST_CHUNK, host->l2_bytes / 2 / ZS_PIPE_DEPTH));
     }
-    /* So should an input, its copy and an output. */
+    /* So should an input, its copy and an output. But a swap beats that early. */
     if (tuning->eager_size == ZS_AUTO) {
-        team->tuning.eager_size = zs_min(LARGEST_EAGER, zs_max(LEAST_EAGER, host->l2_bytes / 4));
+        bool swaps = team->ranks == 2 && team->engine->settings.swaps && !team->engine->crowded;
+        team->tuning.eager_size = zs_min(swaps ? LARGEST_EAGER_OF_PAIR : LARGEST_EAGER,
+                                         zs_max(LEAST_EAGER, host->l2_bytes / 4));
     }
     /* Beyond this, a call's input and output outgrow the caches that are worth writing to. */
     if (tuning->stream_threshold == ZS_AUTO) {

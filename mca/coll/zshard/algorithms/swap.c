@@ -1,0 +1,120 @@
+/*
+ * Allgather, reduce-scatter and allreduce between two ranks. Each refills the chunk that it has
+ * just read, so a chunk changes hands every lap. A cache line then carries data each time that it
+ * moves between the cores. In a pipe with one writer it must also be taken back empty, which costs
+ * as much again, and across chiplets several times as much.
+ *
+ * A chunk is its reader's from the writer's first-stage count until its own. The first stage has
+ * work only in the first lap. Later it announces the refill, which the pipeline's wait for the last
+ * stage of the lap before has seen done.
+ */
+#include "algorithms/pipeline.h"
+
+/* Reading and refilling overlap in the memory system only if they alternate this soon. */
+enum { TILE_BYTES = 4 << 10 };
+
+/* One round's part of the input. */
+typedef struct {
+    const char *start;
+    size_t bytes;
+} part_t;
+
+bool zs_swap_suits(const zs_task_t *task)
+{
+    return task->ranks == 2 && task->collective != ZS_BCAST &&
+           zs_task_input_bytes(task, task->rank) > 0 && zs_buffer_is_plain(task->input) &&
+           zs_task_input_is_at_hand(task) && zs_buffer_is_plain(task->output) &&
+           (!zs_task_reduces(task) || task->reduction.kernel);
+}
+
+static size_t unit_of(const zs_task_t *task)
+{
+    return zs_task_reduces(task) ? zs_cut_unit(task->reduction.element_bytes) : ZS_CACHE_LINE;
+}
+
+/* After an even number of laps each chunk is back with its owner, ready for the next call. */
+static bool plan(zs_pipeline_t *pipeline)
+{
+    const zs_task_t *task = pipeline->task;
+    size_t length = task->collective == ZS_ALLREDUCE ? task->bytes : task->shards.largest;
+    size_t unit = unit_of(task);
+    size_t most = pipeline->chunk_bytes / unit * unit;
+    size_t rounds = zs_round_up(zs_divide_up(length, most), 2 * pipeline->depth);
+
+    pipeline->piece = zs_round_up(zs_divide_up(length, rounds), unit);
+    pipeline->rounds = zs_divide_up(length, pipeline->piece);
+    return true;
+}
+
+/* What `rank` needs of this rank's input in that round. Past the last, nothing. */
+static part_t input_for(const zs_pipeline_t *pipeline, int rank, size_t round)
+{
+    const zs_task_t *task = pipeline->task;
+    bool scatters = task->collective == ZS_REDUCE_SCATTER;
+    size_t offset = round * pipeline->piece;
+    size_t start = scatters ? zs_shard_start(&task->shards, rank) : 0;
+    size_t bytes =
+        scatters ? zs_shard_bytes(&task->shards, rank) : zs_task_input_bytes(task, task->rank);
+
+    return (part_t){zs_buffer_at(pipeline->input, start + offset),
+                    zs_clip(offset, pipeline->piece, bytes)};
+}
+
+static void send_first_lap(zs_pipeline_t *pipeline, size_t round)
+{
+    int rank = pipeline->task->rank;
+
+    if (round < pipeline->depth) {
+        part_t part = input_for(pipeline, 1 - rank, round);
+        zs_copy(zs_pipeline_chunk(pipeline, rank, round), part.start, part.bytes, NULL);
+    }
+}
+
+/* Tiles end on the output's cache lines if they can, since streaming is slow on parts of lines. */
+static size_t first_tile_bytes(const zs_task_t *task, const char *out, size_t tile)
+{
+    size_t past_line = (uintptr_t)out % ZS_CACHE_LINE;
+
+    return zs_task_reduces(task) && past_line % task->reduction.element_bytes != 0
+               ? tile
+               : tile - past_line;
+}
+
+static void swap(zs_pipeline_t *pipeline, size_t round)
+{
+    const zs_task_t *task = pipeline->task;
+    int peer = 1 - task->rank;
+    bool gathers = task->collective == ZS_ALLGATHER;
+    size_t offset = round * pipeline->piece;
+    char *chunk =
+        zs_pipeline_chunk(pipeline, round / pipeline->depth % 2 ? task->rank : peer, round);
+    part_t own = input_for(pipeline, task->rank, round);
+    part_t next = input_for(pipeline, peer, round + pipeline->depth);
+    char *out = zs_buffer_at(gathers ? zs_task_gathered(task, peer) : task->output, offset);
+    size_t incoming =
+        gathers ? zs_clip(offset, pipeline->piece, zs_shard_bytes(&task->shards, peer)) : own.bytes;
+    size_t tile = zs_round_up(TILE_BYTES, unit_of(task));
+
+    for (size_t at = 0, step = first_tile_bytes(task, out, tile); at < zs_max(incoming, next.bytes);
+         at += step, step = tile) {
+        size_t bytes = zs_clip(at, step, incoming);
+        if (gathers && task->streaming) {
+            task->streaming->stream_copy(out + at, chunk + at, bytes,
+                                         next.bytes > 0 ? next.start + at : NULL);
+        } else if (gathers) {
+            zs_copy(out + at, chunk + at, bytes, task->streaming);
+        } else if (bytes > 0) {
+            const void *inputs[2];
+            inputs[task->rank] = own.start + at;
+            inputs[peer] = chunk + at;
+            zs_reduce(&task->reduction, zs_buffer_of(out), at, inputs, 2, bytes, task->streaming);
+        }
+        zs_copy(chunk + at, next.start + at, zs_clip(at, step, next.bytes), NULL);
+    }
+    if (gathers && !task->in_place) {
+        zs_buffer_write(zs_task_gathered(task, task->rank), offset, own.start, own.bytes,
+                        task->streaming);
+    }
+}
+
+const zs_algorithm_t zs_swap = {.plan = plan, .stages = {send_first_lap, swap}, .stage_count = 2};
