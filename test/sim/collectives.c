@@ -253,6 +253,34 @@ START_TEST(a_rank_reads_a_few_tensors_however_many_ranks_there_are)
 }
 END_TEST
 
+enum { STREAMED_BYTES = 600 << 10 };
+
+static void stream_from_a_size(int rank, zs_settings_t *settings)
+{
+    (void)rank;
+    settings->tuning.stream_threshold = STREAMED_BYTES;
+}
+
+static void scatter_around_the_threshold(zs_sim_actor_t *self)
+{
+    size_t least = STREAMED_BYTES / sizeof(uint32_t) / (size_t)self->ranks;
+
+    for (size_t count = least - 1; count <= least; count++) {
+        zs_sim_trial_t *trial = zs_sim_post(
+            self->world, &(zs_sim_spec_t){.collective = ZS_REDUCE_SCATTER, .count = count});
+        bool streams = zs_sim_trial_call(trial)->task.streaming != NULL;
+        ZS_SIM_REQUIRE(streams == (count == least), "shards of %zu elements", count);
+        zs_sim_finish(trial);
+    }
+}
+
+START_TEST(a_reduce_scatter_streams_by_the_size_of_its_input)
+{
+    zs_sim_run(&(zs_sim_config_t){.ranks = 3, .tune = stream_from_a_size},
+               scatter_around_the_threshold);
+}
+END_TEST
+
 Suite *zs_test_suite(void)
 {
     Suite *suite = suite_create("collectives");
@@ -264,6 +292,7 @@ Suite *zs_test_suite(void)
 
     tcase_add_loop_test(sizes, every_collective_and_form_is_right_on_both_sides_of_every_boundary,
                         0, COUNT(team_sizes));
+    tcase_add_test(sizes, a_reduce_scatter_streams_by_the_size_of_its_input);
     tcase_add_loop_test(shapes, ragged_in_place_and_strided_calls_are_right, 0, 3);
     tcase_add_loop_test(shapes, the_reserve_is_enough_for_any_call, 0, 2);
     tcase_add_loop_test(shapes, requests_are_right_without_buckets, 0, 2);

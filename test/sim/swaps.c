@@ -134,6 +134,34 @@ START_TEST(a_repeat_keeps_its_pipes)
 }
 END_TEST
 
+static size_t eager_size_of(zs_team_t *team)
+{
+    zs_team_tune(team, &team->engine->settings.tuning);
+    return team->tuning.eager_size;
+}
+
+static void compare_eager_sizes(zs_sim_actor_t *self)
+{
+    zs_engine_t *engine = self->process->engine;
+    zs_team_t *team = self->world->team;
+    const size_t usual = 256 << 10;
+
+    engine->topology.l2_bytes = 4 * usual;
+    ZS_SIM_REQUIRE(eager_size_of(team) == (self->ranks == 2 && !engine->crowded ? 64 << 10 : usual),
+                   "the eager size is %zu", team->tuning.eager_size);
+    /* Only its presence is looked at. */
+    engine->thread = (void *)self;
+    size_t with_thread = eager_size_of(team);
+    engine->thread = NULL;
+    ZS_SIM_REQUIRE(with_thread == usual, "with a progress thread it is %zu", with_thread);
+}
+
+START_TEST(only_pairs_that_can_feed_their_posts_swap_sooner)
+{
+    zs_sim_run(&(zs_sim_config_t){.ranks = 2 + _i % 2, .has_cores = _i / 2}, compare_eager_sizes);
+}
+END_TEST
+
 Suite *zs_test_suite(void)
 {
     Suite *suite = suite_create("swaps");
@@ -143,6 +171,7 @@ Suite *zs_test_suite(void)
     tcase_add_loop_test(tests, one_rank_can_forbid_it, 0, 2);
     tcase_add_loop_test(tests, calls_that_do_not_suit_both_ranks_keep_their_pipes, 0, 2);
     tcase_add_test(tests, a_repeat_keeps_its_pipes);
+    tcase_add_loop_test(tests, only_pairs_that_can_feed_their_posts_swap_sooner, 0, 4);
     suite_add_tcase(suite, tests);
     return suite;
 }

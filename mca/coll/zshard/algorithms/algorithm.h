@@ -37,8 +37,7 @@ extern const zs_algorithm_t zs_allreduce_sharded;
 extern const zs_algorithm_t zs_bcast;
 extern const zs_algorithm_t zs_barrier;
 extern const zs_algorithm_t zs_large_elements;
-/* Replaces a pipeline of two ranks, if it suits both tasks and neither input lies in shared memory.
- */
+/* Replaces a pipeline of two ranks, if it suits both tasks and neither input is shared whole. */
 extern const zs_algorithm_t zs_swap;
 
 bool zs_swap_suits(const zs_task_t *task);

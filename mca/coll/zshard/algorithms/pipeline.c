@@ -128,7 +128,7 @@ static bool all_have_finished(zs_pipeline_t *pipeline, int stage, size_t rounds)
     }
     for (int seat = zs_next_rank(pipeline->seat, pipeline->seats); seat != pipeline->seat;
          seat = zs_next_rank(seat, pipeline->seats)) {
-        /* Pairs with announce(): that rank's writes to its chunk, and reads of ours, are over. */
+        /* Pairs with announce(): that rank's reads and writes of any chunk so far are over. */
         size_t theirs = atomic_load_explicit(&pipeline->pipes[seat]->finished[stage].rounds,
                                              memory_order_acquire);
         pipeline->broken |= theirs == GAVE_UP;
@@ -150,7 +150,8 @@ static bool may_run(zs_pipeline_t *pipeline, int stage, int last)
         (stage > 0 && !all_have_finished(pipeline, stage - 1, round + 1))) {
         return false;
     }
-    /* Every stage but the last writes a chunk, which the ring's previous lap must have left. */
+    /* An earlier stage writes a chunk, which the ring's previous lap must have left. A swap's last
+     * stage writes only the chunk that it reads. */
     if (stage != last && round >= pipeline->depth &&
         !all_have_finished(pipeline, last, round - pipeline->depth + 1)) {
         return false;

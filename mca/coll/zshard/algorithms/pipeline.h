@@ -3,6 +3,8 @@
  * ring in shared memory, and reads the other ranks' pipes. A round passes through the algorithm's
  * stages; a stage may start a round once every rank has finished that round's previous stage.
  *
+ * Two ranks may write each other's chunks too: see swap.c.
+ *
  * If the call stays on the devices, so do the chunks, and only the pipe's counts are on the host.
  * A stage that leaves work in a device's queue is finished when that work is.
  */

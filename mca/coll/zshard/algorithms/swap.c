@@ -32,7 +32,8 @@ static size_t unit_of(const zs_task_t *task)
     return zs_task_reduces(task) ? zs_cut_unit(task->reduction.element_bytes) : ZS_CACHE_LINE;
 }
 
-/* After an even number of laps each chunk is back with its owner, ready for the next call. */
+/* Aims at an even number of laps, after which each chunk is in its owner's cache for the next call.
+ * Only short calls feel that, and only very long ones miss it. */
 static bool plan(zs_pipeline_t *pipeline)
 {
     const zs_task_t *task = pipeline->task;

@@ -113,8 +113,8 @@ static void set_free(zs_arena_t *arena, zs_block_t *block)
 int zs_block_first_reader(const zs_block_t *block)
 {
     for (int reader = 0; reader < block->readers; reader++) {
-        /* Pairs with zs_block_leave(): that reader's loads are over before the block is rewritten.
-         */
+        /* Pairs with zs_block_leave(): that reader's loads, and its stores in a swap, are over
+         * before the block is rewritten. */
         if (!atomic_load_explicit(zs_block_flag(block->data, reader), memory_order_acquire)) {
             return reader;
         }

@@ -252,8 +252,7 @@ OFF_THE_LINE static void await(zs_call_t *call)
     unsigned idle = 0;
     zs_call_state_t state;
 
-    /* Pairs with the releases in zs_call_wake() and zs_call_tell_program(), perhaps by another
-     * thread. */
+    /* Pairs with the releases in zs_call_wake() and zs_call_tell_program(), by any thread. */
     while ((state = atomic_load_explicit(&call->state, memory_order_acquire)) != ZS_CALL_DONE) {
         bool moved = state == ZS_CALL_RUNNABLE && team->hosts && zs_net_progress(engine->net);
         if ((state == ZS_CALL_RUNNABLE ? zs_meeting_step(call) != ZS_STEP_WAITING

@@ -13,6 +13,14 @@ enum {
     LARGEST_EAGER_OF_PAIR = 64 << 10
 };
 
+/* Only where posts can be fed, or they would just exchange an eager copy for a bucket. */
+static bool prefers_swaps(const zs_team_t *team)
+{
+    const zs_engine_t *engine = team->engine;
+
+    return team->ranks == 2 && engine->settings.swaps && !engine->crowded && !engine->thread;
+}
+
 void zs_team_tune(zs_team_t *team, const zs_tuning_t *tuning)
 {
     const zs_topology_t *host = &team->engine->topology;
@@ -25,9 +33,9 @@ void zs_team_tune(zs_team_t *team, const zs_tuning_t *tuning)
     }
     /* So should an input, its copy and an output. But a swap beats that early. */
     if (tuning->eager_size == ZS_AUTO) {
-        bool swaps = team->ranks == 2 && team->engine->settings.swaps && !team->engine->crowded;
-        team->tuning.eager_size = zs_min(swaps ? LARGEST_EAGER_OF_PAIR : LARGEST_EAGER,
-                                         zs_max(LEAST_EAGER, host->l2_bytes / 4));
+        team->tuning.eager_size =
+            zs_min(prefers_swaps(team) ? LARGEST_EAGER_OF_PAIR : LARGEST_EAGER,
+                   zs_max(LEAST_EAGER, host->l2_bytes / 4));
     }
     /* Beyond this, a call's input and output outgrow the caches that are worth writing to. */
     if (tuning->stream_threshold == ZS_AUTO) {
