@@ -106,8 +106,10 @@ run_on_hosts() {
         $((${#pluses} + 1)) "$slots" -- "${options[@]}" "${@:2}"
 }
 
+# Starts no job, whose failure must not become a skip. Open MPI 5.0's mpirun also hangs now and then
+# on a program that ends at once.
 needs_hosts() {
-    ZSHARD_TEST_STOCK=1 run_on_hosts 1+1 true ||
+    MPIRUN=true run_on_hosts 1+1 true ||
         skip "cannot make test hosts, which need root, namespaces and iproute2"
 }
 
