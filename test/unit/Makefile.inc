@@ -1,5 +1,6 @@
 unit_tests = test/unit/cgroup test/unit/kernels test/unit/layout test/unit/topology
-unit_tests += test/unit/claims test/unit/halves test/unit/reduction test/unit/stores
+unit_tests += test/unit/claims test/unit/halves test/unit/reduction test/unit/refills
+unit_tests += test/unit/stores
 unit_main = test/unit/main.c test/unit/unit.h
 
 check_PROGRAMS += $(unit_tests)
@@ -33,6 +34,11 @@ test_unit_layout_LDADD = libzs_core.la $(CHECK_LIBS)
 test_unit_reduction_SOURCES = $(unit_main) test/unit/reduction.c
 test_unit_reduction_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
 test_unit_reduction_LDADD = libzs_core.la $(CHECK_LIBS)
+
+test_unit_refills_SOURCES = $(unit_main) test/unit/refills.c \
+	test/unit/reference.c test/unit/reference.h
+test_unit_refills_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
+test_unit_refills_LDADD = libzs_core.la $(CHECK_LIBS)
 
 test_unit_stores_SOURCES = $(unit_main) test/unit/stores.c
 test_unit_stores_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)

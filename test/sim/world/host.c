@@ -134,6 +134,22 @@ KERNEL(sum_integers, ZS_TYPE_UINT32, ZS_OP_SUM)
 KERNEL(sum_floats, ZS_TYPE_FLOAT, ZS_OP_SUM)
 KERNEL(locate_maximum, ZS_TYPE_SHORT_INT, ZS_OP_MAXLOC)
 
+static void refilling_copy(zs_refill_t pass)
+{
+    before_reading(pass.bytes);
+    zs_sim_self()->has_unfenced_stores |= pass.stream && pass.bytes > 0;
+    pass.stream = false;
+    zs_host_memory("auto")->refilling_copy(pass);
+}
+
+static void refilling_sum(zs_refill_t pass, zs_addend_t own, bool averages)
+{
+    before_reading(2 * pass.bytes);
+    zs_sim_self()->has_unfenced_stores |= pass.stream && pass.bytes > 0;
+    pass.stream = false;
+    zs_host_memory("auto")->refilling_sums[ZS_TYPE_FLOAT](pass, own, averages);
+}
+
 const zs_memory_t *zs_sim_host_memory(void)
 {
     static const zs_memory_t memory = {
@@ -142,7 +158,9 @@ const zs_memory_t *zs_sim_host_memory(void)
         .stream_fence = stream_fence,
         .kernels = {[ZS_TYPE_UINT32][ZS_OP_SUM] = sum_integers,
                     [ZS_TYPE_FLOAT][ZS_OP_SUM] = sum_floats,
-                    [ZS_TYPE_SHORT_INT][ZS_OP_MAXLOC] = locate_maximum}};
+                    [ZS_TYPE_SHORT_INT][ZS_OP_MAXLOC] = locate_maximum},
+        .refilling_copy = refilling_copy,
+        .refilling_sums = {[ZS_TYPE_FLOAT] = refilling_sum}};
 
     return &memory;
 }

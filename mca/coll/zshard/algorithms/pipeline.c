@@ -96,6 +96,7 @@ bool zs_pipeline_start(zs_pipeline_t *pipeline, size_t chunk_bytes, const zs_mem
     const zs_task_t *task = pipeline->task;
 
     zs_pipeline_prepare(pipeline, chunk_bytes, ZS_PIPE_DEPTH);
+    pipeline->memory = memory;
     if (!elements_fit(pipeline)) {
         pipeline->algorithm = &zs_large_elements;
     } else if (task->ranks == 2 && pipeline->pipes[0]->offers_swap &&

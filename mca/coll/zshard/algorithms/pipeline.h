@@ -64,6 +64,7 @@ struct zs_pipeline {
     const void **pieces;   /* scratch */
     char *scratch;         /* NULL; an algorithm may put memory from malloc here */
 
+    const zs_memory_t *memory;
     void *context;      /* the algorithm's */
     size_t depth;       /* a power of two */
     size_t chunk_bytes; /* that every pipe has room for, `depth` times */

@@ -19,6 +19,13 @@ typedef struct {
     size_t bytes;
 } part_t;
 
+/* The chunk brings `incoming` bytes for `out`, and leaves with `next`. */
+typedef struct {
+    char *chunk, *out;
+    size_t incoming;
+    part_t own, next;
+} round_t;
+
 bool zs_swap_suits(const zs_task_t *task)
 {
     return task->ranks == 2 && task->collective != ZS_BCAST &&
@@ -71,50 +78,82 @@ static void send_first_lap(zs_pipeline_t *pipeline, size_t round)
     }
 }
 
-/* Tiles end on the output's cache lines if they can, since streaming is slow on parts of lines. */
-static size_t first_tile_bytes(const zs_task_t *task, const char *out, size_t tile)
+/* Any bytes of a round, for any operation. */
+static void swap_in_tiles(const zs_task_t *task, const round_t *round, size_t start, size_t end)
 {
-    size_t past_line = (uintptr_t)out % ZS_CACHE_LINE;
+    size_t tile = zs_round_up(TILE_BYTES, unit_of(task));
 
-    return zs_task_reduces(task) && past_line % task->reduction.element_bytes != 0
-               ? tile
-               : tile - past_line;
+    for (size_t at = start; at < end; at += tile) {
+        size_t bytes = zs_clip(at, tile, zs_min(end, round->incoming));
+        if (!zs_task_reduces(task)) {
+            zs_copy(round->out + at, round->chunk + at, bytes, task->streaming);
+        } else if (bytes > 0) {
+            const void *inputs[2];
+            inputs[task->rank] = round->own.start + at;
+            inputs[1 - task->rank] = round->chunk + at;
+            zs_reduce(&task->reduction, zs_buffer_of(round->out), at, inputs, 2, bytes,
+                      task->streaming);
+        }
+        zs_copy(round->chunk + at, round->next.start + at,
+                zs_clip(at, tile, zs_min(end, round->next.bytes)), NULL);
+    }
 }
 
-static void swap(zs_pipeline_t *pipeline, size_t round)
+/* What one loop can do of a round, from `start`. Returns where that ends. */
+static size_t swap_in_one_pass(const zs_pipeline_t *pipeline, const round_t *round, size_t start)
+{
+    const zs_task_t *task = pipeline->task;
+    const zs_reduction_t *reduction = &task->reduction;
+    size_t bytes = zs_clip(start, pipeline->piece, zs_min(round->incoming, round->next.bytes));
+    zs_refill_t pass = {round->out + start, round->chunk + start, round->next.start + start,
+                        bytes - bytes % ZS_REFILL_STEP, task->streaming != NULL};
+
+    if (!zs_task_reduces(task)) {
+        pipeline->memory->refilling_copy(pass);
+        return start + pass.bytes;
+    }
+    zs_refilling_sum_fn *sum = pipeline->memory->refilling_sums[reduction->type];
+    if (!sum || (reduction->op != ZS_OP_SUM && reduction->op != ZS_OP_AVG)) {
+        return start;
+    }
+    /* An allreduce has read these bytes a lap ago, to send them. */
+    bool is_cold = task->collective == ZS_REDUCE_SCATTER && task->streaming;
+    sum(pass, (zs_addend_t){round->own.start + start, task->rank == 0, is_cold},
+        reduction->op == ZS_OP_AVG);
+    return start + pass.bytes;
+}
+
+/* Up to the output's first whole cache line, if an element starts there. Streaming needs whole
+ * lines. */
+static size_t head_bytes(const zs_task_t *task, const char *out)
+{
+    size_t head = -(uintptr_t)out % ZS_CACHE_LINE;
+
+    return zs_task_reduces(task) && head % task->reduction.element_bytes != 0 ? 0 : head;
+}
+
+static void swap(zs_pipeline_t *pipeline, size_t number)
 {
     const zs_task_t *task = pipeline->task;
     int peer = 1 - task->rank;
     bool gathers = task->collective == ZS_ALLGATHER;
-    size_t offset = round * pipeline->piece;
-    char *chunk =
-        zs_pipeline_chunk(pipeline, round / pipeline->depth % 2 ? task->rank : peer, round);
-    part_t own = input_for(pipeline, task->rank, round);
-    part_t next = input_for(pipeline, peer, round + pipeline->depth);
-    char *out = zs_buffer_at(gathers ? zs_task_gathered(task, peer) : task->output, offset);
-    size_t incoming =
-        gathers ? zs_clip(offset, pipeline->piece, zs_shard_bytes(&task->shards, peer)) : own.bytes;
-    size_t tile = zs_round_up(TILE_BYTES, unit_of(task));
+    size_t offset = number * pipeline->piece;
+    round_t round = {
+        .chunk =
+            zs_pipeline_chunk(pipeline, number / pipeline->depth % 2 ? task->rank : peer, number),
+        .out = zs_buffer_at(gathers ? zs_task_gathered(task, peer) : task->output, offset),
+        .own = input_for(pipeline, task->rank, number),
+        .next = input_for(pipeline, peer, number + pipeline->depth)};
+    size_t head = head_bytes(task, round.out);
 
-    for (size_t at = 0, step = first_tile_bytes(task, out, tile); at < zs_max(incoming, next.bytes);
-         at += step, step = tile) {
-        size_t bytes = zs_clip(at, step, incoming);
-        if (gathers && task->streaming) {
-            task->streaming->stream_copy(out + at, chunk + at, bytes,
-                                         next.bytes > 0 ? next.start + at : NULL);
-        } else if (gathers) {
-            zs_copy(out + at, chunk + at, bytes, task->streaming);
-        } else if (bytes > 0) {
-            const void *inputs[2];
-            inputs[task->rank] = own.start + at;
-            inputs[peer] = chunk + at;
-            zs_reduce(&task->reduction, zs_buffer_of(out), at, inputs, 2, bytes, task->streaming);
-        }
-        zs_copy(chunk + at, next.start + at, zs_clip(at, step, next.bytes), NULL);
-    }
+    round.incoming = gathers ? zs_clip(offset, pipeline->piece, zs_shard_bytes(&task->shards, peer))
+                             : round.own.bytes;
+    swap_in_tiles(task, &round, 0, head);
+    swap_in_tiles(task, &round, swap_in_one_pass(pipeline, &round, head),
+                  zs_max(round.incoming, round.next.bytes));
     if (gathers && !task->in_place) {
-        zs_buffer_write(zs_task_gathered(task, task->rank), offset, own.start, own.bytes,
-                        task->streaming);
+        zs_buffer_write(zs_task_gathered(task, task->rank), offset, round.own.start,
+                        round.own.bytes, task->streaming);
     }
 }
 

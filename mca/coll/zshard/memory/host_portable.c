@@ -47,5 +47,4 @@ ZS_INLINE zs_halves_t round_FLOAT16(zs_wide_t floats)
 #include "memory/mean_kernels.h"
 #include "memory/vector_kernels.h"
 
-const zs_memory_t zs_host_portable = {
-    "portable", stream_copy, stream_fence, {ZS_KERNELS}, {ZS_MEANS}};
+const zs_memory_t zs_host_portable = ZS_HOST_TABLE("portable");

@@ -1,11 +1,11 @@
 /*
  * memory/ copies and reduces bytes. This is the one definition of the kernels that average. Each
- * instruction set's file includes it, and fills its table with ZS_MEANS.
+ * instruction set's file includes it, and fills its table with ZS_MEANS and ZS_REFILLING_SUMS.
  */
 #ifndef ZS_MEMORY_MEAN_KERNELS_H
 #define ZS_MEMORY_MEAN_KERNELS_H
 
-#include "memory/mean_loops.h"
+#include "memory/refill_loops.h"
 #include "memory/vector_kernels.h"
 
 #define ZS_VECTOR_DIV(a, b) ((a) / (b))
@@ -22,19 +22,33 @@
 ZS_DEFINE_DIVISION(FLOAT, float)
 ZS_DEFINE_DIVISION(DOUBLE, double)
 
-#define ZS_DEFINE_MEAN(type, lane, total, widen, round)                                            \
+#define ZS_DEFINE_REAL(type, lane, total, widen, round)                                            \
+    ZS_INLINE zs_real_t real_##type(void)                                                          \
+    {                                                                                              \
+        return (zs_real_t){sizeof(lane),                                                           \
+                           wide_##total##_SUM,                                                     \
+                           wide_##total##_PROD,                                                    \
+                           wide_##total##_DIV,                                                     \
+                           spread_##total,                                                         \
+                           widen,                                                                  \
+                           round};                                                                 \
+    }                                                                                              \
+                                                                                                   \
     static ZS_TARGET void mean_##type(void *out, const void *const *in, int inputs, size_t count,  \
                                       bool stream, zs_scale_t scale)                               \
     {                                                                                              \
-        average(out, in, inputs, count, stream, scale,                                             \
-                (zs_real_t){sizeof(lane), wide_##total##_SUM, wide_##total##_PROD,                 \
-                            wide_##total##_DIV, spread_##total, widen, round});                    \
+        average(out, in, inputs, count, stream, scale, real_##type());                             \
+    }                                                                                              \
+                                                                                                   \
+    static ZS_TARGET void refilling_sum_##type(zs_refill_t pass, zs_addend_t own, bool averages)   \
+    {                                                                                              \
+        add_and_refill(pass, own, averages, real_##type());                                        \
     }
 
-ZS_DEFINE_MEAN(FLOAT16, uint16_t, FLOAT, widen_FLOAT16, round_FLOAT16)
-ZS_DEFINE_MEAN(BFLOAT16, uint16_t, FLOAT, widen_BFLOAT16, round_BFLOAT16)
-ZS_DEFINE_MEAN(FLOAT, float, FLOAT, NULL, NULL)
-ZS_DEFINE_MEAN(DOUBLE, double, DOUBLE, NULL, NULL)
+ZS_DEFINE_REAL(FLOAT16, uint16_t, FLOAT, widen_FLOAT16, round_FLOAT16)
+ZS_DEFINE_REAL(BFLOAT16, uint16_t, FLOAT, widen_BFLOAT16, round_BFLOAT16)
+ZS_DEFINE_REAL(FLOAT, float, FLOAT, NULL, NULL)
+ZS_DEFINE_REAL(DOUBLE, double, DOUBLE, NULL, NULL)
 
 /* A complex mean is the mean of its parts. */
 #define ZS_DEFINE_COMPLEX_MEAN(type, of_parts)                                                     \
@@ -50,6 +64,7 @@ ZS_DEFINE_COMPLEX_MEAN(DOUBLE, mean_DOUBLE)
 ZS_DEFINE_COMPLEX_MEAN(LONG_DOUBLE, zs_scalar_mean_LONG_DOUBLE)
 
 #define ZS_MEAN_ENTRY(type) [ZS_TYPE_##type] = mean_##type,
+#define ZS_REFILLING_ENTRY(type) [ZS_TYPE_##type] = refilling_sum_##type,
 
 // clang-format off
 #define ZS_MEANS                                                                                   \
@@ -62,6 +77,12 @@ ZS_DEFINE_COMPLEX_MEAN(LONG_DOUBLE, zs_scalar_mean_LONG_DOUBLE)
     ZS_MEAN_ENTRY(DOUBLE_COMPLEX)                                                                  \
     ZS_MEAN_ENTRY(LONG_DOUBLE_COMPLEX)                                                             \
     ZS_EACH_SCALAR_MEAN(ZS_SCALAR_MEAN_ENTRY)
+
+#define ZS_REFILLING_SUMS                                                                          \
+    ZS_REFILLING_ENTRY(FLOAT16)                                                                    \
+    ZS_REFILLING_ENTRY(BFLOAT16)                                                                   \
+    ZS_REFILLING_ENTRY(FLOAT)                                                                      \
+    ZS_REFILLING_ENTRY(DOUBLE)
 // clang-format on
 
 #endif

@@ -61,6 +61,15 @@ ZS_INLINE zs_block_t load_real_block(const char *from, zs_real_t real)
     return is_half(real) ? widen_block(from, real.widen) : load_block(from);
 }
 
+ZS_INLINE void store_real_block(char *to, zs_block_t block, bool stream, zs_real_t real)
+{
+    if (is_half(real)) {
+        round_block(to, block, stream, real.round);
+    } else {
+        store_block(to, block, stream);
+    }
+}
+
 ZS_INLINE zs_block_t block_of(zs_wide_t value)
 {
     return (zs_block_t){value, value, value, value};
@@ -106,11 +115,7 @@ ZS_INLINE void average_block(char *out, const void *const *in, int inputs, size_
     total = factors->has_reciprocal
                 ? combine_blocks(total, block_of(factors->reciprocal), real.multiply)
                 : combine_blocks(total, block_of(factors->divisor), real.divide);
-    if (is_half(real)) {
-        round_block(out + at, total, stream, real.round);
-    } else {
-        store_block(out + at, total, stream);
-    }
+    store_real_block(out + at, total, stream, real);
 }
 
 ZS_INLINE void average(char *out, const void *const *in, int inputs, size_t count, bool stream,

@@ -45,6 +45,26 @@ static inline bool zs_is_scaled(zs_scale_t scale)
 typedef void zs_mean_fn(void *out, const void *const *in, int inputs, size_t count, bool stream,
                         zs_scale_t scale);
 
+enum { ZS_REFILL_STEP = 512 };
+
+/* A pass that reads `chunk` for `out`, and leaves a copy of `next` in it. None of them overlap. */
+typedef struct {
+    char *out, *chunk;
+    const char *next;
+    size_t bytes; /* whole steps */
+    bool stream;  /* allows non-temporal stores to `out`, if that starts on a cache line */
+} zs_refill_t;
+
+/* What is added to the chunk. It may be exactly the pass's `out`. */
+typedef struct {
+    const char *start;
+    bool is_first; /* as an operand, which decides a NaN's payload */
+    bool is_cold;  /* in no cache, most likely */
+} zs_addend_t;
+
+/* Gives the bits of the type's sum, or of its mean, of two inputs. */
+typedef void zs_refilling_sum_fn(zs_refill_t pass, zs_addend_t own, bool averages);
+
 typedef struct {
     const char *name;
     /*
@@ -59,6 +79,9 @@ typedef struct {
     zs_kernel_fn *kernels[ZS_TYPE_COUNT][ZS_OP_COUNT];
     /* For every type that has a sum. */
     zs_mean_fn *means[ZS_TYPE_COUNT];
+    void (*refilling_copy)(zs_refill_t pass);
+    /* For the reals, in which gradients come. */
+    zs_refilling_sum_fn *refilling_sums[ZS_TYPE_COUNT];
 } zs_memory_t;
 
 /*

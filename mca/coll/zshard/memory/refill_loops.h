@@ -1,0 +1,64 @@
+/*
+ * memory/ copies and reduces bytes. These loops refill a chunk while they read it, which keeps
+ * loads from the other core and from memory in flight together. Calls of a kernel and of memcpy in
+ * turn do not, however short: between chiplets they take up to a third longer.
+ */
+#ifndef ZS_MEMORY_REFILL_LOOPS_H
+#define ZS_MEMORY_REFILL_LOOPS_H
+
+#include "memory/mean_loops.h"
+
+/* The hardware's own prefetching stops at the end of each page. */
+#define ZS_AHEAD_BYTES 2048
+
+ZS_INLINE void fetch_ahead(const char *step)
+{
+#pragma GCC unroll 8
+    for (size_t line = 0; line < ZS_REFILL_STEP; line += ZS_LINE_BYTES) {
+        __builtin_prefetch((const void *)((uintptr_t)step + ZS_AHEAD_BYTES + line), 0, 2);
+    }
+}
+
+ZS_INLINE void copy_step(char *to, const char *from, bool stream)
+{
+#pragma GCC unroll 8
+    for (size_t at = 0; at < ZS_REFILL_STEP; at += sizeof(zs_block_t)) {
+        store_block(to + at, load_block(from + at), stream);
+    }
+}
+
+static ZS_TARGET void refilling_copy(zs_refill_t pass)
+{
+    bool stream = pass.stream && bytes_to_line(pass.out) == 0;
+
+    for (size_t at = 0; at < pass.bytes; at += ZS_REFILL_STEP) {
+        fetch_ahead(pass.next + at);
+        copy_step(pass.out + at, pass.chunk + at, stream);
+        copy_step(pass.chunk + at, pass.next + at, false);
+    }
+}
+
+ZS_INLINE void add_and_refill(zs_refill_t pass, zs_addend_t own, bool averages, zs_real_t real)
+{
+    const char *first = own.is_first ? own.start : pass.chunk;
+    const char *second = own.is_first ? pass.chunk : own.start;
+    bool stream = pass.stream && bytes_to_line(pass.out) == 0;
+
+    for (size_t step = 0; step < pass.bytes; step += ZS_REFILL_STEP) {
+        fetch_ahead(pass.next + step);
+        if (own.is_cold) {
+            fetch_ahead(own.start + step);
+        }
+        for (size_t at = step; at < step + ZS_REFILL_STEP; at += 4 * vector_bytes(real)) {
+            zs_block_t total = combine_blocks(load_real_block(first + at, real),
+                                              load_real_block(second + at, real), real.add);
+            if (averages) {
+                total = combine_blocks(total, block_of(real.spread(0.5)), real.multiply);
+            }
+            store_real_block(pass.out + at, total, stream, real);
+        }
+        copy_step(pass.chunk + step, pass.next + step, false);
+    }
+}
+
+#endif
