@@ -21,7 +21,7 @@ static zs_refill_t draw_pass(buffers_t *actual, buffers_t *expected, uint64_t *s
                         .chunk = actual->chunk + LINE + zs_test_random(seed) % LINE,
                         .next = actual->next + zs_test_random(seed) % LINE};
 
-    pass.bytes = zs_test_random(seed) % (MOST_STEPS + 1) * ZS_REFILL_STEP;
+    pass.bytes = zs_test_random(seed) % (MOST_STEPS + 1) * (size_t)ZS_REFILL_STEP;
     pass.stream = zs_test_random(seed) % 2;
     zs_test_random_bytes(seed, actual, sizeof *actual);
     *expected = *actual;
@@ -91,6 +91,28 @@ START_TEST(sums_and_means_match_the_reference)
 }
 END_TEST
 
+/* Loss scaling relies on it. All ones is a NaN in every type. */
+START_TEST(a_nan_of_either_rank_survives)
+{
+    const zs_memory_t *memory = zs_host_memory(set_names[_i]);
+    buffers_t buffers;
+    zs_refill_t pass = {buffers.out, buffers.chunk, buffers.next, ZS_REFILL_STEP, false};
+    char nans[ZS_REFILL_STEP];
+
+    memset(nans, 0xff, sizeof nans);
+    for (size_t real = 0; real < sizeof reals / sizeof *reals; real++) {
+        for (int choices = 0; choices < 8; choices++) {
+            memset(&buffers, 0, sizeof buffers);
+            memcpy(choices & 1 ? buffers.own : buffers.chunk, nans, sizeof nans);
+            memory->refilling_sums[reals[real]](
+                pass, (zs_addend_t){buffers.own, choices & 2, false}, choices & 4);
+            ZS_REQUIRE(memcmp(buffers.out, nans, sizeof nans) == 0, "%s %s: choices %d",
+                       memory->name, zs_type_name(reals[real]), choices);
+        }
+    }
+}
+END_TEST
+
 Suite *zs_test_suite(void)
 {
     Suite *suite = suite_create("refills");
@@ -100,6 +122,7 @@ Suite *zs_test_suite(void)
         if (zs_host_memory(set_names[set])) {
             tcase_add_loop_test(tests, a_copy_takes_the_chunk_and_leaves_the_next, set, set + 1);
             tcase_add_loop_test(tests, sums_and_means_match_the_reference, set, set + 1);
+            tcase_add_loop_test(tests, a_nan_of_either_rank_survives, set, set + 1);
         }
     }
     suite_add_tcase(suite, tests);

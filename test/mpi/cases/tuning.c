@@ -1,4 +1,7 @@
 /* Tuning parameters choose the path. Those that MPI_T changes hold for later communicators. */
+#include <stdlib.h>
+#include <sys/mman.h>
+
 #include "../harness/messages.h"
 #include "../harness/served.h"
 #include "../harness/trial.h"
@@ -68,4 +71,50 @@ CASE(swaps, by_default, NEEDS_ZSHARD)
 CASE(swaps, not_if_turned_off, NEEDS_ZSHARD)
 {
     expect_swaps(0);
+}
+
+/* Two ranks add their inputs of ones, or gather them. */
+static void swap_ones(enum kind kind, float *end, int inputs)
+{
+    float *output = allocate(2 * (size_t)inputs * sizeof *output);
+    int count = kind == REDUCE_SCATTER_BLOCK ? inputs / 2 : inputs;
+    int outputs = kind == ALLGATHER ? 2 * count : count;
+    int wrong = 0;
+    uint64_t before = counter_read(SWAPPED_CALLS);
+
+    for (int i = 1; i <= inputs; i++) {
+        end[-i] = 1;
+    }
+    CHECK(call_run(&(struct call){.kind = kind,
+                                  .comm = MPI_COMM_WORLD,
+                                  .send = end - inputs,
+                                  .send_count = count,
+                                  .send_type = MPI_FLOAT,
+                                  .recv = output,
+                                  .count = count,
+                                  .type = MPI_FLOAT,
+                                  .op = MPI_SUM}) == MPI_SUCCESS);
+    for (int i = 0; i < outputs; i++) {
+        wrong += output[i] != (kind == ALLGATHER ? 1.0F : 2.0F);
+    }
+    CHECK_THAT(wrong == 0 && counter_read(SWAPPED_CALLS) == before + 1, "in %s", kind_names[kind]);
+    free(output);
+}
+
+/* A refill reads a lap ahead, and the last laps have nothing to read there. */
+CASE(swaps, read_nothing_past_the_input, NEEDS_ZSHARD)
+{
+    const size_t room = 2 * (size_t)MIB;
+    char *pages = mmap(NULL, 2 * room, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (pages == MAP_FAILED || mprotect(pages, room, PROT_READ | PROT_WRITE) != 0) {
+        die("mmap");
+    }
+    float *end = (void *)(pages + room);
+    for (int inputs = 40 * KIB + 2; inputs < 512 * KIB; inputs = 3 * inputs + 2) {
+        swap_ones(ALLGATHER, end, inputs);
+        swap_ones(REDUCE_SCATTER_BLOCK, end, inputs);
+        swap_ones(ALLREDUCE, end, inputs);
+    }
+    munmap(pages, 2 * room);
 }

@@ -10,7 +10,7 @@
  */
 #include "algorithms/pipeline.h"
 
-/* Reading and refilling overlap in the memory system only if they alternate this soon. */
+/* Without a loop that does both, reading and refilling overlap in part if they alternate soon. */
 enum { TILE_BYTES = 4 << 10 };
 
 /* One round's part of the input. */

@@ -58,7 +58,7 @@ typedef struct {
 /* What is added to the chunk. It may be exactly the pass's `out`. */
 typedef struct {
     const char *start;
-    bool is_first; /* as an operand, which decides a NaN's payload */
+    bool is_first; /* as an operand, so that two ranks' passes pick the same NaN's payload */
     bool is_cold;  /* in no cache, most likely */
 } zs_addend_t;
 
