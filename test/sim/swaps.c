@@ -42,6 +42,7 @@ static zs_sim_spec_t draw_spec(uint64_t number)
     bytes -= zs_sim_mix(seed, 2) % 3 == 0 ? zs_sim_mix(seed, 3) % (LAP - CHUNK) : 0;
     spec.count = bytes / zs_sim_model_element(&spec) + zs_sim_mix(seed, 4) % 3 - 1;
     spec.ragged = zs_sim_has_shards(&spec) && zs_sim_mix(seed, 5) % 2;
+    spec.strided = spec.collective == ZS_ALLGATHER && zs_sim_mix(seed, 8) % 2;
     spec.in_place = spec.collective != ZS_REDUCE_SCATTER && zs_sim_mix(seed, 6) % 2;
     spec.form = spec.in_place ? (zs_form_t)(zs_sim_mix(seed, 7) % ZS_HOLD) : ZS_BLOCKING;
     return spec;

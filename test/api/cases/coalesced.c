@@ -278,6 +278,24 @@ CASE(lists, of_large_tensors_cross_chunks, NEEDS_ZSHARD)
     run_all((struct recipe){.tensors = 5, .most_count = 40000, .has_no_empty = true});
 }
 
+/* For a job of two ranks. The tensors end anywhere in the chunks of several laps. */
+CASE(pairs_lists, swap_when_they_gather, NEEDS_ZSHARD)
+{
+    for (int placing = 0; placing < PLACINGS; placing++) {
+        uint64_t before = counter_read(SWAPPED_CALLS);
+
+        run((struct recipe){.kind = ALLGATHER,
+                            .tensors = 200,
+                            .most_count = 4000,
+                            .duplicates = 10,
+                            .placing = placing,
+                            .is_blocking = true,
+                            .type = MPI_UNSIGNED,
+                            .seed = placing});
+        CHECK_THAT(counter_read(SWAPPED_CALLS) == before + 1, "with placing %d", placing);
+    }
+}
+
 CASE(lists, may_be_views_of_a_flat_buffer, NEEDS_ZSHARD)
 {
     run_all((struct recipe){.tensors = 9, .most_count = 900, .is_flat = true});

@@ -12,6 +12,8 @@
 
 /* Without a loop that does both, reading and refilling overlap in part if they alternate soon. */
 enum { TILE_BYTES = 4 << 10 };
+/* Each tile of a layout pays for finding its place. */
+enum { LAID_OUT_TILE_BYTES = 8 << 10 };
 
 /* One round's part of the input. */
 typedef struct {
@@ -26,12 +28,21 @@ typedef struct {
     part_t own, next;
 } round_t;
 
+/* Unlike the pipeline's input, which may move to a bucket, this holds for the whole call. */
+static bool is_laid_out(const zs_task_t *task)
+{
+    return task->input.layout || task->output.layout;
+}
+
 bool zs_swap_suits(const zs_task_t *task)
 {
-    return task->ranks == 2 && task->collective != ZS_BCAST &&
-           zs_task_input_bytes(task, task->rank) > 0 && zs_buffer_is_plain(task->input) &&
-           zs_task_input_is_at_hand(task) && zs_buffer_is_plain(task->output) &&
-           (!zs_task_reduces(task) || task->reduction.kernel);
+    if (task->ranks != 2 || zs_task_input_bytes(task, task->rank) == 0 || task->input.queue ||
+        task->output.queue) {
+        return false;
+    }
+    return task->collective == ZS_ALLGATHER ||
+           (zs_task_reduces(task) && task->reduction.kernel && !is_laid_out(task) &&
+            zs_task_input_is_at_hand(task));
 }
 
 static size_t unit_of(const zs_task_t *task)
@@ -68,13 +79,46 @@ static part_t input_for(const zs_pipeline_t *pipeline, int rank, size_t round)
                     zs_clip(offset, pipeline->piece, bytes)};
 }
 
+/* A gather's own bytes go to its output from the chunk, so that they are packed only once. */
+static void pack_and_keep(const zs_pipeline_t *pipeline, size_t offset, char *to, size_t most)
+{
+    const zs_task_t *task = pipeline->task;
+    size_t bytes = zs_clip(offset, most, zs_task_input_bytes(task, task->rank));
+
+    zs_buffer_read(pipeline->input, offset, to, bytes, NULL);
+    if (!task->in_place) {
+        zs_buffer_write(zs_task_gathered(task, task->rank), offset, to, bytes, task->streaming);
+    }
+}
+
 static void send_first_lap(zs_pipeline_t *pipeline, size_t round)
 {
     int rank = pipeline->task->rank;
+    char *chunk = zs_pipeline_chunk(pipeline, rank, round);
 
-    if (round < pipeline->depth) {
+    if (round >= pipeline->depth) {
+        return;
+    }
+    if (is_laid_out(pipeline->task)) {
+        pack_and_keep(pipeline, round * pipeline->piece, chunk, pipeline->piece);
+    } else {
         part_t part = input_for(pipeline, 1 - rank, round);
-        zs_copy(zs_pipeline_chunk(pipeline, rank, round), part.start, part.bytes, NULL);
+        zs_copy(chunk, part.start, part.bytes, NULL);
+    }
+}
+
+/* A gather of a list of tensors, or of a datatype with holes. */
+static void swap_laid_out(const zs_pipeline_t *pipeline, char *chunk, size_t offset)
+{
+    const zs_task_t *task = pipeline->task;
+    int peer = 1 - task->rank;
+
+    for (size_t at = 0; at < pipeline->piece; at += LAID_OUT_TILE_BYTES) {
+        size_t tile = zs_clip(at, LAID_OUT_TILE_BYTES, pipeline->piece);
+        zs_buffer_write(zs_task_gathered(task, peer), offset + at, chunk + at,
+                        zs_clip(offset + at, tile, zs_shard_bytes(&task->shards, peer)),
+                        task->streaming);
+        pack_and_keep(pipeline, offset + pipeline->depth * pipeline->piece + at, chunk + at, tile);
     }
 }
 
@@ -132,15 +176,14 @@ static size_t head_bytes(const zs_task_t *task, const char *out)
     return zs_task_reduces(task) && head % task->reduction.element_bytes != 0 ? 0 : head;
 }
 
-static void swap(zs_pipeline_t *pipeline, size_t number)
+static void swap_plain(const zs_pipeline_t *pipeline, char *chunk, size_t number)
 {
     const zs_task_t *task = pipeline->task;
     int peer = 1 - task->rank;
     bool gathers = task->collective == ZS_ALLGATHER;
     size_t offset = number * pipeline->piece;
     round_t round = {
-        .chunk =
-            zs_pipeline_chunk(pipeline, number / pipeline->depth % 2 ? task->rank : peer, number),
+        .chunk = chunk,
         .out = zs_buffer_at(gathers ? zs_task_gathered(task, peer) : task->output, offset),
         .own = input_for(pipeline, task->rank, number),
         .next = input_for(pipeline, peer, number + pipeline->depth)};
@@ -154,6 +197,18 @@ static void swap(zs_pipeline_t *pipeline, size_t number)
     if (gathers && !task->in_place) {
         zs_buffer_write(zs_task_gathered(task, task->rank), offset, round.own.start,
                         round.own.bytes, task->streaming);
+    }
+}
+
+static void swap(zs_pipeline_t *pipeline, size_t round)
+{
+    int rank = pipeline->task->rank;
+    char *chunk = zs_pipeline_chunk(pipeline, round / pipeline->depth % 2 ? rank : 1 - rank, round);
+
+    if (is_laid_out(pipeline->task)) {
+        swap_laid_out(pipeline, chunk, round * pipeline->piece);
+    } else {
+        swap_plain(pipeline, chunk, round);
     }
 }
 
