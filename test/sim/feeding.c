@@ -1,12 +1,12 @@
 /* Ranks that post at once feed each other, and a send buffer is free however that ends. */
-#include "engine/team.h"
+#include "engine/meeting.h"
 #include "test/sim/world/model.h"
 #include "test/sim/world/program.h"
 #include "test/sim/world/script.h"
 
 enum { SEEDS = 48, CALLS = 60, BEYOND_EAGER = 12000, SCRIPTS = 1500 };
 
-static atomic_int fed_to_the_end, gave_up_early, gave_up_midway;
+static atomic_int fed_to_the_end, gave_up_early, gave_up_midway, left_a_swap;
 
 static void feed_small_calls(int rank, zs_settings_t *settings)
 {
@@ -62,6 +62,38 @@ START_TEST(a_post_ends_its_call_or_frees_its_buffer)
 }
 END_TEST
 
+static void post_gathers_with_holes(zs_sim_actor_t *self)
+{
+    zs_sim_spec_t spec = {
+        .collective = ZS_ALLGATHER, .form = ZS_NONBLOCKING, .count = 80 << 10, .strided = true};
+
+    for (spec.seed = 0; spec.seed < CALLS / 4; spec.seed++) {
+        zs_sim_trial_t *trial = zs_sim_post(self->world, &spec);
+        const zs_call_t *call = zs_sim_trial_call(trial);
+        if (!zs_sim_trial_is_complete(trial) && call->feed.bucket && call->task.input.layout &&
+            call->state == ZS_CALL_RUNNABLE && call->meeting->phase != ZS_MEETING_NEW) {
+            const zs_pipeline_t *pipeline = &call->meeting->pipeline;
+            left_a_swap += pipeline->algorithm == &zs_swap &&
+                           pipeline->begun[1] + pipeline->depth < pipeline->rounds;
+        }
+        zs_sim_finish(trial);
+        zs_sim_meet();
+    }
+}
+
+/* With rounds still to send, which must come from the bucket. */
+START_TEST(a_post_may_leave_a_swap_of_buffers_with_holes)
+{
+    for (int seed = 0; seed < SEEDS; seed++) {
+        zs_sim_run(
+            &(zs_sim_config_t){
+                .ranks = 2, .seed = seed, .has_cores = true, .tune = feed_small_calls},
+            post_gathers_with_holes);
+    }
+    ck_assert_int_gt(left_a_swap, 0);
+}
+END_TEST
+
 /* The other rank seems to be posting, and never goes on until this post has returned. */
 static void post_beside_a_stopped_rank(zs_sim_actor_t *self)
 {
@@ -108,6 +140,7 @@ Suite *zs_test_suite(void)
     TCase *tests = tcase_create("feeding");
 
     tcase_add_loop_test(tests, a_post_ends_its_call_or_frees_its_buffer, 0, 3);
+    tcase_add_test(tests, a_post_may_leave_a_swap_of_buffers_with_holes);
     tcase_add_test(tests, a_post_returns_though_a_rank_stops_in_its_own);
     tcase_add_test(tests, conflicting_posts_keep_one_order);
     suite_add_tcase(suite, tests);

@@ -64,7 +64,7 @@ static void swap_at_the_edges(zs_sim_actor_t *self)
     }
 }
 
-START_TEST(plain_calls_swap_and_are_right)
+START_TEST(suitable_calls_swap_and_are_right)
 {
     zs_sim_run(&(zs_sim_config_t){.ranks = 2, .seed = _i, .tune = swap_small_calls},
                swap_at_the_edges);
@@ -168,7 +168,7 @@ Suite *zs_test_suite(void)
     Suite *suite = suite_create("swaps");
     TCase *tests = tcase_create("swaps");
 
-    tcase_add_loop_test(tests, plain_calls_swap_and_are_right, 0, SEEDS);
+    tcase_add_loop_test(tests, suitable_calls_swap_and_are_right, 0, SEEDS);
     tcase_add_loop_test(tests, one_rank_can_forbid_it, 0, 2);
     tcase_add_loop_test(tests, calls_that_do_not_suit_both_ranks_keep_their_pipes, 0, 2);
     tcase_add_test(tests, a_repeat_keeps_its_pipes);

@@ -281,7 +281,10 @@ CASE(lists, of_large_tensors_cross_chunks, NEEDS_ZSHARD)
 /* For a job of two ranks. The tensors end anywhere in the chunks of several laps. */
 CASE(pairs_lists, swap_when_they_gather, NEEDS_ZSHARD)
 {
-    for (int placing = 0; placing < PLACINGS; placing++) {
+    for (int nth = 0; nth < 2 * PLACINGS; nth++) {
+        enum placing placing = nth / 2;
+        /* Any other post takes a bucket, unless the ranks happen to post at once. */
+        bool is_posted = nth % 2 && (placing == ALL_IN_PLACE || placing == OWN_SHARD);
         uint64_t before = counter_read(SWAPPED_CALLS);
 
         run((struct recipe){.kind = ALLGATHER,
@@ -289,10 +292,10 @@ CASE(pairs_lists, swap_when_they_gather, NEEDS_ZSHARD)
                             .most_count = 4000,
                             .duplicates = 10,
                             .placing = placing,
-                            .is_blocking = true,
+                            .is_blocking = !is_posted,
                             .type = MPI_UNSIGNED,
-                            .seed = placing});
-        CHECK_THAT(counter_read(SWAPPED_CALLS) == before + 1, "with placing %d", placing);
+                            .seed = nth});
+        CHECK_THAT(counter_read(SWAPPED_CALLS) == before + 1, "with seed %d", nth);
     }
 }
 

@@ -1,5 +1,6 @@
 /* Tuning parameters choose the path. Those that MPI_T changes hold for later communicators. */
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "../harness/messages.h"
@@ -117,4 +118,36 @@ CASE(swaps, read_nothing_past_the_input, NEEDS_ZSHARD)
         swap_ones(ALLREDUCE, end, inputs);
     }
     munmap(pages, 2 * room);
+}
+
+/* The guard lets other calls read it meanwhile. */
+CASE(swaps, read_but_never_write_a_shard_in_place, NEEDS_ZSHARD)
+{
+    const int count = MIB / (2 * (int)sizeof(int));
+    int *pages =
+        mmap(NULL, 2 * (size_t)MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    uint64_t before = counter_read(SWAPPED_CALLS);
+    MPI_Datatype spaced;
+    int wrong = 0;
+
+    if (pages == MAP_FAILED) {
+        die("mmap");
+    }
+    int *own = pages + 2 * (size_t)count * world_rank;
+    memset(own, 1 + world_rank, MIB);
+    CHECK(mprotect(own, MIB, PROT_READ) == 0);
+    MPI_Type_create_resized(MPI_INT, 0, 2 * sizeof(int), &spaced);
+    MPI_Type_commit(&spaced);
+    CHECK(call_run(&(struct call){.kind = ALLGATHER,
+                                  .comm = MPI_COMM_WORLD,
+                                  .send = MPI_IN_PLACE,
+                                  .recv = pages,
+                                  .count = count,
+                                  .type = spaced}) == MPI_SUCCESS);
+    for (int i = 0; i < 4 * count; i += 2) {
+        wrong += pages[i] != 0x01010101 * (1 + i / (2 * count));
+    }
+    CHECK(wrong == 0 && counter_read(SWAPPED_CALLS) == before + 1);
+    MPI_Type_free(&spaced);
+    munmap(pages, 2 * (size_t)MIB);
 }

@@ -28,7 +28,8 @@ typedef struct {
     part_t own, next;
 } round_t;
 
-/* Unlike the pipeline's input, which may move to a bucket, this holds for the whole call. */
+/* Not by the pipeline's input, which may move to a bucket: the two ways write a rank's own shard a
+ * lap apart, so a call must keep to one. */
 static bool is_laid_out(const zs_task_t *task)
 {
     return task->input.layout || task->output.layout;
