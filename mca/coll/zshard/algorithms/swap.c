@@ -108,11 +108,21 @@ static void send_first_lap(zs_pipeline_t *pipeline, size_t round)
     }
 }
 
+/* The peer's in the first lap, and then each rank's in turn. */
+static char *incoming_chunk(const zs_pipeline_t *pipeline, size_t round)
+{
+    int rank = pipeline->task->rank;
+
+    return zs_pipeline_chunk(pipeline, round / pipeline->depth % 2 ? rank : 1 - rank, round);
+}
+
 /* A gather of a list of tensors, or of a datatype with holes. */
-static void swap_laid_out(const zs_pipeline_t *pipeline, char *chunk, size_t offset)
+static void swap_laid_out(const zs_pipeline_t *pipeline, size_t round)
 {
     const zs_task_t *task = pipeline->task;
     int peer = 1 - task->rank;
+    char *chunk = incoming_chunk(pipeline, round);
+    size_t offset = round * pipeline->piece;
 
     for (size_t at = 0; at < pipeline->piece; at += LAID_OUT_TILE_BYTES) {
         size_t tile = zs_clip(at, LAID_OUT_TILE_BYTES, pipeline->piece);
@@ -177,14 +187,14 @@ static size_t head_bytes(const zs_task_t *task, const char *out)
     return zs_task_reduces(task) && head % task->reduction.element_bytes != 0 ? 0 : head;
 }
 
-static void swap_plain(const zs_pipeline_t *pipeline, char *chunk, size_t number)
+static void swap_plain(const zs_pipeline_t *pipeline, size_t number)
 {
     const zs_task_t *task = pipeline->task;
     int peer = 1 - task->rank;
     bool gathers = task->collective == ZS_ALLGATHER;
     size_t offset = number * pipeline->piece;
     round_t round = {
-        .chunk = chunk,
+        .chunk = incoming_chunk(pipeline, number),
         .out = zs_buffer_at(gathers ? zs_task_gathered(task, peer) : task->output, offset),
         .own = input_for(pipeline, task->rank, number),
         .next = input_for(pipeline, peer, number + pipeline->depth)};
@@ -203,13 +213,10 @@ static void swap_plain(const zs_pipeline_t *pipeline, char *chunk, size_t number
 
 static void swap(zs_pipeline_t *pipeline, size_t round)
 {
-    int rank = pipeline->task->rank;
-    char *chunk = zs_pipeline_chunk(pipeline, round / pipeline->depth % 2 ? rank : 1 - rank, round);
-
     if (is_laid_out(pipeline->task)) {
-        swap_laid_out(pipeline, chunk, round * pipeline->piece);
+        swap_laid_out(pipeline, round);
     } else {
-        swap_plain(pipeline, chunk, round);
+        swap_plain(pipeline, round);
     }
 }
 
