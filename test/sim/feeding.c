@@ -62,35 +62,70 @@ START_TEST(a_post_ends_its_call_or_frees_its_buffer)
 }
 END_TEST
 
+static const zs_sim_spec_t gather_with_holes = {
+    .collective = ZS_ALLGATHER, .form = ZS_NONBLOCKING, .count = 80 << 10, .strided = true};
+
 static void post_gathers_with_holes(zs_sim_actor_t *self)
 {
-    zs_sim_spec_t spec = {
-        .collective = ZS_ALLGATHER, .form = ZS_NONBLOCKING, .count = 80 << 10, .strided = true};
+    zs_sim_spec_t spec = gather_with_holes;
 
     for (spec.seed = 0; spec.seed < CALLS / 4; spec.seed++) {
-        zs_sim_trial_t *trial = zs_sim_post(self->world, &spec);
-        const zs_call_t *call = zs_sim_trial_call(trial);
-        if (!zs_sim_trial_is_complete(trial) && call->feed.bucket && call->task.input.layout &&
-            call->state == ZS_CALL_RUNNABLE && call->meeting->phase != ZS_MEETING_NEW) {
-            const zs_pipeline_t *pipeline = &call->meeting->pipeline;
-            left_a_swap += pipeline->algorithm == &zs_swap &&
-                           pipeline->begun[1] + pipeline->depth < pipeline->rounds;
-        }
-        zs_sim_finish(trial);
+        zs_sim_finish(zs_sim_post(self->world, &spec));
         zs_sim_meet();
     }
 }
 
 /* With rounds still to send, which must come from the bucket. */
+static bool has_left_a_swap(zs_sim_trial_t *trial)
+{
+    const zs_call_t *call = zs_sim_trial_call(trial);
+
+    if (zs_sim_trial_is_complete(trial) || !call->feed.bucket || !call->task.input.layout ||
+        call->state != ZS_CALL_RUNNABLE || call->meeting->phase == ZS_MEETING_NEW) {
+        return false;
+    }
+    const zs_pipeline_t *pipeline = &call->meeting->pipeline;
+    return pipeline->algorithm == &zs_swap &&
+           pipeline->begun[1] + pipeline->depth < pipeline->rounds;
+}
+
+/* Each seems to be posting while the other posts, so rank 1 begins a swap and is left alone. */
+static void post_gathers_in_turn(zs_sim_actor_t *self)
+{
+    zs_sim_spec_t spec = gather_with_holes;
+    zs_team_t *team = self->world->team;
+
+    zs_sim_call(self->world, &(zs_sim_spec_t){.collective = ZS_BARRIER});
+    for (spec.seed = 0; spec.seed < CALLS / 4; spec.seed++) {
+        uint64_t ticket = team->published + 1;
+        zs_sim_trial_t *trial = NULL;
+
+        for (int poster = 0; poster < 2; poster++) {
+            zs_team_show_posting(team, ticket);
+            zs_sim_meet();
+            if (self->rank == poster) {
+                trial = zs_sim_post(self->world, &spec);
+                left_a_swap += has_left_a_swap(trial);
+            }
+            zs_sim_meet();
+        }
+        zs_team_show_posting(team, 0);
+        zs_sim_finish(trial);
+    }
+}
+
 START_TEST(a_post_may_leave_a_swap_of_buffers_with_holes)
 {
-    for (int seed = 0; seed < SEEDS; seed++) {
-        zs_sim_run(
-            &(zs_sim_config_t){
-                .ranks = 2, .seed = seed, .has_cores = true, .tune = feed_small_calls},
-            post_gathers_with_holes);
+    zs_sim_config_t config = {.ranks = 2, .has_cores = true, .tune = feed_small_calls};
+
+    for (config.seed = 0; config.seed < SEEDS; config.seed++) {
+        zs_sim_run(&config, post_gathers_with_holes);
     }
-    ck_assert_int_gt(left_a_swap, 0);
+    for (config.seed = 0; config.seed < 4; config.seed++) {
+        left_a_swap = 0;
+        zs_sim_run(&config, post_gathers_in_turn);
+        ck_assert_int_gt(left_a_swap, 0);
+    }
 }
 END_TEST
 
