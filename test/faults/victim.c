@@ -26,12 +26,22 @@ static bool is_struck(void)
     return rank == ranks - 1;
 }
 
+static void fall_behind(void)
+{
+    if (is_struck()) {
+        nanosleep(&(struct timespec){.tv_nsec = 500L * MILLISECOND}, NULL);
+    }
+}
+
 /* The second communicator meets whatever the fault has left behind. */
-static int use_two_communicators(void)
+static int use_two_communicators(bool is_late)
 {
     MPI_Comm comms[] = {calls_communicator(MPI_COMM_WORLD), calls_communicator(MPI_COMM_WORLD)};
     int errors = 0;
 
+    if (is_late) {
+        fall_behind();
+    }
     for (int i = 0; i < 2; i++) {
         errors += calls_of_every_path(comms[i]);
         errors += calls_extended(comms[i]);
@@ -92,9 +102,7 @@ static int leave_a_reader_behind(void)
     MPI_Comm later = calls_communicator(MPI_COMM_WORLD);
     int errors = calls_broadcast(comm, 1) + calls_broadcast(later, 1);
 
-    if (is_struck()) {
-        nanosleep(&(struct timespec){.tv_nsec = 500L * MILLISECOND}, NULL);
-    }
+    fall_behind();
     errors += calls_broadcast(comm, 5) + calls_broadcast(comm, MOST_COUNT);
     MPI_Comm_free(&comm);
     errors += calls_broadcast(later, 5) + calls_broadcast(later, MOST_COUNT);
@@ -123,6 +131,9 @@ static int run(const char *scenario, int number, int own_segment)
     if (strcmp(scenario, "left") == 0) {
         return leave_a_reader_behind();
     }
+    if (strcmp(scenario, "late") == 0) {
+        return use_two_communicators(true);
+    }
     if (strcmp(scenario, "stranger") == 0) {
         return meet_a_stranger(own_segment);
     }
@@ -133,7 +144,7 @@ static int run(const char *scenario, int number, int own_segment)
     } else {
         REQUIRE(!is_struck() || strcmp(scenario, "calls") == 0);
     }
-    int errors = use_two_communicators();
+    int errors = use_two_communicators(false);
     lift_limits();
     return errors;
 }

@@ -207,6 +207,33 @@ START_TEST(a_rank_that_can_map_only_small_segments_still_works)
 }
 END_TEST
 
+static void come_late_to_contact(zs_sim_actor_t *self)
+{
+    static zs_tl_t *transports[RANKS];
+    size_t staging = self->process->settings.staging_size;
+
+    transports[self->rank] = self->process->tl;
+    zs_sim_meet();
+    if (self->rank == VICTIM) {
+        for (int poll = 0; poll < 2000; poll++) {
+            zs_sim_progress();
+        }
+        for (int rank = 0; rank < RANKS; rank++) {
+            size_t mapped = zs_sim_tl_mapped(transports[rank]);
+            ZS_SIM_REQUIRE(rank == VICTIM || (mapped > 0 && mapped < staging),
+                           "rank %d has mapped %zu bytes, and not just its board", rank, mapped);
+        }
+    }
+    zs_sim_call(self->world, &barrier);
+    ZS_SIM_REQUIRE(zs_sim_tl_mapped(self->process->tl) > staging, "no staging after contact");
+}
+
+START_TEST(staging_waits_until_every_rank_of_the_machine_has_its_board)
+{
+    zs_sim_run(&(zs_sim_config_t){.ranks = RANKS}, come_late_to_contact);
+}
+END_TEST
+
 static void fail_to_create_buckets(zs_sim_actor_t *self)
 {
     zs_sim_call(self->world, &barrier);
@@ -290,6 +317,7 @@ Suite *zs_test_suite(void)
                         0, 4);
     tcase_add_test(mapping, one_host_opens_no_network);
     tcase_add_test(mapping, a_rank_that_can_map_only_small_segments_still_works);
+    tcase_add_test(mapping, staging_waits_until_every_rank_of_the_machine_has_its_board);
     tcase_add_test(mapping, a_bucket_that_cannot_be_created_is_only_a_warning);
     tcase_add_loop_test(mapping, a_bucket_that_cannot_be_mapped_is_an_error_and_the_team_lives_on,
                         0, 12);

@@ -6,7 +6,7 @@
 #include "engine/process.h"
 #include "test/sim/world/internal.h"
 
-enum { EXCHANGE_STEPS = 3, LONGEST_DELAY = 6, FIRST_PID = 1000 };
+enum { EXCHANGE_STEPS = 4, LONGEST_DELAY = 6, FIRST_PID = 1000 };
 
 /* What a communicator's ranks share. */
 typedef struct zs_sim_group {
@@ -15,7 +15,7 @@ typedef struct zs_sim_group {
     char name[ZS_NAME_BYTES];
     struct {
         int world_rank;
-        atomic_int steps_sent;
+        atomic_uint steps_sent; /* a bit for each */
     } * members;
     char *_Atomic entries[EXCHANGE_STEPS]; /* by rank */
 } group_t;
@@ -72,7 +72,7 @@ static void *exchange_start(void *handle, const zs_exchange_t *what)
     if (comm->process->fails_exchange) {
         return NULL;
     }
-    ZS_SIM_REQUIRE(step < EXCHANGE_STEPS && group->members[comm->rank].steps_sent == step,
+    ZS_SIM_REQUIRE(step < EXCHANGE_STEPS && group->members[comm->rank].steps_sent < 1U << step,
                    "one exchange too many, at step %d", step);
     ZS_SIM_REQUIRE(rank_of_entry(what, what->own) == comm->rank, "an entry of another rank");
     pthread_mutex_lock(&groups_lock);
@@ -82,7 +82,7 @@ static void *exchange_start(void *handle, const zs_exchange_t *what)
     pthread_mutex_unlock(&groups_lock);
     memcpy(group->entries[step] + (size_t)comm->rank * what->bytes,
            (char *)what->all + (size_t)what->own * what->bytes, what->bytes);
-    group->members[comm->rank].steps_sent++;
+    group->members[comm->rank].steps_sent |= 1U << step;
 
     exchange_t *exchange = zs_sim_allocate(sizeof *exchange);
     *exchange =
@@ -98,8 +98,8 @@ static bool exchange_awaits(void *pending, int index)
 {
     const exchange_t *exchange = pending;
 
-    return exchange->comm->group->members[rank_of_entry(&exchange->what, index)].steps_sent <=
-           exchange->what.step;
+    return !(exchange->comm->group->members[rank_of_entry(&exchange->what, index)].steps_sent &
+             1U << exchange->what.step);
 }
 
 static zs_exchange_state_t exchange_test(void *pending)

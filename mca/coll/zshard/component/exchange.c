@@ -12,7 +12,7 @@
  * Open MPI's collectives use -7 and below. A lower module's iallgather would not do here: it takes
  * its tag from a counter that a pending MPI_Comm_idup advances, in another order on each rank.
  */
-enum { FIRST_TAG = -4 };
+enum { FIRST_TAG = -3 };
 
 typedef struct {
     ompi_communicator_t *comm;

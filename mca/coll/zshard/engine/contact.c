@@ -1,9 +1,12 @@
 /*
- * First contact, polled from progress so that a team's first post stays local. In three exchanges:
+ * First contact, polled from progress so that a team's first post stays local. Its exchanges:
  *
- *   1. The ranks of a machine swap cards, and try to map each other.
- *   2. All ranks swap verdicts. Those that mapped exactly the same ranks form a host.
- *   3. If there are several hosts, and a rank had yet to open the network, all say how that went.
+ *   1. The ranks of a machine make their boards, and swap cards.
+ *   2. If one of them has no staging yet, it maps that, and they swap cards again. A rank can do
+ *      without staging, so it must not take the memory that a later rank needs for its board.
+ *   3. They try to map each other, and all ranks swap verdicts. Those that mapped exactly the same
+ *      ranks form a host.
+ *   4. If there are several hosts, and a rank had yet to open the network, all say how that went.
  *
  * So all ranks succeed or all fail.
  */
@@ -13,11 +16,11 @@
 #include "engine/message.h"
 #include "engine/network.h"
 
-enum { CARDS, VERDICTS, NETWORKS };
+enum { CARDS, CARDS_WITH_STAGING, VERDICTS, NETWORKS };
 
 typedef struct {
     zs_tl_address_t address;
-    bool is_shared;
+    bool is_shared, wants_staging;
     zs_ref_t board, reserve;
     uint32_t staging;
 } card_t;
@@ -41,6 +44,12 @@ typedef struct zs_contact {
     verdict_t verdicts[];
 } contact_t;
 
+static void offer_staging(zs_team_t *team, card_t *card)
+{
+    card->staging = zs_arena_first_segment(&team->engine->staging);
+    team->has_staging = card->staging != 0;
+}
+
 static bool make_board(zs_team_t *team, card_t *card, zs_tl_error_t *error)
 {
     zs_engine_t *engine = team->engine;
@@ -61,9 +70,12 @@ static bool make_board(zs_team_t *team, card_t *card, zs_tl_error_t *error)
     team->members[team->contact->own].board = (zs_board_t *)team->board->data;
     card->board = team->board->ref;
     card->reserve = team->reserve->ref;
-    card->staging = engine->settings.staging_size ? zs_arena_first_segment(&engine->staging) : 0;
     card->is_shared = zs_tl_address(engine->tl, &card->address, error);
-    team->has_staging = card->staging != 0;
+    if (engine->staging.mapped > 0) {
+        offer_staging(team, card);
+    } else {
+        card->wants_staging = engine->settings.staging_size > 0;
+    }
     return true;
 }
 
@@ -259,10 +271,15 @@ static void succeed_across_hosts(zs_team_t *team)
     }
 }
 
+static bool carries_cards(int step)
+{
+    return step == CARDS || step == CARDS_WITH_STAGING;
+}
+
 /* Within a machine each rank writes to every other, so it is known who is late. */
 static bool is_local_exchange(const zs_team_t *team)
 {
-    return team->contact->step == CARDS || team->neighbours == team->ranks;
+    return carries_cards(team->contact->step) || team->neighbours == team->ranks;
 }
 
 static void exchange(zs_team_t *team, int step)
@@ -271,12 +288,13 @@ static void exchange(zs_team_t *team, int step)
 
     contact->step = step;
     bool is_local = is_local_exchange(team);
+    bool of_cards = carries_cards(step);
     zs_exchange_t what = {.step = step,
                           .members = is_local ? contact->neighbours : NULL,
                           .count = is_local ? team->neighbours : team->ranks,
                           .own = is_local ? contact->own : team->rank,
-                          .all = step == CARDS ? (void *)contact->cards : (void *)contact->verdicts,
-                          .bytes = step == CARDS ? sizeof(card_t) : sizeof(verdict_t)};
+                          .all = of_cards ? (void *)contact->cards : (void *)contact->verdicts,
+                          .bytes = of_cards ? sizeof(card_t) : sizeof(verdict_t)};
 
     contact->exchange = team->engine->runtime.exchange_start(team->comm, &what);
     if (!contact->exchange) {
@@ -317,6 +335,32 @@ static void begin(zs_team_t *team)
     verdict->unmapped = -1;
     verdict->has_board = make_board(team, &contact->cards[contact->own], &verdict->why);
     exchange(team, CARDS);
+}
+
+static bool any_wants_staging(const zs_team_t *team)
+{
+    for (int i = 0; i < team->neighbours; i++) {
+        if (team->contact->cards[i].wants_staging) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void read_cards(zs_team_t *team)
+{
+    contact_t *contact = team->contact;
+    card_t *own = &contact->cards[contact->own];
+
+    if (contact->step == CARDS && any_wants_staging(team)) {
+        if (own->wants_staging) {
+            offer_staging(team, own);
+        }
+        exchange(team, CARDS_WITH_STAGING);
+    } else {
+        map_neighbours(team, &contact->verdicts[team->rank]);
+        exchange(team, VERDICTS);
+    }
 }
 
 static void read_verdicts(zs_team_t *team)
@@ -367,9 +411,8 @@ static bool step(zs_team_t *team)
     zs_exchange_state_t state = team->engine->runtime.exchange_test(contact->exchange);
     if (state == ZS_EXCHANGE_FAILED) {
         give_up(team);
-    } else if (state == ZS_EXCHANGE_DONE && contact->step == CARDS) {
-        map_neighbours(team, &contact->verdicts[team->rank]);
-        exchange(team, VERDICTS);
+    } else if (state == ZS_EXCHANGE_DONE && carries_cards(contact->step)) {
+        read_cards(team);
     } else if (state == ZS_EXCHANGE_DONE && contact->step == VERDICTS) {
         read_verdicts(team);
     } else if (state == ZS_EXCHANGE_DONE) {

@@ -62,7 +62,7 @@ typedef struct {
 
 /* An allgather of `bytes` an entry, in place in `all`. */
 typedef struct {
-    int step; /* 0, 1 or 2; a communicator has at most one of each */
+    int step; /* 0 to 3, rising; a communicator has at most one of each */
     const int
         *members; /* the entries' ranks, all of this machine; NULL for all of the communicator */
     int count, own;
