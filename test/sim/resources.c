@@ -2,6 +2,7 @@
  * Memory comes back, and memory that cannot be mapped ends in errors. Every world also checks at
  * its end that no segment is left but the journal.
  */
+#include "engine/process.h"
 #include "test/sim/world/program.h"
 
 enum { RANKS = 4, VICTIM = 2 };
@@ -209,23 +210,22 @@ END_TEST
 
 static void come_late_to_contact(zs_sim_actor_t *self)
 {
-    static zs_tl_t *transports[RANKS];
-    size_t staging = self->process->settings.staging_size;
+    static zs_engine_t *engines[RANKS];
 
-    transports[self->rank] = self->process->tl;
+    engines[self->rank] = self->process->engine;
     zs_sim_meet();
     if (self->rank == VICTIM) {
         for (int poll = 0; poll < 2000; poll++) {
             zs_sim_progress();
         }
         for (int rank = 0; rank < RANKS; rank++) {
-            size_t mapped = zs_sim_tl_mapped(transports[rank]);
-            ZS_SIM_REQUIRE(rank == VICTIM || (mapped > 0 && mapped < staging),
-                           "rank %d has mapped %zu bytes, and not just its board", rank, mapped);
+            ZS_SIM_REQUIRE(rank == VICTIM || engines[rank]->boards.mapped > 0,
+                           "rank %d has no board yet", rank);
+            ZS_SIM_REQUIRE(engines[rank]->staging.mapped == 0, "rank %d has staging already", rank);
         }
     }
     zs_sim_call(self->world, &barrier);
-    ZS_SIM_REQUIRE(zs_sim_tl_mapped(self->process->tl) > staging, "no staging after contact");
+    ZS_SIM_REQUIRE(engines[self->rank]->staging.mapped > 0, "no staging after contact");
 }
 
 START_TEST(staging_waits_until_every_rank_of_the_machine_has_its_board)
