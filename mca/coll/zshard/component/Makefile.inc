@@ -39,6 +39,8 @@ mca_coll_zshard_la_SOURCES += \
 	mca/coll/zshard/component/stand-ins/opal/mca/threads/pthreads/threads_pthreads_tsd.h \
 	mca/coll/zshard/component/tensors.c \
 	mca/coll/zshard/component/tensors.h \
+	mca/coll/zshard/component/transport.c \
+	mca/coll/zshard/component/transport.h \
 	mca/coll/zshard/component/version_4_1.h \
 	mca/coll/zshard/component/version_5_0.h \
 	mca/coll/zshard/component/versions.h

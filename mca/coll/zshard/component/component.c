@@ -10,6 +10,7 @@
 #include "component/flag.h"
 #include "component/handles.h"
 #include "component/reducer.h"
+#include "component/transport.h"
 
 zs_parameters_t zs_parameters;
 zs_engine_t *zs_process_engine;
@@ -97,7 +98,7 @@ static void start_engine(void)
     name_trace(&zs_parameters);
     zs_requests_open();
     zs_flags_open();
-    transport = zs_tl_create(&error);
+    transport = zs_transport_create(&error);
     if (transport) {
         zs_process_engine = zs_engine_create(settings, &zs_ompi_runtime, transport);
     }
@@ -190,7 +191,7 @@ static int close_component(void)
     }
     zs_engine_destroy(zs_process_engine);
     zs_process_engine = NULL;
-    zs_tl_destroy(transport);
+    zs_transport_destroy(transport);
     zs_directory_close();
     knows_processes = false;
     zs_flags_close();
