@@ -6,6 +6,7 @@ test_mpi_suite_SOURCES += \
 	test/api/cases/handles.c \
 	test/api/cases/holds.c \
 	test/api/cases/misuse.c \
+	test/api/cases/nans.c \
 	test/api/cases/progress_thread.c \
 	test/api/cases/reducer.c
 test_mpi_suite_LDADD += libzshard.la

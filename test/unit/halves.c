@@ -149,7 +149,8 @@ START_TEST(known_folds_round_once)
         {ZS_OP_SUM, {INFINITE, MINUS | INFINITE, 0}, NOT_A_NUMBER},
         {ZS_OP_PROD, {1, 0x3800, 0x4000}, 1}, /* 2^-24 * 0.5 * 2 */
         {ZS_OP_PROD, {MINUS | 1, 0x3800, ONE}, MINUS},
-        {ZS_OP_MAX, {ONE, NOT_A_NUMBER, MINUS | ONE}, MINUS | ONE},
+        {ZS_OP_MAX, {ONE, NOT_A_NUMBER, MINUS | ONE}, NOT_A_NUMBER},
+        {ZS_OP_MIN, {NOT_A_NUMBER, ONE, MINUS | INFINITE}, NOT_A_NUMBER},
         {ZS_OP_MIN, {ONE, MINUS, 0}, 0},
         {ZS_OP_AVG, {LARGEST, LARGEST, LARGEST}, LARGEST},
         {ZS_OP_AVG, {ONE, 0, 0}, 0x3555},

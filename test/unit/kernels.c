@@ -1,5 +1,4 @@
 /* Every instruction set that this CPU has must give exactly the reference's bytes. */
-#include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -188,23 +187,37 @@ START_TEST(nothing_past_an_input_is_read)
 }
 END_TEST
 
-START_TEST(max_and_min_treat_nan_alike_in_every_lane)
+/* Element i has a NaN in the inputs that the bits of i % 7 + 1 name. */
+static void try_with_nans(const problem_t *posed)
 {
-    enum { COUNT = 103 };
-    float nans[COUNT];
-    float ones[COUNT];
-    float out[COUNT];
-    for (int i = 0; i < COUNT; i++) {
-        nans[i] = NAN;
-        ones[i] = 1;
+    static problem_t problem;
+    char nan[LINE];
+
+    problem = *posed;
+    if ((posed->op > ZS_OP_MIN && posed->op != ZS_OP_MAXLOC && posed->op != ZS_OP_MINLOC) ||
+        !zs_reference_make_nan(posed->type, nan)) {
+        return;
     }
-    for (zs_op_t op = ZS_OP_MAX; op <= ZS_OP_MIN; op++) {
-        zs_kernel_fn *kernel = sets[_i]->kernels[ZS_TYPE_FLOAT][op];
-        kernel(out, (const void *[]){nans, ones}, 2, COUNT, false);
-        ck_assert_mem_eq(out, ones, sizeof(out));
-        kernel(out, (const void *[]){ones, nans}, 2, COUNT, false);
-        ck_assert_mem_eq(out, nans, sizeof(out));
+    for (size_t i = 0; i < problem.most; i++) {
+        for (int input = 0; input < problem.inputs; input++) {
+            if ((i % 7 + 1) >> input & 1) {
+                zs_reference_make_nan(problem.type, (char *)problem.in[input] + i * problem.size);
+            }
+        }
     }
+    zs_reference_fold(problem.type, problem.op, problem.expected, problem.in, problem.inputs,
+                      problem.most);
+    for (size_t at = 0; at < problem.most * problem.size; at += problem.size) {
+        zs_reference_make_nan(problem.type, memcpy(nan, problem.expected + at, problem.size));
+        ZS_REQUIRE(memcmp(nan, problem.expected + at, problem.size) == 0,
+                   "the reference lost a NaN");
+    }
+    try_every_count(&problem);
+}
+
+START_TEST(a_nan_in_any_input_shows_in_a_minimum_or_maximum)
+{
+    for_each_kernel(_i, 3, try_with_nans);
 }
 END_TEST
 
@@ -263,7 +276,7 @@ Suite *zs_test_suite(void)
     tcase_add_loop_test(tests, the_output_may_be_any_input, 0, count);
     tcase_add_loop_test(tests, many_inputs_fold_from_the_left, 0, count);
     tcase_add_loop_test(tests, nothing_past_an_input_is_read, 0, count);
-    tcase_add_loop_test(tests, max_and_min_treat_nan_alike_in_every_lane, 0, count);
+    tcase_add_loop_test(tests, a_nan_in_any_input_shows_in_a_minimum_or_maximum, 0, count);
     tcase_add_loop_test(tests, stream_copy_copies_exactly_its_bytes, 0, count);
     Suite *suite = suite_create("kernels");
     suite_add_tcase(suite, tests);

@@ -193,6 +193,13 @@ static bool is_less(zs_type_t type, number_t a, number_t b)
     }
 }
 
+static bool is_nan(zs_type_t type, number_t a)
+{
+    return type == ZS_TYPE_FLOAT    ? isnan(a.f)
+           : type == ZS_TYPE_DOUBLE ? isnan(a.d)
+                                    : type == ZS_TYPE_LONG_DOUBLE && isnan(a.ld);
+}
+
 static uint64_t widen(size_t size, number_t a)
 {
     return size == 1 ? a.u8 : size == 2 ? a.u16 : size == 4 ? a.u32 : a.u64;
@@ -232,6 +239,9 @@ static uint64_t combine_bits(zs_op_t op, uint64_t a, uint64_t b)
 static __attribute__((noinline)) number_t combine(zs_type_t type, zs_op_t op, number_t a,
                                                   number_t b)
 {
+    if ((op == ZS_OP_MAX || op == ZS_OP_MIN) && (is_nan(type, a) || is_nan(type, b))) {
+        return is_nan(type, a) ? a : b;
+    }
     if (op == ZS_OP_MAX) {
         return is_less(type, b, a) ? a : b;
     }
@@ -282,7 +292,9 @@ static void combine_pairs(parts_t parts, zs_op_t op, number_t a[2], const number
 {
     bool larger = is_less(parts.first, a[0], b[0]);
     bool smaller = is_less(parts.first, b[0], a[0]);
-    if (larger || smaller ? larger == (op == ZS_OP_MAXLOC) : is_less(parts.second, b[1], a[1])) {
+    bool wins =
+        larger || smaller ? larger == (op == ZS_OP_MAXLOC) : is_less(parts.second, b[1], a[1]);
+    if (is_nan(parts.first, a[0]) != is_nan(parts.first, b[0]) ? is_nan(parts.first, b[0]) : wins) {
         a[0] = b[0];
         a[1] = b[1];
     }
@@ -430,6 +442,16 @@ static void generate_number(zs_type_t type, uint64_t *seed, char *to)
         number_t number = real_of(type, choice < 4 ? common[choice] : inexact);
         memcpy(to, &number, significant_bytes(type));
     }
+}
+
+bool zs_reference_make_nan(zs_type_t type, char *element)
+{
+    zs_type_t first = parts_of(type).first;
+
+    if (!is_integer(first)) {
+        store(first, element, real_of(first, NAN));
+    }
+    return !is_integer(first);
 }
 
 void zs_reference_generate(zs_type_t type, uint64_t *seed, char *to, size_t count)

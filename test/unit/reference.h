@@ -11,6 +11,8 @@ bool zs_reference_defines(zs_type_t type, zs_op_t op);
 
 /* Elements rich in zeros, ties and overflow, but never NaN. A long double's padding is noise. */
 void zs_reference_generate(zs_type_t type, uint64_t *seed, char *to, size_t count);
+/* Of a pair, the value. False if the type has no NaN. */
+bool zs_reference_make_nan(zs_type_t type, char *element);
 
 /* The 16-bit reals by their definitions. Rounding is to the nearest, ties to even. */
 float zs_reference_half_value(zs_type_t type, uint16_t half);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "memory/order.h"
+
 #if ZS_HAS_OWN_QUAD
 typedef __float128 real_t;
 typedef _Complex float __attribute__((mode(TC))) complex_t;
@@ -14,9 +16,9 @@ static real_t combine_real(zs_op_t op, real_t a, real_t b)
 {
     switch (op) {
     case ZS_OP_MAX:
-        return a > b ? a : b;
+        return ZS_MAX_IS_LEFT(a, b) ? a : b;
     case ZS_OP_MIN:
-        return a < b ? a : b;
+        return ZS_MIN_IS_LEFT(a, b) ? a : b;
     case ZS_OP_SUM:
         return a + b;
     default:

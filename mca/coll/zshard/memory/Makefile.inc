@@ -18,6 +18,7 @@ libzs_core_la_SOURCES += \
 	mca/coll/zshard/memory/mean_kernels.h \
 	mca/coll/zshard/memory/mean_loops.h \
 	mca/coll/zshard/memory/memory.h \
+	mca/coll/zshard/memory/order.h \
 	mca/coll/zshard/memory/pack.c \
 	mca/coll/zshard/memory/refill_loops.h \
 	mca/coll/zshard/memory/scalar_kernels.c \

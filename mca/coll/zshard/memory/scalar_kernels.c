@@ -12,6 +12,7 @@
 #include <string.h>
 
 #include "memory/float16.h"
+#include "memory/order.h"
 
 #define ZS_PAIR(value_type, index_type)                                                            \
     struct __attribute__((packed)) {                                                               \
@@ -32,14 +33,18 @@ typedef ZS_PAIR(long double, int) element_LONG_DOUBLE_INT;
 typedef ZS_PAIR(float, float) element_FLOAT_FLOAT;
 typedef ZS_PAIR(double, double) element_DOUBLE_DOUBLE;
 
-#define ZS_WINS_TIE(a, b) ((a).value == (b).value && (a).index < (b).index)
+/* A NaN beats every number and ties with another NaN. The lower index wins a tie. */
+#define ZS_BEATS(a, beyond, b)                                                                     \
+    (ZS_IS_NAN((a).value)                                                                          \
+         ? !ZS_IS_NAN((b).value) || (a).index < (b).index                                          \
+         : (a).value beyond(b).value || ((a).value == (b).value && (a).index < (b).index))
 
-#define ZS_SCALAR_MAX(a, b) ((a) > (b) ? (a) : (b))
-#define ZS_SCALAR_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define ZS_SCALAR_MAX(a, b) (ZS_MAX_IS_LEFT(a, b) ? (a) : (b))
+#define ZS_SCALAR_MIN(a, b) (ZS_MIN_IS_LEFT(a, b) ? (a) : (b))
 #define ZS_SCALAR_SUM(a, b) ((a) + (b))
 #define ZS_SCALAR_PROD(a, b) ((a) * (b))
-#define ZS_SCALAR_MAXLOC(a, b) ((b).value > (a).value || ZS_WINS_TIE(b, a) ? (b) : (a))
-#define ZS_SCALAR_MINLOC(a, b) ((b).value < (a).value || ZS_WINS_TIE(b, a) ? (b) : (a))
+#define ZS_SCALAR_MAXLOC(a, b) (ZS_BEATS(b, >, a) ? (b) : (a))
+#define ZS_SCALAR_MINLOC(a, b) (ZS_BEATS(b, <, a) ? (b) : (a))
 
 /* The x87 format fills ten bytes. The rest would carry whatever was on each rank's stack. */
 #if LDBL_MANT_DIG == 64

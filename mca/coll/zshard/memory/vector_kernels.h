@@ -6,16 +6,14 @@
 #define ZS_MEMORY_VECTOR_KERNELS_H
 
 #include "memory/half_loops.h"
+#include "memory/order.h"
 #include "memory/scalar_kernels.h"
 #include "memory/vector_loops.h"
 
-/*
- * The operations, on vectors of any width. A comparison gives all ones in a true lane. MAX and MIN
- * select, since the CPUs' own instructions disagree about signed zeros and NaNs.
- */
+/* The operations, on vectors of any width. A comparison gives all ones in a true lane. */
 #define ZS_SELECT(mask, a, b) (((mask) & (__typeof__(mask))(a)) | (~(mask) & (__typeof__(mask))(b)))
-#define ZS_VECTOR_MAX(a, b) ZS_SELECT((a) > (b), a, b)
-#define ZS_VECTOR_MIN(a, b) ZS_SELECT((a) < (b), a, b)
+#define ZS_VECTOR_MAX(a, b) ZS_SELECT(ZS_MAX_IS_LEFT(a, b), a, b)
+#define ZS_VECTOR_MIN(a, b) ZS_SELECT(ZS_MIN_IS_LEFT(a, b), a, b)
 #define ZS_VECTOR_SUM(a, b) ((a) + (b))
 #define ZS_VECTOR_PROD(a, b) ((a) * (b))
 #define ZS_VECTOR_LAND(a, b) (((a) != 0) & ((b) != 0) & 1)

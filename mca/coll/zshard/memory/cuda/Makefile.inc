@@ -36,7 +36,8 @@ nodist_libzs_cuda_la_SOURCES = kernels/fatbin.c
 nvcc_command = $(NVCC) $(NVCC_WERROR) -fmad=false -ftz=false $(NVCCFLAGS)
 
 kernels/kernels.ptx: $(cuda_kernel_sources) mca/coll/zshard/memory/cuda/launch.h \
-		mca/coll/zshard/memory/bfloat16.h mca/coll/zshard/memory/element.h kernels/options
+		mca/coll/zshard/memory/bfloat16.h mca/coll/zshard/memory/element.h \
+		mca/coll/zshard/memory/order.h kernels/options
 	$(AM_V_GEN)$(nvcc_command) -std=c++17 $(AM_CPPFLAGS) -arch=$(CUDA_PTX_ARCH) -ptx -o $@ \
 		$(top_srcdir)/mca/coll/zshard/memory/cuda/kernels.cu
 

@@ -6,6 +6,7 @@
 
 #include "memory/cuda/words.cuh"
 #include "memory/element.h"
+#include "memory/order.h"
 
 namespace zs_kernels
 {
@@ -59,16 +60,15 @@ template <typename Value, typename Bits> struct real {
     static constexpr unsigned BYTES = sizeof(Bits);
     static constexpr bool HAS_LOGIC = false;
 
-    /* MAX and MIN select as the host does: a NaN or two zeros give the second operand. */
     template <zs_op_t Op> static ZS_DEVICE Bits apply(Bits a, Bits b)
     {
         const Value x = same_bits<Value>(a);
         const Value y = same_bits<Value>(b);
         switch (Op) {
         case ZS_OP_MAX:
-            return x > y ? a : b;
+            return ZS_MAX_IS_LEFT(x, y) ? a : b;
         case ZS_OP_MIN:
-            return x < y ? a : b;
+            return ZS_MIN_IS_LEFT(x, y) ? a : b;
         case ZS_OP_SUM:
             return same_bits<Bits>(x + y);
         default:
