@@ -2,7 +2,7 @@
 sim_tests = test/sim/collectives test/sim/message test/sim/programs test/sim/progress \
 	test/sim/repeats test/sim/resources test/sim/threads test/sim/arena test/sim/shards \
 	test/sim/table test/sim/guard_orders test/sim/guard_waits test/sim/mismatches test/sim/stalls \
-	test/sim/hosts test/sim/across test/sim/losses test/sim/scale \
+	test/sim/hosts test/sim/across test/sim/averages test/sim/losses test/sim/scale \
 	test/sim/seeds test/sim/allocations test/sim/wraps test/sim/wire test/sim/feeding \
 	test/sim/swaps
 
@@ -107,6 +107,11 @@ test_sim_across_SOURCES = $(unit_main) test/sim/across.c
 test_sim_across_CFLAGS = $(sim_cflags)
 test_sim_across_LDADD = $(sim_libs)
 test_sim_across_LDFLAGS = $(sim_wraps)
+
+test_sim_averages_SOURCES = $(unit_main) test/sim/averages.c
+test_sim_averages_CFLAGS = $(sim_cflags)
+test_sim_averages_LDADD = $(sim_libs)
+test_sim_averages_LDFLAGS = $(sim_wraps)
 
 test_sim_losses_SOURCES = $(unit_main) test/sim/losses.c
 test_sim_losses_CFLAGS = $(sim_cflags)

@@ -96,8 +96,8 @@ static void check(problem_t *problem)
     char *out = actual + problem->out_shift;
     const void *in[ZS_MOST_INPUTS];
     size_t bytes = problem->count * zs_type_size(problem->type);
-    zs_reduce_launch_t launch = {
-        (uintptr_t)out, problem->count, problem->op, problem->inputs, 1, 1, {0}};
+    zs_reduce_launch_t launch = {(uintptr_t)out,  problem->count, problem->op,
+                                 problem->inputs, ZS_UNSCALED,    {0}};
 
     memset(actual, GUARD, sizeof(actual));
     zs_grid_forbid_all();
@@ -110,12 +110,11 @@ static void check(problem_t *problem)
         launch.in[i] = (uintptr_t)input;
     }
     if (problem->op == ZS_OP_AVG) {
-        zs_scale_t scale = {problem->count % 2 ? 4 : 1,
-                            problem->inputs + (int)(problem->count % 3)};
         launch.op = ZS_OP_SUM;
-        launch.weight = scale.weight;
-        launch.divisor = scale.divisor;
-        host->means[problem->type](expected, in, problem->inputs, problem->count, false, scale);
+        launch.scale.weight = problem->count % 2 ? 4 : 1;
+        launch.scale.divisor = problem->inputs + (int)(problem->count % 3);
+        host->means[problem->type](expected, in, problem->inputs, problem->count, false,
+                                   launch.scale);
     } else {
         host->kernels[problem->type][problem->op](expected, in, problem->inputs, problem->count,
                                                   false);
@@ -233,6 +232,55 @@ START_TEST(only_edges_and_odd_buffers_take_narrow_words)
 }
 END_TEST
 
+enum { MOST_LIMBS = 5, SPACING = ROOM + 8, SUMS_BYTES = MOST_LIMBS * SPACING };
+
+/* Both take the step in place, as the ring does. Without earlier sums, `own` is the only input. */
+static void step_both(problem_t *problem, char *on_device, char *on_host, zs_scale_t scale)
+{
+    _Alignas(VECTOR) char own[ROOM];
+    int first = 1 - scale.partial.inputs;
+    zs_reduce_launch_t launch = {(uintptr_t)on_device,  problem->count, ZS_OP_SUM, 2 - first, scale,
+                                 {(uintptr_t)on_device}};
+
+    generate(problem, own);
+    launch.in[1 - first] = (uintptr_t)own;
+    zs_grid_forbid_all();
+    zs_grid_permit(on_device, SUMS_BYTES, true);
+    zs_grid_permit(on_device, SUMS_BYTES, false);
+    zs_grid_permit(own, ROOM, false);
+    zs_grid_reduce(random_grid(&problem->seed), problem->type, &launch);
+    zs_host_memory("portable")
+        ->means[problem->type](on_host, (const void *[]){on_host, own} + first, 2 - first,
+                               problem->count, false, scale);
+    ZS_REQUIRE(memcmp(on_device, on_host, SUMS_BYTES) == 0, "%s with %d more limbs",
+               zs_type_name(problem->type), scale.partial.extra_limbs);
+}
+
+static void pass_partial_sums_on(problem_t *problem, size_t most)
+{
+    enum { STEPS = 6 };
+    size_t size = zs_type_size(problem->type);
+
+    problem->count = most - 1;
+    for (uint8_t limbs = 1; problem->op == ZS_OP_AVG && zs_type_is_integer(problem->type) &&
+                            (limbs - 1U) * size < sizeof(int);
+         limbs++) {
+        _Alignas(VECTOR) char on_device[SUMS_BYTES] = {0};
+        char on_host[SUMS_BYTES] = {0};
+        for (int step = 1; step <= STEPS; step++) {
+            zs_scale_t scale = zs_divided_by(step == STEPS ? STEPS : 1);
+            scale.partial = (zs_partial_t){SPACING, limbs, step > 1, step < STEPS};
+            step_both(problem, on_device, on_host, scale);
+        }
+    }
+}
+
+START_TEST(partial_sums_of_integers_have_the_hosts_limbs)
+{
+    for_each_kernel(pass_partial_sums_on);
+}
+END_TEST
+
 TCase *zs_device_reductions(void)
 {
     TCase *cases = tcase_create("reductions");
@@ -240,5 +288,6 @@ TCase *zs_device_reductions(void)
     tcase_add_test(cases, every_alignment_has_the_hosts_bits);
     tcase_add_test(cases, inputs_fold_in_order_and_in_place);
     tcase_add_test(cases, only_edges_and_odd_buffers_take_narrow_words);
+    tcase_add_test(cases, partial_sums_of_integers_have_the_hosts_limbs);
     return cases;
 }

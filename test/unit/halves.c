@@ -75,7 +75,7 @@ END_TEST
 static void compare(const zs_memory_t *memory, zs_op_t op, int count, size_t elements)
 {
     if (op == ZS_OP_AVG) {
-        memory->means[type](actual, in, count, elements, false, (zs_scale_t){1, count});
+        memory->means[type](actual, in, count, elements, false, zs_divided_by(count));
     } else {
         memory->kernels[type][op](actual, in, count, elements, false);
     }
@@ -92,7 +92,7 @@ static void compare_each_operation(const zs_memory_t *memory, int count)
         zs_reference_fold(type, op, (char *)expected, in, count, VALUES);
         compare(memory, op, count, VALUES);
     }
-    zs_reference_mean(type, (char *)expected, in, count, VALUES, (zs_scale_t){1, count});
+    zs_reference_mean(type, (char *)expected, in, count, VALUES, zs_divided_by(count));
     compare(memory, ZS_OP_AVG, count, VALUES);
 }
 

@@ -43,7 +43,8 @@ static void pose(problem_t *problem, int inputs, uint64_t *seed)
                           problem->most);
         return;
     }
-    problem->scale = (zs_scale_t){inputs % 2 ? 4 : 1, inputs == 1 ? 7 : inputs};
+    problem->scale =
+        (zs_scale_t){.weight = inputs % 2 ? 4 : 1, .divisor = inputs == 1 ? 7 : inputs};
     zs_reference_mean(problem->type, problem->expected, problem->in, inputs, problem->most,
                       problem->scale);
 }
@@ -221,6 +222,62 @@ START_TEST(a_nan_in_any_input_shows_in_a_minimum_or_maximum)
 }
 END_TEST
 
+/* Worked out on paper, so that the reference is not the only witness. */
+START_TEST(a_mean_of_integers_is_exact_where_their_sum_overflows)
+{
+    static const struct {
+        zs_type_t type;
+        int64_t in[3], mean;
+    } means[] = {
+        {ZS_TYPE_UINT8, {200, 200, 202}, 200},
+        {ZS_TYPE_INT8, {INT8_MIN, INT8_MIN, INT8_MIN + 1}, INT8_MIN + 1},
+        {ZS_TYPE_INT16, {INT16_MAX, INT16_MAX, -1}, 21844},
+        {ZS_TYPE_UINT16, {UINT16_MAX, UINT16_MAX, 0}, 43690},
+        {ZS_TYPE_INT32, {INT32_MIN, INT32_MIN, INT32_MIN}, INT32_MIN},
+        {ZS_TYPE_UINT32, {UINT32_MAX, UINT32_MAX, UINT32_MAX - 1}, UINT32_MAX - 1},
+        {ZS_TYPE_INT64, {INT64_MAX, INT64_MAX, INT64_MAX - 1}, INT64_MAX - 1},
+        {ZS_TYPE_INT64, {INT64_MIN, INT64_MIN, INT64_MIN + 1}, INT64_MIN + 1},
+        {ZS_TYPE_INT64, {INT64_MIN, INT64_MAX, -1}, 0},
+        {ZS_TYPE_UINT64, {-1, -1, -2}, -2},
+    };
+
+    for (size_t i = 0; i < sizeof means / sizeof *means; i++) {
+        const int64_t *in = means[i].in;
+        int64_t mean = 0;
+        sets[_i]->means[means[i].type](&mean, (const void *[]){in, in + 1, in + 2}, 3, 1, false,
+                                       zs_divided_by(3));
+        ck_assert_mem_eq(&mean, &means[i].mean, zs_type_size(means[i].type));
+    }
+}
+END_TEST
+
+/* A sum that is joined with itself stands for twice the ranks, up to 2^30. */
+START_TEST(limbs_hold_the_sum_of_any_number_of_ranks)
+{
+    enum { COUNT = 50, SPACING = COUNT * sizeof(int64_t), DOUBLINGS = 30 };
+    char numbers[SPACING];
+    char sums[(1 + sizeof(int)) * SPACING];
+    uint64_t seed = 1;
+
+    for (zs_type_t type = 0; zs_type_is_integer(type); type++) {
+        zs_mean_fn *mean = sets[0]->means[type];
+        size_t size = zs_type_size(type);
+        uint8_t limbs = (uint8_t)((sizeof(int) + size - 1) / size);
+
+        zs_reference_generate(type, &seed, numbers, COUNT);
+        mean(sums, (const void *[]){numbers}, 1, COUNT, false,
+             (zs_scale_t){1, 1, {SPACING, limbs, 0, true}});
+        for (int i = 0; i < DOUBLINGS; i++) {
+            mean(sums, (const void *[]){sums, sums}, 2, COUNT, false,
+                 (zs_scale_t){1, 1, {SPACING, limbs, 2, true}});
+        }
+        mean(sums, (const void *[]){sums}, 1, COUNT, false,
+             (zs_scale_t){1, 1 << DOUBLINGS, {SPACING, limbs, 1, false}});
+        ck_assert_mem_eq(sums, numbers, COUNT * size);
+    }
+}
+END_TEST
+
 START_TEST(stream_copy_copies_exactly_its_bytes)
 {
     uint64_t seed = 1;
@@ -277,6 +334,8 @@ Suite *zs_test_suite(void)
     tcase_add_loop_test(tests, many_inputs_fold_from_the_left, 0, count);
     tcase_add_loop_test(tests, nothing_past_an_input_is_read, 0, count);
     tcase_add_loop_test(tests, a_nan_in_any_input_shows_in_a_minimum_or_maximum, 0, count);
+    tcase_add_loop_test(tests, a_mean_of_integers_is_exact_where_their_sum_overflows, 0, count);
+    tcase_add_test(tests, limbs_hold_the_sum_of_any_number_of_ranks);
     tcase_add_loop_test(tests, stream_copy_copies_exactly_its_bytes, 0, count);
     Suite *suite = suite_create("kernels");
     suite_add_tcase(suite, tests);

@@ -42,7 +42,7 @@ static void check(const zs_reduction_t *reduction, size_t offset, uint32_t divis
     memset(expected, GAP, sizeof expected);
     for (size_t at = offset; at < BYTES; at++) {
         size_t i = at / sizeof(uint32_t);
-        uint32_t result = (inputs[0][i] + inputs[1][i] + inputs[2][i]) / divisor;
+        uint32_t result = ((uint64_t)inputs[0][i] + inputs[1][i] + inputs[2][i]) / divisor;
         expected[places[at]] = ((unsigned char *)&result)[at % sizeof result];
     }
     for (int i = 0; i < INPUTS; i++) {

@@ -387,17 +387,28 @@ static uint64_t most_negative(size_t size)
     return widen(size, truncate_to(size, UINT64_MAX)) / 2 + 1;
 }
 
-static number_t divide(zs_type_t type, number_t a, int divisor)
+/* Quotients and remainders are summed apart, so that neither needs more bits than the mean. */
+static number_t mean_of_integers(zs_type_t type, const void *const *in, int inputs, size_t at,
+                                 int divisor)
 {
     size_t size = zs_type_size(type);
+    uint64_t quotients = 0;
+    int64_t remainders = 0;
 
-    if (is_integer(type)) {
-        bool is_negative = is_less(type, a, truncate_to(size, 0));
-        uint64_t magnitude =
-            is_negative ? 2 * most_negative(size) - widen(size, a) : widen(size, a);
-        magnitude /= (uint64_t)divisor;
-        return truncate_to(size, is_negative ? 0 - magnitude : magnitude);
+    for (int i = 0; i < inputs; i++) {
+        number_t a = load(type, (const char *)in[i] + at);
+        int64_t sign = is_less(type, a, truncate_to(size, 0)) ? -1 : 1;
+        uint64_t magnitude = sign < 0 ? 2 * most_negative(size) - widen(size, a) : widen(size, a);
+        quotients += (uint64_t)sign * (magnitude / (uint64_t)divisor);
+        remainders += sign * (int64_t)(magnitude % (uint64_t)divisor);
     }
+    uint64_t floor = quotients + (uint64_t)(remainders / divisor) - (remainders % divisor < 0);
+    bool is_negative = is_less(type, truncate_to(size, floor), truncate_to(size, 0));
+    return truncate_to(size, floor + (is_negative && remainders % divisor != 0));
+}
+
+static number_t divide(zs_type_t type, number_t a, int divisor)
+{
     if (type == ZS_TYPE_FLOAT) {
         a.f /= (float)divisor;
     } else if (type == ZS_TYPE_DOUBLE) {
@@ -414,10 +425,13 @@ void zs_reference_mean(zs_type_t type, char *out, const void *const *in, int inp
     zs_type_t part = parts_of(type).first;
     size_t bytes = count * zs_type_size(type);
 
-    zs_reference_fold(type, ZS_OP_SUM, out, in, inputs, is_half(part) ? 0 : count);
+    zs_reference_fold(type, ZS_OP_SUM, out, in, inputs,
+                      is_half(part) || is_integer(part) ? 0 : count);
     for (size_t at = 0; at < bytes; at += zs_type_size(part)) {
         if (is_half(part)) {
             fold_halves(part, ZS_OP_SUM, out, in, inputs, at, scale);
+        } else if (is_integer(part)) {
+            store(part, out + at, mean_of_integers(part, in, inputs, at, scale.divisor));
         } else {
             store(part, out + at, divide(part, load(part, out + at), scale.divisor));
         }

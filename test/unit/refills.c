@@ -69,7 +69,7 @@ static void try_sum(const zs_memory_t *memory, zs_type_t type, uint64_t *seed, s
     zs_reference_generate(type, seed, own, count);
     memcpy(expected.own, actual.own, ROOM);
     if (averages) {
-        zs_reference_mean(type, result, in, 2, count, (zs_scale_t){1, 2});
+        zs_reference_mean(type, result, in, 2, count, zs_divided_by(2));
     } else {
         zs_reference_fold(type, ZS_OP_SUM, result, in, 2, count);
     }

@@ -23,6 +23,7 @@ struct problem {
     int bytes; /* of one number */
     MPI_Op op;
     input_fn *input;
+    int exponent;  /* every input is multiplied by this power of two */
     bool is_brief; /* one call of each size, and not every kind in every form */
 };
 
@@ -75,7 +76,7 @@ static void encode(const struct problem *problem, double total, int divisor, cha
         number.widest = (long double)total / divisor;
         memset(number.bytes + 10, 0, __LDBL_MANT_DIG__ == 64 ? WIDEST - 10 : 0);
     } else {
-        number.integer = (int64_t)total / divisor;
+        number.integer = (int64_t)((__int128)total * ((__int128)1 << problem->exponent) / divisor);
     }
     memcpy(to, number.bytes, (size_t)problem->bytes);
 }
@@ -218,6 +219,17 @@ static double huge(int rank, int index)
     return (index % 2 ? 1 : -1) * (40960 + 2048 * draw(rank, index, 12));
 }
 
+/* Any two overflow seven bits. Their sums have few digits, and so are exact in every format. */
+static double below_128(int rank, int index)
+{
+    return 96 + 8 * draw(rank, index, 4);
+}
+
+static double within_128(int rank, int index)
+{
+    return (index % 2 ? 1 : -1) * below_128(rank, index);
+}
+
 static void try_each_operation(enum format format, input_fn *terms, input_fn *products)
 {
     enum { OPS = 4 };
@@ -300,7 +312,7 @@ static void try_numbers(MPI_Datatype type, enum format format, int parts)
 
 CASE(averages, of_reals_are_true_quotients, NEEDS_ZSHARD)
 {
-    solve_all((struct problem){MPI_FLOAT, FLOAT, 4, MPIX_ZSHARD_AVG, small_and_signed, false});
+    solve_all((struct problem){MPI_FLOAT, FLOAT, 4, MPIX_ZSHARD_AVG, small_and_signed, 0, false});
     try_numbers(MPI_DOUBLE, DOUBLE, 1);
 }
 
@@ -322,6 +334,65 @@ CASE(averages, of_integers_are_truncated, NEEDS_ZSHARD)
     for (int i = 0; i < TYPES; i++) {
         try_numbers(with_sign[i], INTEGER, 1);
         try_numbers(without[i], NATURAL, 1);
+    }
+}
+
+/* Of inputs near the ends of the type's range, which lie at 2^bits. */
+static struct problem of_extremes(MPI_Datatype type, enum format format, int bytes, int bits)
+{
+    return (struct problem){.type = type,
+                            .format = format,
+                            .bytes = bytes,
+                            .op = MPIX_ZSHARD_AVG,
+                            .input = format == NATURAL ? below_128 : within_128,
+                            .exponent = bits - 7,
+                            .is_brief = true};
+}
+
+CASE(averages, of_integers_are_exact_where_their_sum_overflows, NEEDS_ZSHARD)
+{
+    enum { TYPES = 4 };
+    MPI_Datatype with_sign[TYPES] = {MPI_INT8_T, MPI_INT16_T, MPI_INT32_T, MPI_INT64_T};
+    MPI_Datatype without[TYPES] = {MPI_UINT8_T, MPI_UINT16_T, MPI_UINT32_T, MPI_UINT64_T};
+    MPI_Datatype with_holes = type_long_runs(MPI_INT16_T);
+
+    for (int i = 0; i < TYPES; i++) {
+        solve_all(of_extremes(with_sign[i], INTEGER, 1 << i, (8 << i) - 1));
+        solve_all(of_extremes(without[i], NATURAL, 1 << i, 8 << i));
+    }
+    solve_all(of_extremes(with_holes, INTEGER, 2, 15));
+    MPI_Type_free(&with_holes);
+}
+
+CASE(averages, of_a_list_of_integers_are_exact, NEEDS_ZSHARD)
+{
+    enum { TENSORS = 2, FEW = 5 };
+    static const int lengths[] = {PERIOD, 70 * KIB};
+    struct problem problem = of_extremes(MPI_UINT8_T, NATURAL, 1, 8);
+    struct period period;
+
+    work_out(&problem, &period);
+    for (int i = 0; i < LENGTH(lengths); i++) {
+        MPI_Count counts[TENSORS] = {FEW, lengths[i]};
+        char *input = allocate((size_t)lengths[i] * (size_t)world_size);
+        char *outputs[TENSORS] = {allocate(FEW), allocate((size_t)lengths[i])};
+        int wrong = 0;
+
+        for (int at = 0; at < lengths[i] * world_size; at++) {
+            input[at] = *period.own[at % PERIOD];
+        }
+        CHECK(MPIX_Zshard_reduce_scatter_coalesced(
+                  TENSORS, (const void *[]){input, input}, (void **)outputs, counts, problem.type,
+                  problem.op, MPI_COMM_WORLD, NULL) == MPI_SUCCESS);
+        for (int tensor = 0; tensor < TENSORS; tensor++) {
+            for (int at = 0; at < counts[tensor]; at++) {
+                wrong += outputs[tensor][at] !=
+                         *period.expected[(world_rank * counts[tensor] + at) % PERIOD];
+            }
+            free(outputs[tensor]);
+        }
+        CHECK_THAT(wrong == 0, "%d means are wrong in a list of %d", wrong, lengths[i]);
+        free(input);
     }
 }
 

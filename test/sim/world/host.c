@@ -130,6 +130,17 @@ void zs_sim_require_fence(void)
         zs_host_memory("auto")->kernels[type][op](out, in, inputs, count, stream);                 \
     }
 
+#define MEAN(name, type)                                                                           \
+    static void name(void *out, const void *const *in, int inputs, size_t count, bool stream,      \
+                     zs_scale_t scale)                                                             \
+    {                                                                                              \
+        before_reading((size_t)inputs *count *zs_type_size(type));                                 \
+        zs_sim_self()->has_unfenced_stores |= stream && count > 0;                                 \
+        zs_host_memory("auto")->means[type](out, in, inputs, count, stream, scale);                \
+    }
+
+MEAN(average_bytes, ZS_TYPE_INT8)
+KERNEL(sum_bytes, ZS_TYPE_INT8, ZS_OP_SUM)
 KERNEL(sum_integers, ZS_TYPE_UINT32, ZS_OP_SUM)
 KERNEL(sum_floats, ZS_TYPE_FLOAT, ZS_OP_SUM)
 KERNEL(locate_maximum, ZS_TYPE_SHORT_INT, ZS_OP_MAXLOC)
@@ -156,9 +167,11 @@ const zs_memory_t *zs_sim_host_memory(void)
         .name = "simulated",
         .stream_copy = stream_copy,
         .stream_fence = stream_fence,
-        .kernels = {[ZS_TYPE_UINT32][ZS_OP_SUM] = sum_integers,
+        .kernels = {[ZS_TYPE_INT8][ZS_OP_SUM] = sum_bytes,
+                    [ZS_TYPE_UINT32][ZS_OP_SUM] = sum_integers,
                     [ZS_TYPE_FLOAT][ZS_OP_SUM] = sum_floats,
                     [ZS_TYPE_SHORT_INT][ZS_OP_MAXLOC] = locate_maximum},
+        .means = {[ZS_TYPE_INT8] = average_bytes},
         .refilling_copy = refilling_copy,
         .refilling_sums = {[ZS_TYPE_FLOAT] = refilling_sum}};
 

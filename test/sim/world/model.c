@@ -15,11 +15,12 @@ static _Thread_local struct {
 
 zs_reduction_t zs_sim_model_reduction(const zs_sim_spec_t *spec)
 {
-    static const zs_reduction_t reductions[ZS_SIM_OPS] = {
+    static const zs_reduction_t reductions[] = {
         [ZS_SIM_SUM] = {.type = ZS_TYPE_UINT32, .op = ZS_OP_SUM},
         [ZS_SIM_FLOAT_SUM] = {.type = ZS_TYPE_FLOAT, .op = ZS_OP_SUM},
         [ZS_SIM_MAXLOC] = {.type = ZS_TYPE_SHORT_INT, .op = ZS_OP_MAXLOC},
-        [ZS_SIM_COMPOSE] = {.type = ZS_TYPE_OTHER, .op = ZS_OP_USER}};
+        [ZS_SIM_COMPOSE] = {.type = ZS_TYPE_OTHER, .op = ZS_OP_USER},
+        [ZS_SIM_BYTE_MEAN] = {.type = ZS_TYPE_INT8, .op = ZS_OP_AVG}};
     zs_reduction_t reduction = reductions[spec->op];
 
     reduction.element_bytes = spec->op == ZS_SIM_COMPOSE
@@ -66,6 +67,10 @@ void zs_sim_model_input(const zs_sim_spec_t *spec, unsigned start, int rank, cha
         keep = 0x807f0000;
         set = 0x43000000;
     }
+    if (zs_sim_reduces(spec) && spec->op == ZS_SIM_BYTE_MEAN) {
+        keep = 0xff0fff0f;
+        set = 0x00800080;
+    }
     for (size_t done = 0; done < bytes; done += sizeof(uint64_t)) {
         uint64_t words = (zs_sim_mix(random, done) & twice(keep)) | twice(set);
         if (bytes - done >= sizeof words) {
@@ -108,10 +113,28 @@ static void reduce(const zs_sim_spec_t *spec, unsigned start, int ranks, char *r
     free(input);
 }
 
+static void average(const zs_sim_spec_t *spec, unsigned start, int ranks, char *result,
+                    size_t bytes)
+{
+    zs_reduction_t reduction = zs_sim_model_reduction(spec);
+    const void **in = zs_sim_allocate((size_t)ranks * (sizeof *in + bytes));
+
+    for (int rank = 0; rank < ranks; rank++) {
+        char *input = (char *)(in + ranks) + (size_t)rank * bytes;
+        zs_sim_model_input(spec, start, rank, input, bytes);
+        in[rank] = input;
+    }
+    zs_reference_mean(reduction.type, result, in, ranks, bytes / reduction.element_bytes,
+                      zs_divided_by(ranks));
+    free(in);
+}
+
 static void work_out(const zs_sim_spec_t *spec, unsigned start, int ranks, char *result,
                      size_t bytes)
 {
-    if (zs_sim_reduces(spec)) {
+    if (zs_sim_reduces(spec) && zs_sim_model_reduction(spec).op == ZS_OP_AVG) {
+        average(spec, start, ranks, result, bytes);
+    } else if (zs_sim_reduces(spec)) {
         reduce(spec, start, ranks, result, bytes);
     } else if (spec->collective == ZS_BCAST) {
         zs_sim_model_input(spec, start, spec->root, result, bytes);

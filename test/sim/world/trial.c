@@ -152,7 +152,9 @@ static void describe_reduction(zs_sim_trial_t *trial, zs_task_t *task)
         task->input = area_buffer(&trial->input);
     }
     *reduction = zs_sim_model_reduction(&trial->spec);
-    reduction->kernel = memory->kernels[reduction->type][reduction->op];
+    reduction->kernel =
+        memory->kernels[reduction->type][reduction->op == ZS_OP_AVG ? ZS_OP_SUM : reduction->op];
+    reduction->mean = memory->means[reduction->type];
     if (!reduction->kernel) {
         trial->user.apply = compose;
         trial->user.layout = layout_of(trial->output.element, trial->output.stride);

@@ -4,6 +4,20 @@
 
 _Static_assert(ZS_WIDENING *ZS_DOUBLING_PAIR_BYTES <= ZS_DOUBLING_GATHER_BYTES,
                "a summary has room");
+/* That is for two hosts of up to 2^24 ranks, and for more hosts of any number. */
+_Static_assert(4 * ZS_DOUBLING_PAIR_BYTES <= ZS_DOUBLING_GATHER_BYTES &&
+                   (1 + sizeof(int)) * ZS_DOUBLING_BYTES <= ZS_DOUBLING_GATHER_BYTES,
+               "a summary has room for all limbs of a sum of bytes");
+
+/* For a step whose first `inputs` are partial sums. Each limb of theirs is a whole tensor. */
+static zs_scale_t scale_of(const zs_task_t *task, uint8_t inputs, bool is_last)
+{
+    zs_scale_t scale = zs_divided_by(is_last ? task->ranks : 1);
+
+    scale.partial =
+        (zs_partial_t){(uint32_t)task->bytes, zs_task_extra_limbs(task), inputs, !is_last};
+    return scale;
+}
 
 size_t zs_doubling_bytes(const zs_task_t *task, const zs_hosts_t *hosts, size_t bytes, int first,
                          int end)
@@ -11,7 +25,8 @@ size_t zs_doubling_bytes(const zs_task_t *task, const zs_hosts_t *hosts, size_t 
     size_t total = 0;
 
     if (zs_task_reduces(task)) {
-        return zs_is_widened(&task->reduction) ? ZS_WIDENING * bytes : bytes;
+        return zs_is_widened(&task->reduction) ? ZS_WIDENING * bytes
+                                               : (1U + zs_task_extra_limbs(task)) * bytes;
     }
     for (int place = hosts->first[first]; place < hosts->first[end]; place++) {
         int rank = hosts->ranks[place];
@@ -30,9 +45,9 @@ void zs_doubling_collect(const zs_task_t *task, const zs_hosts_t *hosts, const v
         zs_widened_collect(&task->reduction, (float *)to, inputs, seats, bytes);
         return;
     }
-    if (bytes > 0 && zs_task_reduces(task) && seats > 1) {
-        zs_reduce_scaled(&task->reduction, zs_buffer_of(to), 0, inputs, seats, bytes, false,
-                         ZS_UNSCALED);
+    if (bytes > 0 && zs_task_reduces(task) && (seats > 1 || zs_task_extra_limbs(task) > 0)) {
+        zs_reduce_scaled(&task->reduction, zs_buffer_of(to), 0, inputs, seats, task->bytes, false,
+                         scale_of(task, 0, false));
         return;
     }
     for (int seat = 0; bytes > 0 && seat < seats; seat++) {
@@ -53,7 +68,7 @@ void zs_doubling_join(const zs_task_t *task, char *to, const char *low, size_t l
                         low_bytes);
     } else if (low_bytes > 0 && zs_task_reduces(task)) {
         zs_reduce_scaled(&task->reduction, zs_buffer_of(to), 0, (const void *[]){low, high}, 2,
-                         low_bytes, false, ZS_UNSCALED);
+                         task->bytes, false, scale_of(task, 2, false));
     } else {
         zs_copy(to, low, low_bytes, NULL);
         zs_copy(to + low_bytes, high, high_bytes, NULL);
@@ -79,7 +94,7 @@ void zs_doubling_deliver(const zs_task_t *task, const char *all, size_t bytes)
                            ZS_WIDENING * zs_task_output_bytes(task));
     } else if (task->reduction.op == ZS_OP_AVG) {
         zs_reduce_scaled(&task->reduction, task->output, 0, (const void *[]){all + first}, 1,
-                         zs_task_output_bytes(task), task->streaming, (zs_scale_t){1, task->ranks});
+                         zs_task_output_bytes(task), task->streaming, scale_of(task, 1, true));
     } else if (task->collective != ZS_BCAST || task->rank != task->root) {
         zs_buffer_write(task->output, 0, all + first, zs_min(bytes, zs_task_output_bytes(task)),
                         task->streaming);

@@ -34,7 +34,8 @@ void zs_user_op_cleanup(zs_user_op_t *op);
 
 /*
  * Reduces some ranks' packed inputs into `out`, which may be one of them. Spoils the array `in`.
- * Only an average is scaled, and may then have a single input.
+ * Only an average is scaled, and may then have a single input. An output that takes a partial sum
+ * has no layout, and lies in the inputs' kind of memory.
  */
 void zs_reduce_scaled(const zs_reduction_t *reduction, zs_buffer_t out, size_t offset,
                       const void **in, int inputs, size_t bytes, bool stream, zs_scale_t scale);
@@ -44,8 +45,7 @@ static inline void zs_reduce(const zs_reduction_t *reduction, zs_buffer_t out, s
                              const void **in, int inputs, size_t bytes, bool stream)
 {
     if (reduction->op == ZS_OP_AVG) {
-        zs_reduce_scaled(reduction, out, offset, in, inputs, bytes, stream,
-                         (zs_scale_t){1, inputs});
+        zs_reduce_scaled(reduction, out, offset, in, inputs, bytes, stream, zs_divided_by(inputs));
     } else if (reduction->kernel && zs_buffer_is_plain(out) && !reduction->queue) {
         reduction->kernel(zs_buffer_at(out, offset), in, inputs, bytes / reduction->element_bytes,
                           stream);

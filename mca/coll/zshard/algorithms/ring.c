@@ -35,6 +35,13 @@ static size_t slice_bytes(const zs_round_t *round, int lane)
     return zs_clip((size_t)lane * round->slice, round->slice, round->bytes);
 }
 
+/* What this lane sends or receives. */
+static size_t message_bytes(const zs_ring_t *ring, const zs_round_t *round)
+{
+    return slice_bytes(round, ring->pipeline->seat) *
+           (ring->leg.reduces ? 1U + ring->extra_limbs : 1);
+}
+
 static char *slice_of(const zs_ring_t *ring, int lane, size_t index)
 {
     return zs_pipeline_chunk(ring->pipeline, lane, index) + ring->piece;
@@ -89,7 +96,7 @@ static void put_in(zs_pipeline_t *pipeline, size_t index)
 
     plan_round(ring, round);
     if (round->receives) {
-        zs_lane_receive(&ring->lane, slice_of(ring, seat, index), slice_bytes(round, seat),
+        zs_lane_receive(&ring->lane, slice_of(ring, seat, index), message_bytes(ring, round),
                         &round->in);
     }
     if (leg->uses_wholes && pipeline->wholes[seat]) {
@@ -117,7 +124,8 @@ static int headroom(int ranks)
 
 /*
  * The last host of an average divides. In binary16 a sum may overflow where the mean does not, so
- * until then it travels divided by a power of two, which costs no digit of a normal number.
+ * until then it travels divided by a power of two, which costs no digit of a normal number. A
+ * sum of integers travels with more limbs.
  */
 static zs_scale_t scale_of(const zs_ring_t *ring, const zs_round_t *round)
 {
@@ -132,8 +140,11 @@ static zs_scale_t scale_of(const zs_ring_t *ring, const zs_round_t *round)
     if (type == ZS_TYPE_FLOAT16 || type == ZS_TYPE_FLOAT16_COMPLEX) {
         int earlier =
             (hosts->first[hosts->own] - hosts->first[round->host + 1] + task->ranks) % task->ranks;
-        scale = (zs_scale_t){headroom(earlier), headroom(earlier + ring->pipeline->seats)};
+        scale.weight = headroom(earlier);
+        scale.divisor = headroom(earlier + ring->pipeline->seats);
     }
+    scale.partial = (zs_partial_t){(uint32_t)slice_bytes(round, hosts->seat), ring->extra_limbs,
+                                   round->receives, round->sends};
     if (round->host == hosts->own) {
         scale.divisor = task->ranks;
     }
@@ -153,7 +164,7 @@ static void reduce_into(zs_ring_t *ring, size_t index, const overlap_t *overlap,
     for (int seat = 0; seat < pipeline->seats; seat++) {
         pipeline->pieces[inputs++] = input_of(ring, seat, index, overlap);
     }
-    if (inputs == 1) {
+    if (inputs == 1 && ring->extra_limbs == 0) {
         zs_pipeline_copy(pipeline, to, pipeline->pieces[0], overlap->bytes);
     } else {
         zs_reduce_scaled(&pipeline->task->reduction, zs_buffer_of(to), 0, pipeline->pieces, inputs,
@@ -186,8 +197,8 @@ static void pass_on(zs_pipeline_t *pipeline, int stage, size_t index)
     zs_round_t *round = &ring->rounds[index % ZS_RING_DEPTH];
 
     if (stage == 1 && round->sends) {
-        zs_lane_send(&ring->lane, slice_of(ring, pipeline->seat, index),
-                     slice_bytes(round, pipeline->seat), &round->out);
+        zs_lane_send(&ring->lane, slice_of(ring, pipeline->seat, index), message_bytes(ring, round),
+                     &round->out);
     }
     if (stage == 1 && round->receives) {
         zs_lane_take(&ring->lane);

@@ -5,7 +5,8 @@
  *
  * A leg is a pipeline on each host, with a round for each piece of each part. The first ranks of a
  * host are its lanes, and each carries a slice of every piece. A chunk of a rank's pipe holds its
- * own input to the piece, and after that, for a lane, its slice as it comes and goes.
+ * own input to the piece, and after that, for a lane, its slice as it comes and goes. The slice of
+ * a partial sum is followed by one as long for each further limb.
  */
 #ifndef ZS_ALGORITHMS_RING_H
 #define ZS_ALGORITHMS_RING_H
@@ -60,6 +61,7 @@ typedef struct {
     /* Alike on all ranks. */
     int lanes;
     size_t piece, unit;
+    uint8_t extra_limbs;
     bool gathers_inputs; /* to reduce them afterwards */
 
     zs_leg_t leg;

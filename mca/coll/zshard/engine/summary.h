@@ -10,7 +10,7 @@
 #include "engine/call.h"
 
 /* Changes with this struct or the protocol. */
-#define ZS_SUMMARY_MAGIC UINT32_C(0x7a730001)
+#define ZS_SUMMARY_MAGIC UINT32_C(0x7a730002)
 
 enum {
     ZS_SUMMARY_REFUSED = 1 << 0,     /* by some rank; nothing else counts then */

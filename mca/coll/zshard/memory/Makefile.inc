@@ -13,6 +13,7 @@ libzs_core_la_SOURCES += \
 	mca/coll/zshard/memory/host_avx512.c \
 	mca/coll/zshard/memory/host_neon.c \
 	mca/coll/zshard/memory/host_portable.c \
+	mca/coll/zshard/memory/integer_means.c \
 	mca/coll/zshard/memory/layout.c \
 	mca/coll/zshard/memory/layout.h \
 	mca/coll/zshard/memory/mean_kernels.h \
@@ -23,6 +24,7 @@ libzs_core_la_SOURCES += \
 	mca/coll/zshard/memory/refill_loops.h \
 	mca/coll/zshard/memory/scalar_kernels.c \
 	mca/coll/zshard/memory/scalar_kernels.h \
+	mca/coll/zshard/memory/scale.h \
 	mca/coll/zshard/memory/vector.h \
 	mca/coll/zshard/memory/vector_kernels.h \
 	mca/coll/zshard/memory/vector_loops.h

@@ -2,6 +2,7 @@
 #ifndef ZS_MEMORY_ELEMENT_H
 #define ZS_MEMORY_ELEMENT_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* Pairs (value, then index) are packed: ZS_TYPE_DOUBLE_INT takes 12 bytes, as it does in a slot. */
@@ -52,6 +53,11 @@ typedef enum {
     ZS_OP_USER, /* has no kernels */
     ZS_OP_COUNT
 } zs_op_t;
+
+static inline bool zs_type_is_integer(zs_type_t type)
+{
+    return type <= ZS_TYPE_UINT64;
+}
 
 /* Packed bytes of one element; 0 for ZS_TYPE_OTHER. */
 size_t zs_type_size(zs_type_t type);

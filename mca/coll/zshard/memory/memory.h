@@ -7,6 +7,7 @@
 
 #include "memory/element.h"
 #include "memory/layout.h"
+#include "memory/scale.h"
 
 typedef struct zs_queue zs_queue_t;
 
@@ -25,22 +26,22 @@ typedef struct {
  */
 typedef void zs_kernel_fn(void *out, const void *const *in, int inputs, size_t count, bool stream);
 
-/* Both are positive. Only half precision takes a weight other than 1. */
-typedef struct {
-    int weight, divisor;
-} zs_scale_t;
+static inline zs_scale_t zs_divided_by(int divisor)
+{
+    return (zs_scale_t){.weight = 1, .divisor = divisor};
+}
 
-#define ZS_UNSCALED ((zs_scale_t){1, 1})
+#define ZS_UNSCALED zs_divided_by(1)
 
 static inline bool zs_is_scaled(zs_scale_t scale)
 {
-    return scale.weight != 1 || scale.divisor != 1;
+    return scale.weight != 1 || scale.divisor != 1 || scale.partial.extra_limbs > 0;
 }
 
 /*
  * out[i] = (weight * in[0][i] + in[1][i] + ...) / divisor, for at least one input, and otherwise as
- * a zs_kernel_fn. The sum is that kernel's, so integers wrap, and are then truncated towards zero.
- * Half precision is rounded only after the division.
+ * a zs_kernel_fn. A sum of reals is that kernel's, but half precision is rounded only after the
+ * division. A sum of integers is exact, and its quotient is truncated towards zero.
  */
 typedef void zs_mean_fn(void *out, const void *const *in, int inputs, size_t count, bool stream,
                         zs_scale_t scale);

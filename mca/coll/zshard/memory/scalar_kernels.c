@@ -86,27 +86,23 @@ static inline void clear_padding(char *element, zs_type_t type)
 
 ZS_EACH_SCALAR_KERNEL(ZS_DEFINE_SCALAR_KERNEL)
 
-#define ZS_DEFINE_SCALAR_MEAN(type, value_type, sum_type, division_type)                           \
-    void zs_scalar_mean_##type(void *out, const void *const *in, int inputs, size_t count,         \
-                               bool stream, zs_scale_t scale)                                      \
-    {                                                                                              \
-        (void)stream;                                                                              \
-        const size_t size = sizeof(value_type);                                                    \
-        for (size_t at = 0; at < count * size; at += size) {                                       \
-            sum_type total;                                                                        \
-            memcpy(&total, (const char *)in[0] + at, size);                                        \
-            for (int i = 1; i < inputs; i++) {                                                     \
-                sum_type next;                                                                     \
-                memcpy(&next, (const char *)in[i] + at, size);                                     \
-                total += next;                                                                     \
-            }                                                                                      \
-            value_type mean = (value_type)((value_type)total / (division_type)scale.divisor);      \
-            memcpy((char *)out + at, &mean, size);                                                 \
-            clear_padding((char *)out + at, ZS_TYPE_##type);                                       \
-        }                                                                                          \
+void zs_scalar_mean_LONG_DOUBLE(void *out, const void *const *in, int inputs, size_t count,
+                                bool stream, zs_scale_t scale)
+{
+    (void)stream;
+    for (size_t at = 0; at < count * sizeof(long double); at += sizeof(long double)) {
+        long double total;
+        memcpy(&total, (const char *)in[0] + at, sizeof total);
+        for (int i = 1; i < inputs; i++) {
+            long double next;
+            memcpy(&next, (const char *)in[i] + at, sizeof next);
+            total += next;
+        }
+        total /= scale.divisor;
+        memcpy((char *)out + at, &total, sizeof total);
+        clear_padding((char *)out + at, ZS_TYPE_LONG_DOUBLE);
     }
-
-ZS_EACH_SCALAR_MEAN(ZS_DEFINE_SCALAR_MEAN)
+}
 
 typedef union {
     float _Complex whole;

@@ -33,20 +33,12 @@
 ZS_EACH_SCALAR_KERNEL(ZS_DECLARE_SCALAR_KERNEL)
 ZS_DECLARE_SCALAR_KERNEL(FLOAT16_COMPLEX, PROD)
 
-/* Calls X(type, its C type, the C type of its sum, the C type of its division). */
+/* Calls X(type). */
 #define ZS_EACH_SCALAR_MEAN(X)                                                                     \
-    X(INT8, int8_t, uint8_t, int32_t)                                                              \
-    X(UINT8, uint8_t, uint8_t, uint32_t)                                                           \
-    X(INT16, int16_t, uint16_t, int32_t)                                                           \
-    X(UINT16, uint16_t, uint16_t, uint32_t)                                                        \
-    X(INT32, int32_t, uint32_t, int32_t)                                                           \
-    X(UINT32, uint32_t, uint32_t, uint32_t)                                                        \
-    X(INT64, int64_t, uint64_t, int64_t)                                                           \
-    X(UINT64, uint64_t, uint64_t, uint64_t)                                                        \
-    X(LONG_DOUBLE, long double, long double, long double)
+    X(INT8) X(UINT8) X(INT16) X(UINT16) X(INT32) X(UINT32) X(INT64) X(UINT64) X(LONG_DOUBLE)
 
-#define ZS_SCALAR_MEAN_ENTRY(type, ...) [ZS_TYPE_##type] = zs_scalar_mean_##type,
-#define ZS_DECLARE_SCALAR_MEAN(type, ...) zs_mean_fn zs_scalar_mean_##type;
+#define ZS_SCALAR_MEAN_ENTRY(type) [ZS_TYPE_##type] = zs_scalar_mean_##type,
+#define ZS_DECLARE_SCALAR_MEAN(type) zs_mean_fn zs_scalar_mean_##type;
 
 ZS_EACH_SCALAR_MEAN(ZS_DECLARE_SCALAR_MEAN)
 

@@ -5,6 +5,7 @@ libzs_cuda_la_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CFLAGS)
 libzs_cuda_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
 
 cuda_kernel_sources = \
+	mca/coll/zshard/memory/cuda/integer_means.cuh \
 	mca/coll/zshard/memory/cuda/kernels.cu \
 	mca/coll/zshard/memory/cuda/move.cuh \
 	mca/coll/zshard/memory/cuda/operations.cuh \
@@ -37,7 +38,7 @@ nvcc_command = $(NVCC) $(NVCC_WERROR) -fmad=false -ftz=false $(NVCCFLAGS)
 
 kernels/kernels.ptx: $(cuda_kernel_sources) mca/coll/zshard/memory/cuda/launch.h \
 		mca/coll/zshard/memory/bfloat16.h mca/coll/zshard/memory/element.h \
-		mca/coll/zshard/memory/order.h kernels/options
+		mca/coll/zshard/memory/order.h mca/coll/zshard/memory/scale.h kernels/options
 	$(AM_V_GEN)$(nvcc_command) -std=c++17 $(AM_CPPFLAGS) -arch=$(CUDA_PTX_ARCH) -ptx -o $@ \
 		$(top_srcdir)/mca/coll/zshard/memory/cuda/kernels.cu
 

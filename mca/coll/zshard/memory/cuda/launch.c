@@ -170,8 +170,7 @@ void zs_cuda_reduce(zs_queue_t *base, zs_type_t type, zs_op_t op, zs_scale_t sca
                                     .count = count,
                                     .op = (int32_t)(op == ZS_OP_AVG ? ZS_OP_SUM : op),
                                     .inputs = inputs,
-                                    .weight = scale.weight,
-                                    .divisor = scale.divisor};
+                                    .scale = scale};
 
     if (count == 0 || !zs_queue_enter(queue)) {
         return;

@@ -8,6 +8,8 @@
 
 #include <stdint.h>
 
+#include "memory/scale.h"
+
 enum { ZS_BLOCK_THREADS = 256, ZS_MOST_COPIES = 32, ZS_MOST_INPUTS = 64, ZS_MOST_RUNS = 64 };
 
 /* For zs_copy, whose grid has a row along y for each copy. No copy overlaps another's target. */
@@ -22,7 +24,7 @@ typedef struct {
     uint64_t out, count;
     int32_t op; /* a zs_op_t that MPI defines for the type */
     int32_t inputs;
-    int32_t weight, divisor; /* a sum's zs_scale_t, and otherwise both 1 */
+    zs_scale_t scale; /* only a sum is scaled */
     uint64_t in[ZS_MOST_INPUTS];
 } zs_reduce_launch_t;
 

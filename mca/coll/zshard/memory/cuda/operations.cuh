@@ -11,10 +11,14 @@
 namespace zs_kernels
 {
 
-/* A kind of element has a size, applies an operation to the bits of two, and divides one. */
-template <typename Value, typename Bits> struct integer {
+/* A kind of element has a size, and applies an operation to the bits of two. */
+template <typename Value, typename Bits, typename Sum = int64_t> struct integer {
     static constexpr unsigned BYTES = sizeof(Bits);
-    static constexpr bool HAS_LOGIC = true;
+    static constexpr bool IS_INTEGER = true;
+
+    using value_t = Value;
+    using bits_t = Bits;
+    using sum_t = Sum; /* has room for INT_MAX values */
 
     /* In 64 unsigned bits, so that overflow wraps and nothing is promoted to int. */
     template <zs_op_t Op> static ZS_DEVICE Bits apply(uint64_t a, uint64_t b)
@@ -42,11 +46,6 @@ template <typename Value, typename Bits> struct integer {
             return a ^ b;
         }
     }
-
-    static ZS_DEVICE Bits divide(Bits total, int32_t divisor)
-    {
-        return (Bits)((Value)total / divisor);
-    }
 };
 
 template <typename To, typename From> ZS_DEVICE To same_bits(From from)
@@ -58,7 +57,7 @@ template <typename To, typename From> ZS_DEVICE To same_bits(From from)
 
 template <typename Value, typename Bits> struct real {
     static constexpr unsigned BYTES = sizeof(Bits);
-    static constexpr bool HAS_LOGIC = false;
+    static constexpr bool IS_INTEGER = false;
 
     template <zs_op_t Op> static ZS_DEVICE Bits apply(Bits a, Bits b)
     {
@@ -89,8 +88,8 @@ using kind_INT16 = integer<int16_t, uint16_t>;
 using kind_UINT16 = integer<uint16_t, uint16_t>;
 using kind_INT32 = integer<int32_t, uint32_t>;
 using kind_UINT32 = integer<uint32_t, uint32_t>;
-using kind_INT64 = integer<int64_t, uint64_t>;
-using kind_UINT64 = integer<uint64_t, uint64_t>;
+using kind_INT64 = integer<int64_t, uint64_t, __int128>;
+using kind_UINT64 = integer<uint64_t, uint64_t, __int128>;
 using kind_FLOAT = real<float, uint32_t>;
 using kind_DOUBLE = real<double, uint64_t>;
 
@@ -123,7 +122,7 @@ ZS_DEVICE vector_t combine(int32_t op, const vector_t &left, const vector_t &rig
     default:
         break;
     }
-    if constexpr (Kind::HAS_LOGIC) {
+    if constexpr (Kind::IS_INTEGER) {
         switch (op) {
             ZS_CASE(LAND);
             ZS_CASE(LOR);

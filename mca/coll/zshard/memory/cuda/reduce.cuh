@@ -2,6 +2,7 @@
 #ifndef ZS_MEMORY_CUDA_REDUCE_CUH
 #define ZS_MEMORY_CUDA_REDUCE_CUH
 
+#include "memory/cuda/integer_means.cuh"
 #include "memory/cuda/launch.h"
 #include "memory/cuda/totals.cuh"
 
@@ -26,7 +27,7 @@ ZS_DEVICE void fold(const zs_reduce_launch_t &launch, uint64_t at, uint64_t step
     total_t<Kind, Bytes> totals[Depth];
     ZS_UNROLL
     for (unsigned i = 0; i < Depth; i++) {
-        totals[i].start(fetch(0, i), launch.weight);
+        totals[i].start(fetch(0, i), launch.scale.weight);
     }
     ZS_KEEP_ROLLED
     for (int first = 1; first < launch.inputs; first += Batch) {
@@ -44,8 +45,10 @@ ZS_DEVICE void fold(const zs_reduce_launch_t &launch, uint64_t at, uint64_t step
     }
     ZS_UNROLL
     for (unsigned i = 0; i < Depth && at + i * step < end; i++) {
-        if (launch.divisor != 1) {
-            totals[i].divide(launch.divisor);
+        if constexpr (!Kind::IS_INTEGER) {
+            if (launch.scale.divisor != 1) {
+                totals[i].divide(launch.scale.divisor);
+            }
         }
         if constexpr (Aligned) {
             store<Bytes>(launch.out + at + i * step, totals[i].finish());
@@ -92,6 +95,12 @@ template <typename Kind> ZS_DEVICE void reduce(const zs_reduce_launch_t &launch)
     const vote_t vote = vote_on_offset(launch);
     const body_t body = find_body(vote.offset, bytes, Kind::BYTES);
 
+    if constexpr (Kind::IS_INTEGER) {
+        if (launch.scale.divisor != 1 || launch.scale.partial.extra_limbs > 0) {
+            average_integers<Kind>(launch, body);
+            return;
+        }
+    }
     if (vote.unanimous && vote.offset % Kind::BYTES == 0) {
         fold_body<Kind, true, 2, 4>(launch, body);
     } else {

@@ -46,6 +46,7 @@ template <typename Kind, unsigned Bytes> struct total_t {
 /* The kind of a 16-bit real, whose format is a pair of conversions. */
 template <typename Format> struct half_real {
     static constexpr unsigned BYTES = 2;
+    static constexpr bool IS_INTEGER = false;
 };
 
 /* It is folded as floats, which fill up to two vectors, and rounded once. */

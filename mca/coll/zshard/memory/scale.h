@@ -1,0 +1,25 @@
+/* memory/ copies and reduces bytes. This is what makes a sum an average, or a step towards one. */
+#ifndef ZS_MEMORY_SCALE_H
+#define ZS_MEMORY_SCALE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/*
+ * A partial sum of integers may be too large for their type. It then has more limbs, each as wide
+ * as an element, in two's complement. The lowest lies where the element would, so a sum can be
+ * continued, or divided, in place. All zeroes says that there is no such sum.
+ */
+typedef struct {
+    uint32_t spacing; /* bytes from one limb to the next higher */
+    uint8_t extra_limbs;
+    uint8_t inputs; /* so many of the first have them */
+    bool is_output; /* then nothing is divided */
+} zs_partial_t;
+
+typedef struct {
+    int weight, divisor; /* both positive. Only half precision takes a weight other than 1 */
+    zs_partial_t partial;
+} zs_scale_t;
+
+#endif
