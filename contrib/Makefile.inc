@@ -64,9 +64,3 @@ contrib_examples_zero_train_LDADD = $(MPI_LIBS) -lm
 
 EXTRA_DIST += contrib/bench/compare.py contrib/examples/demo \
 	contrib/lint contrib/packages.sh contrib/quickstart contrib/side_by_side.sh
-
-lib_LTLIBRARIES += libzshard_empty.la
-libzshard_empty_la_SOURCES = contrib/preload/empty_calls.c
-libzshard_empty_la_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS)
-libzshard_empty_la_LDFLAGS = -avoid-version -shared -Wl,--no-undefined
-libzshard_empty_la_LIBADD = $(MPI_LIBS)

@@ -44,7 +44,7 @@ CLEANFILES += test/cuda/ucx/libucp.so.0 test/cuda/ucx/real.so
 
 .PHONY: gpu-check-programs
 gpu-check-programs: plugin/mca_coll_zshard.so contrib/bench/zshard-bench test/mpi/suite \
-	test/cuda/driver/lib/libcuda.so.1 test/cuda/ucx/libucp.so.0 libzshard_empty.la
+	test/cuda/driver/lib/libcuda.so.1 test/cuda/ucx/libucp.so.0
 endif
 
 # The mock has the real library's soname, so it must depend on that by path. An empty library whose

@@ -109,4 +109,4 @@ mpi_tests = \
 
 TESTS += $(mpi_tests)
 EXTRA_DIST += $(mpi_tests) test/mpi/common.sh test/mpi/check_trace.py test/mpi/matches_numpy.py \
-	test/mpi/fortran.F90 test/hosts/on-hosts
+	test/mpi/empty_batch.py test/mpi/fortran.F90 test/hosts/on-hosts

@@ -1,6 +1,6 @@
 unit_tests = test/unit/cgroup test/unit/kernels test/unit/layout test/unit/topology
 unit_tests += test/unit/claims test/unit/halves test/unit/reduction test/unit/refills
-unit_tests += test/unit/stores
+unit_tests += test/unit/patch test/unit/stores
 unit_main = test/unit/main.c test/unit/unit.h
 
 check_PROGRAMS += $(unit_tests)
@@ -30,6 +30,10 @@ test_unit_kernels_LDADD = libzs_core.la $(CHECK_LIBS)
 test_unit_layout_SOURCES = $(unit_main) test/unit/layout.c
 test_unit_layout_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
 test_unit_layout_LDADD = libzs_core.la $(CHECK_LIBS)
+
+test_unit_patch_SOURCES = $(unit_main) test/unit/patch.c mca/coll/zshard/component/patch.c
+test_unit_patch_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
+test_unit_patch_LDADD = $(CHECK_LIBS)
 
 test_unit_reduction_SOURCES = $(unit_main) test/unit/reduction.c
 test_unit_reduction_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)

@@ -45,8 +45,7 @@ def _folder_of(function: object) -> Path:
 
 zshard = _load(os.environ.get("ZSHARD_LIBRARY") or next(_candidates()))
 folder = _folder_of(zshard.MPIX_Zshard_serves)
-# It has the symbols of the libmpi that zshard was built for, and wraps those that drop empty calls.
-mpi = _load(str(folder / "libzshard_empty.so"))
+mpi = zshard  # its handle also finds the symbols of the libmpi that it was built for
 
 
 def select_component() -> None:

@@ -1,4 +1,4 @@
-/* Calls of zero elements, which libzshard_empty passes on where Open MPI would drop them. */
+/* Calls of zero elements, which zshard sees though Open MPI's bindings drop them. */
 #include "../harness/datatypes.h"
 #include "../harness/errors.h"
 #include "../harness/served.h"
@@ -39,7 +39,7 @@ static void broadcast(MPI_Comm comm, enum form form, int root_count, int odd_cou
     trial_run((struct plan){.comm = comm, .kind = BCAST, .form = form, .count = 9});
 }
 
-CASE(preloaded, an_empty_root_pads_its_receivers, PROMISE)
+CASE(empty_batch, an_empty_root_pads_its_receivers, PROMISE)
 {
     MPI_Comm comm = errors_communicator("batches");
 
@@ -50,7 +50,7 @@ CASE(preloaded, an_empty_root_pads_its_receivers, PROMISE)
     MPI_Comm_free(&comm);
 }
 
-CASE(preloaded, an_empty_receiver_is_truncated, PROMISE)
+CASE(empty_batch, an_empty_receiver_is_truncated, PROMISE)
 {
     MPI_Comm comm = errors_communicator("batches");
 

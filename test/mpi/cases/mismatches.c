@@ -210,7 +210,7 @@ CASE(mismatches, a_name_stays_text, PROMISE)
     MPI_Comm_free(&comm);
 }
 
-CASE(preloaded, an_empty_rank_is_a_mismatch, PROMISE)
+CASE(empty_batch, an_empty_rank_is_a_mismatch, PROMISE)
 {
     for (enum kind kind = ALLGATHER; kind <= ALLREDUCE; kind++) {
         const char *scatter_or_reduce = kind == ALLREDUCE ? "allreduce" : "reduce_scatter";

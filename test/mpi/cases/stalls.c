@@ -2,6 +2,7 @@
  * away until the report is out, so only a very slow machine could change what that says. */
 #include "../harness/errors.h"
 #include "../harness/messages.h"
+#include "../harness/served.h"
 #include "../harness/trial.h"
 
 #include <stdio.h>
@@ -12,7 +13,7 @@ enum { PROMISE = NEEDS_PEERS | NEEDS_ZSHARD };
 
 static const char last_line[] = "zshard:   Still waiting.";
 static const char to_come_back[] = " to come back into MPI and advance it.";
-static const char advice[] = "preload libzshard_empty.so";
+static const char advice[] = "coll_zshard_empty_calls is off";
 
 static bool is_late(void)
 {
@@ -74,7 +75,7 @@ CASE(first_call, stall_is_reported, PROMISE)
     trial_run((struct plan){.kind = ALLGATHER, .count = 4});
     check_report("allgather (16 bytes a rank), call 1 on \"MPI_COMM_WORLD\"", ".");
     CHECK_PRINTED(1, "It has made no call that zshard serves.");
-    CHECK_PRINTED(getenv("LD_PRELOAD") ? 0 : 1, advice);
+    CHECK_PRINTED(empty_calls_are_dropped(), advice);
 }
 
 CASE(stalls, each_sleep_gets_its_own_report, PROMISE)
@@ -86,7 +87,7 @@ CASE(stalls, each_sleep_gets_its_own_report, PROMISE)
     trial_run((struct plan){.comm = comm, .kind = ALLREDUCE, .count = 4, .type = MPI_FLOAT});
     check_report("allreduce (4 x MPI_FLOAT, MPI_SUM), call 2 on \"model\"", ".");
     CHECK_PRINTED(1, "zshard:     barrier, call 1 on \"model\": done ");
-    CHECK_PRINTED(1, advice);
+    CHECK_PRINTED(empty_calls_are_dropped(), advice);
 
     messages_begin();
     oversleep();
@@ -112,7 +113,7 @@ CASE(stalls, a_request_that_is_only_polled, PROMISE)
     trial_finish(trial);
     check_report("bcast (20000 bytes, root ", ".");
     CHECK_PRINTED(1, "start 1 of persistent request 1 on \"a\\\"b\\x0a%s%n\": rank ");
-    CHECK_PRINTED(1, advice);
+    CHECK_PRINTED(empty_calls_are_dropped(), advice);
     MPI_Comm_free(&comm);
 }
 

@@ -93,6 +93,11 @@ static bool is_left_to_libnbc(const struct call *call)
            call->type == MPI_INT && (call->op == MPI_MAX || call->op == MPI_MIN);
 }
 
+bool empty_calls_are_dropped(void)
+{
+    return setting_or("OMPI_MCA_coll_zshard_empty_calls", 1) == 0;
+}
+
 void served_expect(const struct call *call)
 {
     enum counter calls = calls_counter[call->kind];
@@ -102,9 +107,9 @@ void served_expect(const struct call *call)
     if (on_stock || call->declined || is_left_to_libnbc(call)) {
         return;
     }
-    /* These arrive only through the preload library. */
+    /* A job may leave these to Open MPI, which drops them. */
     if (bytes == 0 && call->kind != BARRIER) {
-        most[calls] += getenv("LD_PRELOAD") != NULL;
+        most[calls] += !empty_calls_are_dropped();
         return;
     }
     most[calls] += 1;

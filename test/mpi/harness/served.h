@@ -31,6 +31,9 @@ enum counter {
 void served_open(int thread_level);
 void served_close(void);
 
+/* Whether the job has set coll_zshard_empty_calls to 0. */
+bool empty_calls_are_dropped(void);
+
 /* Always 0 on stock Open MPI. */
 uint64_t counter_read(enum counter counter);
 

@@ -218,7 +218,7 @@ static void apart(void)
     require(creat(ended, 0600) >= 0, "cannot create the file");
 }
 
-/* Open MPI drops these, so they are counted only if the preload library passes them on. */
+/* Open MPI drops these, so they are counted only if zshard passes them on. */
 static void empty(void)
 {
     struct session session = begin_single();

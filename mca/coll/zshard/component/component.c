@@ -7,6 +7,7 @@
 #include "opal/runtime/opal_progress.h"
 
 #include "component/datatype.h"
+#include "component/empty_calls.h"
 #include "component/flag.h"
 #include "component/handles.h"
 #include "component/reducer.h"
@@ -93,7 +94,7 @@ static void start_engine(void)
     settings->world_size = zs_world_size();
     settings->local_ranks = zs_local_ranks();
     settings->runtime_yields = yields_when_idle();
-    settings->empty_calls = zs_empty_calls_open();
+    settings->empty_calls = settings->empty_calls && zs_empty_calls_open();
     settings->device_memory = zs_parameters.cuda ? zs_device_memory() : NULL;
     name_trace(&zs_parameters);
     zs_requests_open();

@@ -90,10 +90,6 @@ void *zs_exchange_start(void *comm, const zs_exchange_t *what);
 zs_exchange_state_t zs_exchange_test(void *pending);
 bool zs_exchange_awaits(void *pending, int index);
 
-/* empty_calls.c. Opening returns whether the preload library is there. */
-bool zs_empty_calls_open(void);
-void zs_empty_calls_close(void);
-
 /* collectives.c */
 void zs_collectives_install(mca_coll_base_module_t *module);
 

@@ -127,6 +127,11 @@ static bool read_swap(const char *text, zs_parameters_t *into)
     return read_switch(text, &into->settings.swaps);
 }
 
+static bool read_empty_calls(const char *text, zs_parameters_t *into)
+{
+    return read_switch(text, &into->settings.empty_calls);
+}
+
 static bool read_short_bcast(const char *text, zs_parameters_t *into)
 {
     int index = read_choice(text, (const char *const[]){[ZS_SHORT_BCAST_PAD] = "pad",
@@ -239,6 +244,10 @@ static parameter_t parameters[] = {
     {"short_bcast", "pad", read_short_bcast, "pad, keep or error", OPAL_INFO_LVL_2,
      "When a broadcast's root sends less than a receiver expects: pad (the rest becomes -1 if it "
      "is signed integers, and is kept otherwise), keep, or error",
+     NULL},
+    {"empty_calls", "1", read_empty_calls, "0 or 1", OPAL_INFO_LVL_3,
+     "If 1, calls of zero elements are matched like any other. If 0, Open MPI drops them. The same "
+     "on all ranks",
      NULL},
     {"warn_after", "60", read_warn_after, "a number of seconds", OPAL_INFO_LVL_2,
      "Seconds after which a stalled call is reported, with the ranks that it waits for. It keeps "

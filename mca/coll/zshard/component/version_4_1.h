@@ -14,6 +14,9 @@ ZS_MAY_BE_MISSING(orte_process_info);
 
 #define ZS_HAS_SESSIONS false
 
+/* Before MPI 4, persistent collectives are an extension. */
+#define ZS_PERSISTENT_CALL(name) MPIX_##name##_init
+
 #define ZS_TO_THIS_HOST OPAL_PMIX_LOCAL
 #define ZS_TO_ALL_HOSTS OPAL_PMIX_GLOBAL
 

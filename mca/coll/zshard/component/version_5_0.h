@@ -17,6 +17,8 @@ ZS_MAY_BE_MISSING(opal_pmix_convert_jobid);
 
 #define ZS_COLL_INTERFACE MCA_COLL_BASE_VERSION_2_4_0
 
+#define ZS_PERSISTENT_CALL(name) MPI_##name##_init
+
 #define ZS_TO_THIS_HOST PMIX_LOCAL
 #define ZS_TO_ALL_HOSTS PMIX_GLOBAL
 

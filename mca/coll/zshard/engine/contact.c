@@ -138,8 +138,8 @@ static bool all_can_take_part(zs_team_t *team)
         /* Their calls of zero elements would put the ranks out of step. */
         if (verdicts[rank].empty_calls != verdicts[0].empty_calls) {
             zs_say(team,
-                   "only one of ranks 0 and %d has preloaded libzshard_empty.so. Preload it on "
-                   "all, with mpirun -x.",
+                   "only one of ranks 0 and %d sees calls of zero elements. Set "
+                   "coll_zshard_empty_calls to 0 on all.",
                    rank);
             return false;
         }

@@ -112,8 +112,8 @@ void zs_describe_ranks(zs_text_t *text, int ranks, bool (*is_member)(const void 
 
 void zs_describe_empty_calls(zs_text_t *text)
 {
-    zs_text_add(text, "If a rank passed a count of zero, Open MPI dropped its call: preload "
-                      "libzshard_empty.so.");
+    zs_text_add(text, "If a rank passed a count of zero, Open MPI dropped its call: "
+                      "coll_zshard_empty_calls is off.");
 }
 
 void zs_describe_stall_end(zs_text_t *text, bool ends_job)
