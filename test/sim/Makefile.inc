@@ -4,7 +4,7 @@ sim_tests = test/sim/collectives test/sim/message test/sim/programs test/sim/pro
 	test/sim/table test/sim/guard_orders test/sim/guard_waits test/sim/mismatches test/sim/stalls \
 	test/sim/hosts test/sim/across test/sim/averages test/sim/losses test/sim/scale \
 	test/sim/seeds test/sim/allocations test/sim/wraps test/sim/wire test/sim/feeding \
-	test/sim/swaps
+	test/sim/swaps test/sim/checksums
 
 check_PROGRAMS += $(sim_tests)
 TESTS += $(sim_tests)
@@ -143,6 +143,11 @@ test_sim_wire_SOURCES = $(unit_main) test/sim/wire.c
 test_sim_wire_CFLAGS = $(sim_cflags)
 test_sim_wire_LDADD = $(sim_libs)
 test_sim_wire_LDFLAGS = $(sim_wraps)
+
+test_sim_checksums_SOURCES = $(unit_main) test/sim/checksums.c
+test_sim_checksums_CFLAGS = $(sim_cflags)
+test_sim_checksums_LDADD = $(sim_libs)
+test_sim_checksums_LDFLAGS = $(sim_wraps)
 
 test_sim_feeding_SOURCES = $(unit_main) test/sim/feeding.c
 test_sim_feeding_CFLAGS = $(sim_cflags)

@@ -107,19 +107,21 @@ START_TEST(calls_that_do_not_suit_both_ranks_keep_their_pipes)
 }
 END_TEST
 
-/* A swap would write the shard that has not changed. */
+/* A swap would write the shard that has not changed, and go past the first one's checksum. */
 static void repeat_a_gather(zs_sim_actor_t *self)
 {
     zs_sim_spec_t spec = {.collective = ZS_ALLGATHER, .form = ZS_NONBLOCKING, .count = LAP};
     zs_sim_trial_t *first = zs_sim_post(self->world, &spec);
-    zs_sim_trial_t *second = zs_sim_trial_repeat(first, ZS_NONBLOCKING, 1 << 1);
+    zs_sim_trial_t *second = zs_sim_trial_repeat(first, ZS_BLOCKING, 1 << 1);
 
     zs_sim_trial_start(second);
     zs_sim_finish(second);
     zs_sim_trial_wait(first);
     zs_sim_trial_destroy(first);
-    ZS_SIM_REQUIRE(zs_engine_counter(self->process->engine, ZS_COUNT_SWAPPED_CALLS) == 1,
-                   "not just the first gather swapped");
+    ZS_SIM_REQUIRE(zs_engine_counter(self->process->engine, ZS_COUNT_SWAPPED_CALLS) == 0,
+                   "a repeat, or a post without a bucket, swapped");
+    spec.form = ZS_BLOCKING;
+    ZS_SIM_REQUIRE(swaps_in(self, &spec) == 1, "the same gather alone did not swap");
 }
 
 static void without_buckets(int rank, zs_settings_t *settings)

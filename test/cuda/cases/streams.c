@@ -10,6 +10,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "api/zshard.h"
 
@@ -403,6 +404,51 @@ CASE(other_streams, a_bad_one_fails_the_call_on_all_ranks, ON_STAND_IN)
     CHECK_PRINTED(1, "cuStreamGetCtx failed on device");
     trial_free(trial);
     run_all_behind(stream, plan, 1 << ALLREDUCE);
+    MPI_Comm_free(&plan.comm);
+    stream_end(stream);
+}
+
+static void *release_soon(void *unused)
+{
+    nanosleep(&(struct timespec){.tv_nsec = 50000000}, NULL);
+    stand_in->release();
+    return unused;
+}
+
+/* For a coll_zshard_bucket_limit of 0. The checksum is of what the stream writes before the post,
+ * and so the post waits for that. */
+CASE(stream_without_buckets, only_what_follows_the_post_is_a_refill, ON_STAND_IN)
+{
+    CUstream stream = stream_create();
+    struct plan plan = on_device(8 * LARGE);
+
+    plan.kind = ALLREDUCE;
+    plan.form = NONBLOCKING;
+    plan.comm = errors_communicator("refilled");
+    for (int refills = 0; refills < 2; refills++) {
+        struct trial *trial = trial_create(plan);
+        void *input = take_away(stream, &trial->input);
+        pthread_t thread;
+
+        turn_begin(world_rank);
+        CHECK(MPIX_Zshard_set_stream(stream) == MPI_SUCCESS);
+        CHECK(stand_in->hold(stream) == CUDA_SUCCESS);
+        put_back(stream, &trial->input, input);
+        CHECK(pthread_create(&thread, NULL, release_soon, NULL) == 0);
+        trial_post(trial);
+        if (refills && world_rank == 0) {
+            spoil_in(stream, trial->input.memory, trial->input.bytes);
+        }
+        pthread_join(thread, NULL);
+        MUST(cuStreamSynchronize(stream));
+        turn_end(world_rank, world_size);
+        CHECK(errors_class(call_wait(&trial->call)) == (refills ? MPI_ERR_BUFFER : MPI_SUCCESS));
+        if (!refills) {
+            trial_check(trial);
+        }
+        trial_free(trial);
+        memory_free(input);
+    }
     MPI_Comm_free(&plan.comm);
     stream_end(stream);
 }

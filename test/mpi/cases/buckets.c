@@ -1,5 +1,6 @@
 /* Promise 2: a send buffer is free once the post returns. */
 #include "../harness/datatypes.h"
+#include "../harness/errors.h"
 #include "../harness/served.h"
 #include "../harness/trial.h"
 
@@ -185,4 +186,60 @@ CASE(capped, posts_past_the_cap_give_the_right_result, PROMISE)
     for (int i = 0; i < COUNT; i++) {
         trial_finish(trials[i]);
     }
+}
+
+/* Only rank 0 refills, before any other has posted. Its input is too large to go with a header. */
+static void refill_without_bucket(struct plan plan, bool refills)
+{
+    struct trial *trial = trial_create(plan);
+
+    /* Ragged blocks' sizes follow from the seed. */
+    while (trial->counts[0] < plan.count) {
+        trial_free(trial);
+        plan.seed++;
+        trial = trial_create(plan);
+    }
+    turn_begin(world_rank > 0);
+    trial_post(trial);
+    if (world_rank == 0 && refills) {
+        trial_overwrite_input(trial);
+    }
+    turn_end(world_rank > 0, 2);
+
+    int error = errors_class(call_wait(&trial->call));
+
+    CHECK_THAT(error == (refills ? MPI_ERR_BUFFER : MPI_SUCCESS), "%s %s: class %d",
+               form_names[plan.form], kind_names[plan.kind], error);
+    CHECK(errors_take_count() == (error != MPI_SUCCESS));
+    if (error == MPI_SUCCESS) {
+        trial_check(trial);
+    }
+    trial_free(trial);
+}
+
+/* For a coll_zshard_bucket_limit of 0. */
+CASE(refilled, a_send_buffer_without_a_bucket_is_an_error_on_all_ranks, PROMISE)
+{
+    MPI_Comm comm = errors_communicator("refilled");
+    MPI_Datatype holes = type_strided(MPI_INT, 3);
+
+    for (int nth = 0; nth < 4 * BARRIER; nth++) {
+        struct plan plan = {.kind = nth % BARRIER,
+                            .form = nth / BARRIER % 2 ? PERSISTENT : NONBLOCKING,
+                            .comm = comm,
+                            .count = 70001,
+                            .seed = nth};
+
+        if (nth >= 2 * BARRIER) {
+            plan.type = holes;
+            plan.count /= 3;
+            plan.operation = USER_ORDERED;
+        }
+        refill_without_bucket(plan, true);
+        if (plan.form == NONBLOCKING) {
+            refill_without_bucket(plan, false);
+        }
+    }
+    MPI_Type_free(&holes);
+    MPI_Comm_free(&comm);
 }

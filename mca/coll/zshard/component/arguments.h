@@ -72,6 +72,7 @@ static inline int zs_mpi_error(zs_status_t status)
                                   [ZS_ERR_OP] = MPI_ERR_OP,
                                   [ZS_ERR_TRUNCATE] = MPI_ERR_TRUNCATE,
                                   [ZS_ERR_BUFFER] = MPI_ERR_BUFFER,
+                                  [ZS_ERR_REFILL] = MPI_ERR_BUFFER,
                                   [ZS_ERR_MEMORY] = MPI_ERR_NO_MEM,
                                   [ZS_ERR_DEVICE] = MPI_ERR_OTHER,
                                   [ZS_ERR_UNREACHABLE] = MPI_ERR_OTHER};

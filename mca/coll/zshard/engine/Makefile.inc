@@ -8,6 +8,8 @@ libzs_core_la_SOURCES += \
 	mca/coll/zshard/engine/bucket.c \
 	mca/coll/zshard/engine/call.c \
 	mca/coll/zshard/engine/call.h \
+	mca/coll/zshard/engine/checksum.c \
+	mca/coll/zshard/engine/checksum.h \
 	mca/coll/zshard/engine/closing.c \
 	mca/coll/zshard/engine/contact.c \
 	mca/coll/zshard/engine/cycle.c \

@@ -232,7 +232,7 @@ static zs_step_t obey(zs_call_t *call, const zs_summary_t *verdict)
         zs_agreement_cleanup(call);
         return zs_closing_end(call, ZS_OK);
     }
-    call->meeting->closes = verdict->flags & ZS_SUMMARY_DEVICE;
+    call->meeting->closes = verdict->flags & ZS_SUMMARY_CLOSING;
     pipeline->bytes = task->collective == ZS_BCAST ? verdict->root_bytes : task->bytes;
     bool is_small = zs_doubling_applies(task, call->team->hosts, pipeline->bytes);
     if (call->repeat && verdict->flags & ZS_SUMMARY_SAME_OUTPUT &&

@@ -37,13 +37,13 @@ enum {
 
 /* The bits of a signature's `offer`. With neither of the first two, the input comes by pipe. */
 enum {
-    ZS_OFFER_INLINE = 1 << 0,  /* the input is in the slot, or is empty */
-    ZS_OFFER_WHOLE = 1 << 1,   /* the input is in the block `whole` */
-    ZS_OFFER_PIPE = 1 << 2,    /* `pipe` is there for the call, should it need one */
-    ZS_OFFER_DIGESTS = 1 << 3, /* the call repeats a gather */
-    ZS_OFFER_REFUSAL = 1 << 4, /* none of these: the guard holds the call */
-    ZS_OFFER_DEVICE = 1 << 5,  /* a buffer is on a device, so the call ends with a closing round */
-    ZS_OFFER_TO_STAY = 1 << 6, /* this rank could do all its work on that device */
+    ZS_OFFER_INLINE = 1 << 0,        /* the input is in the slot, or is empty */
+    ZS_OFFER_WHOLE = 1 << 1,         /* the input is in the block `whole` */
+    ZS_OFFER_PIPE = 1 << 2,          /* `pipe` is there for the call, should it need one */
+    ZS_OFFER_DIGESTS = 1 << 3,       /* the call repeats a gather */
+    ZS_OFFER_REFUSAL = 1 << 4,       /* none of these: the guard holds the call */
+    ZS_OFFER_CLOSING = 1 << 5,       /* the call must end with a closing round: see closing.c */
+    ZS_OFFER_TO_STAY = 1 << 6,       /* this rank could do all its work on its device */
     ZS_OFFER_DEVICE_BUCKET = 1 << 7, /* where its whole input then lies */
 };
 
@@ -72,7 +72,7 @@ _Static_assert(sizeof(zs_slot_t) == ZS_LINE_PAIR, "a slot is one pair of cache l
 /* Whether a broadcast's root, with this offer, lets ranks leave before all have arrived. */
 static inline bool zs_offer_is_open(unsigned offer)
 {
-    return offer & (ZS_OFFER_INLINE | ZS_OFFER_WHOLE) && !(offer & ZS_OFFER_DEVICE);
+    return offer & (ZS_OFFER_INLINE | ZS_OFFER_WHOLE) && !(offer & ZS_OFFER_CLOSING);
 }
 
 /* The call that has the team's numbered turn. See turn.c. */

@@ -1,4 +1,5 @@
-/* Keeps the promise that a send buffer is free once the post returns. */
+/* Keeps the promise that a send buffer is free once the post returns, or falls back on a checksum.
+ */
 #include "engine/message.h"
 #include "engine/on_device.h"
 #include "engine/streams.h"
@@ -8,12 +9,14 @@ static bool is_copied_in_parts(const zs_call_t *call)
     return call->task.extension && call->task.extension->is_copied_in_parts;
 }
 
-static void read_range(const zs_call_t *call, char *bucket, size_t start, size_t end,
+static void read_range(zs_call_t *call, char *bucket, size_t start, size_t end,
                        const zs_memory_t *streaming)
 {
     zs_buffer_t input = call->task.input;
 
-    if (end > start && input.queue) {
+    if (end > start && !bucket) {
+        zs_checksum_add(&call->checksum, start, end);
+    } else if (end > start && input.queue) {
         input.queue->memory->start_read(input, start, bucket + start, end - start);
     } else if (end > start) {
         zs_buffer_read(input, start, bucket + start, end - start, streaming);
@@ -21,8 +24,7 @@ static void read_range(const zs_call_t *call, char *bucket, size_t start, size_t
 }
 
 /* All of it, or those tensors of a list whose turn it is. */
-static void read_input(const zs_call_t *call, char *bucket, size_t bytes,
-                       const zs_memory_t *streaming)
+static void read_input(zs_call_t *call, char *bucket, size_t bytes, const zs_memory_t *streaming)
 {
     const zs_extension_t *list = call->task.extension;
     size_t start = 0;
@@ -40,7 +42,7 @@ static void read_input(const zs_call_t *call, char *bucket, size_t bytes,
 }
 
 /* The copy's event is also the sign that other ranks may read it. The post or its stream waits. */
-static void copy_from_device(const zs_call_t *call, zs_block_t *bucket, size_t bytes)
+static void copy_from_device(zs_call_t *call, zs_block_t *bucket, size_t bytes)
 {
     zs_queue_t *queue = call->task.input.queue;
 
@@ -67,9 +69,9 @@ static const zs_memory_t *streaming_for(const zs_call_t *call)
                : NULL;
 }
 
-void zs_call_fill_part(const zs_call_t *call, const zs_block_t *bucket, size_t start, size_t end)
+void zs_call_fill_part(zs_call_t *call, const zs_block_t *bucket, size_t start, size_t end)
 {
-    read_range(call, bucket->data, start, end, streaming_for(call));
+    read_range(call, bucket ? bucket->data : NULL, start, end, streaming_for(call));
 }
 
 void zs_call_fence_bucket(const zs_call_t *call)
@@ -81,14 +83,24 @@ void zs_call_fence_bucket(const zs_call_t *call)
     }
 }
 
-static void copy(const zs_call_t *call)
+/* The host adds up a device's bytes, so a post must wait for its stream after all. */
+static void take_checksum(zs_call_t *call)
+{
+    zs_queue_t *queue = call->task.input.queue;
+
+    while (queue && call->copies_in_post && !queue->memory->is_due(queue)) {
+        zs_engine_progress(call->team->engine);
+    }
+    read_input(call, NULL, zs_call_input_bytes(call), NULL);
+}
+
+static void copy(zs_call_t *call)
 {
     zs_block_t *bucket = call->whole ? call->whole : call->device_bucket;
 
     if (!bucket) {
-        return;
-    }
-    if (call->task.input.queue) {
+        take_checksum(call);
+    } else if (call->task.input.queue) {
         copy_from_device(call, bucket, zs_call_input_bytes(call));
     } else {
         read_input(call, bucket->data, zs_call_input_bytes(call), streaming_for(call));
@@ -117,12 +129,15 @@ void zs_call_take_bucket(zs_call_t *call)
         zs_count(engine, ZS_COUNT_BUCKETS, 1);
         return;
     }
+    call->has_checksum = true;
+    zs_checksum_init(&call->checksum, call->task.input, bytes);
     zs_count(engine, ZS_COUNT_BUCKET_OVERFLOWS, 1);
     if (!atomic_exchange(&engine->warned_of_overflow, true)) {
         zs_warn(team,
                 "no bucket for the %zu bytes of this %s (%s). Such a call's send buffer is free "
-                "only once it completes, as MPI has it. Raise coll_zshard_bucket_limit, or keep "
-                "fewer calls pending. This is said only once.",
+                "only once it completes, as MPI has it, and refilling it sooner is an error. Free "
+                "some memory, keep fewer calls pending, or raise coll_zshard_bucket_limit. This is "
+                "said only once.",
                 bytes, zs_collective_name(call->task.collective), why.text);
     }
 }
@@ -133,8 +148,34 @@ void zs_call_fill_bucket(zs_call_t *call)
         call->team->state == ZS_TEAM_UNREACHABLE) {
         return;
     }
-    if (!is_copied_in_parts(call) || call->place.chore != ZS_CHORE_COPY) {
+    if (!call->has_checksum && (!is_copied_in_parts(call) || call->place.chore != ZS_CHORE_COPY)) {
         zs_call_take_bucket(call);
     }
     copy(call);
+}
+
+void zs_call_reopen_checksum(zs_call_t *call)
+{
+    zs_extension_t *list = call->task.extension;
+    size_t bytes = zs_call_input_bytes(call);
+    size_t shards = zs_task_shards_sent(&call->task);
+    size_t start = 0;
+
+    if (!list || !list->inputs) {
+        zs_checksum_remove(&call->checksum, 0, call->place.wants_copy ? 0 : bytes);
+        return;
+    }
+    /* A list's other tensors stay free, and so stay in the checksum. */
+    for (int i = 0; i < list->input_count; i++) {
+        zs_tensor_t *tensor = &list->inputs[i];
+        bool was_late = call->place.wants_copy && tensor->is_late;
+        tensor->is_late = was_late || zs_claims_write(&call->team->engine->guard.claims,
+                                                      call->place.claim.position, tensor->start,
+                                                      tensor->shard_bytes * shards);
+        for (size_t at = start; tensor->is_late && !was_late && at < bytes; at += bytes / shards) {
+            zs_checksum_remove(&call->checksum, at, at + tensor->shard_bytes);
+        }
+        start += tensor->shard_bytes;
+    }
+    list->is_copied_in_parts = true;
 }

@@ -38,14 +38,20 @@ static void count(const zs_call_t *call)
     zs_count(call->team->engine, ZS_COUNT_BYTES + (int)call->task.collective, call->task.bytes);
 }
 
+static zs_status_t judge_alone(const zs_call_t *call, zs_status_t fault)
+{
+    zs_signature_t signature = zs_signature_of(&call->task, fault);
+
+    return zs_signatures_judge(call->team, call->id, &(const zs_signature_t *){&signature});
+}
+
 void zs_call_run_alone(zs_call_t *call, zs_list_t *ended)
 {
     const zs_task_t *task = &call->task;
     zs_status_t status = ZS_OK;
 
     if (call->fault != ZS_OK) {
-        zs_signature_t signature = zs_signature_of(task, call->fault);
-        status = zs_signatures_judge(call->team, call->id, &(const zs_signature_t *){&signature});
+        status = judge_alone(call, call->fault);
     } else if (!task->in_place && task->collective != ZS_BCAST) {
         zs_buffer_t input = call->whole ? zs_buffer_of(call->whole->data) : zs_call_input(call);
         if (input.queue && input.queue == task->output.queue && !input.layout &&
@@ -56,6 +62,9 @@ void zs_call_run_alone(zs_call_t *call, zs_list_t *ended)
                        input, task->bytes, NULL);
     }
     status = zs_call_await_devices(call, status);
+    if (status == ZS_OK && zs_call_was_refilled(call)) {
+        status = judge_alone(call, ZS_ERR_REFILL);
+    }
     if (call->whole) {
         zs_block_give_back(call->whole);
     }
@@ -334,7 +343,7 @@ STRAIGHT_LINE OFF_THE_LINE static bool start_eager(zs_call_t *call)
 /* The call has its id. */
 static inline bool start(zs_call_t *call)
 {
-    call->frees_input = call->is_repeat = call->place.entered = false;
+    call->frees_input = call->has_checksum = call->is_repeat = call->place.entered = false;
     call->attempt = 0;
     call->whole = NULL;
     /* An earlier start may have set it, and the straight line has no fence. */
@@ -349,7 +358,9 @@ static inline bool start(zs_call_t *call)
         start_slowly(call, false);
         return false;
     }
-    return follow_line(call, zs_call_publish_inline(call, &call->task.input, 0), false);
+    zs_signature_t signature = zs_call_fill_slot(call, &call->task.input);
+    zs_call_seal(call, signature);
+    return follow_line(call, signature, false);
 }
 
 STRAIGHT_LINE zs_status_t zs_call_run(zs_call_t *call)

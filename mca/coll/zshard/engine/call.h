@@ -3,6 +3,7 @@
 #define ZS_ENGINE_CALL_H
 
 #include "engine/arena.h"
+#include "engine/checksum.h"
 #include "engine/guard.h"
 #include "engine/signature.h"
 #include "engine/table.h"
@@ -44,6 +45,7 @@ struct zs_call {
     zs_block_t *whole;      /* a copy of the input */
     char *kept_input;       /* one that no other rank reads: from malloc, or in `feed.bucket` */
     bool frees_input;       /* the program may have changed it since it was copied */
+    bool has_checksum;      /* in place of any copy */
     zs_block_t *pipe, *mailbox;
     bool is_posting; /* its poster has let go of the lock to fill its bucket */
     bool is_fed;
@@ -76,6 +78,8 @@ struct zs_call {
     bool is_held; /* under the team's lock: the guard keeps its header back */
     struct zs_meeting *held_in;
     zs_place_t place;
+
+    zs_checksum_t checksum;
 };
 
 /* Runs a blocking call to its end. */

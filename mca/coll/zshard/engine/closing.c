@@ -1,8 +1,9 @@
 /*
- * A device can fail after the other ranks have all that they need. So a call in which any rank uses
- * one ends with a further attempt, whose headers say only how each rank's work went. A rank writes
- * its own once its queues are finished, so the round is also the finish event of the call's device
- * blocks. It costs a small fraction of one kernel launch on a host.
+ * A device can fail, or a send buffer without a bucket turn out to have changed, after the other
+ * ranks have all that they need. So a call in which any rank has either ends with a further
+ * attempt, whose headers say only how each rank's work went. A rank writes its own once its queues
+ * are finished, so the round is also the finish event of the call's device blocks. It costs a small
+ * fraction of one kernel launch on a host.
  */
 #include "engine/meeting.h"
 

@@ -152,6 +152,24 @@ static void move_before(zs_guard_t *guard, zs_call_t *call, zs_call_t *successor
 }
 
 /*
+ * A call without a bucket now sends what the winner writes, which is no refill. One that
+ * `is_behind` is neither running nor at a chore.
+ */
+static void reopen_checksums(zs_guard_t *guard, const zs_call_t *winner, const zs_list_t *end,
+                             zs_list_t *chores)
+{
+    for (zs_list_t *link = winner->place.order.next; link != end; link = link->next) {
+        zs_call_t *passed = visit(guard, link);
+        if (passed->place.is_behind && passed->has_checksum &&
+            zs_guard_latest_conflict(guard, passed, true)) {
+            zs_call_reopen_checksum(passed);
+            passed->place.wants_copy = true;
+            zs_guard_review(guard, passed, chores);
+        }
+    }
+}
+
+/*
  * Lets a call that has won go before `front`, which has no header out just now, and before the
  * calls that wait for `front`. It passes no other call that it conflicts with.
  */
@@ -183,7 +201,9 @@ static void give_way(zs_guard_t *guard, zs_call_t *front, zs_list_t *chores)
     }
     winner->place.passes = 0;
     if (successor != winner) {
+        const zs_list_t *end = winner->place.order.next;
         move_before(guard, winner, successor);
+        reopen_checksums(guard, winner, end, chores);
         zs_guard_review(guard, winner, chores);
     }
     /* The winner may write what a repeat has already looked at. */

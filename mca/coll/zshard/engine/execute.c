@@ -245,7 +245,7 @@ static bool needs_closing(const zs_call_t *call)
     for (int rank = 0; rank < call->task.ranks; rank++) {
         any |= meeting->signatures[rank]->offer;
     }
-    return any & ZS_OFFER_DEVICE;
+    return any & ZS_OFFER_CLOSING;
 }
 
 static zs_step_t begin(zs_call_t *call)

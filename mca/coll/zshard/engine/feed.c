@@ -50,10 +50,8 @@ void zs_feed_begin(zs_call_t *call, uint64_t ticket)
         filled = end;
     }
     zs_team_show_posting(call->team, 0);
-    if (call->whole) {
-        zs_call_fill_part(call, call->whole, filled, bytes);
-        zs_call_fence_bucket(call);
-    }
+    zs_call_fill_part(call, call->whole, filled, bytes);
+    zs_call_fence_bucket(call);
 }
 
 /* Only then does the call run to its end without changing hands. */

@@ -34,7 +34,7 @@ typedef struct zs_meeting {
     zs_phase_t phase;
 
     zs_status_t status;
-    bool closes;   /* some rank uses a device, and none has left */
+    bool closes;   /* some rank needs a closing round, and none has left */
     bool may_stay; /* by the headers */
     size_t device_chunk_bytes;
     struct zs_import **imports; /* two a seat, while the call stays on the devices */

@@ -189,7 +189,7 @@ bool zs_call_may_stay(const zs_call_t *call)
     zs_queue_t *queue = zs_call_queue(call);
     bool is_root = task->collective == ZS_BCAST && task->rank == task->root;
 
-    if (!queue || call->whole || call->kept_input ||
+    if (!queue || call->whole || call->kept_input || call->has_checksum ||
         (task->input.queue != queue && zs_task_input_bytes(task, task->rank) > 0) ||
         (task->output.queue != queue && zs_task_output_bytes(task) > 0 && !is_root)) {
         return false;

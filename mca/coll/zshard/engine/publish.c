@@ -127,7 +127,7 @@ static void stage_input(zs_call_t *call, size_t bytes)
 static bool can_swap(const zs_call_t *call)
 {
     return call->team->engine->settings.swaps && !call->team->hosts && !call->whole &&
-           !call->uses_device && !call->repeat && zs_swap_suits(&call->task);
+           !call->uses_device && !call->has_checksum && !call->repeat && zs_swap_suits(&call->task);
 }
 
 static uint8_t offer_blocks(zs_call_t *call, size_t bytes)
@@ -193,11 +193,21 @@ static void publish_refusal(zs_call_t *call)
 
 static void publish_closing(zs_call_t *call)
 {
-    zs_signature_t signature =
-        zs_signature_of(&call->task, call->status == ZS_ERR_DEVICE ? ZS_ERR_DEVICE : ZS_OK);
+    /* After either, the checksum has not seen the whole input. */
+    bool has_failed = call->status == ZS_ERR_DEVICE || call->status == ZS_ERR_MEMORY;
+    zs_status_t of_input = zs_call_was_refilled(call) ? ZS_ERR_REFILL : ZS_OK;
+    zs_signature_t signature = zs_signature_of(&call->task, has_failed ? call->status : of_input);
 
-    signature.offer = ZS_OFFER_DEVICE;
+    signature.offer = ZS_OFFER_CLOSING;
     zs_call_seal(call, signature);
+}
+
+/* An input that is copied with its header has had its check, and is not read again. */
+static uint8_t offer_closing(const zs_call_t *call, bool is_copied)
+{
+    bool is_in_doubt = is_copied ? zs_call_was_refilled(call) : call->has_checksum;
+
+    return call->uses_device || is_in_doubt ? ZS_OFFER_CLOSING : 0;
 }
 
 /* Without memory it names none, and the team is lost when the call runs. */
@@ -228,17 +238,18 @@ void zs_call_publish(zs_call_t *call)
         publish_closing(call);
         return;
     }
-    uint8_t device = call->uses_device ? ZS_OFFER_DEVICE : 0;
     if (call->fault == ZS_OK && !call->whole && !call->has_turn && zs_call_is_small(call)) {
         zs_buffer_t input = zs_call_input(call);
-        zs_call_publish_inline(call, &input, device);
+        zs_signature_t signature = zs_call_fill_slot(call, &input);
+        signature.offer |= offer_closing(call, true);
+        zs_call_seal(call, signature);
         return;
     }
     zs_team_t *team = call->team;
     uint8_t offer = call->fault == ZS_OK ? offer_blocks(call, zs_call_input_bytes(call)) : 0;
     zs_signature_t signature = zs_signature_of(&call->task, call->fault);
 
-    signature.offer = offer | device;
+    signature.offer = offer | offer_closing(call, call->whole != NULL);
     /* Only now, and all at once: ranks are polling this line, and each would fetch it again. */
     zs_header_t *header = next_header(team);
     header->whole = call->whole ? call->whole->ref : (zs_ref_t){0};

@@ -108,6 +108,8 @@ static void describe_group(zs_text_t *text, int ranks, const group_t *group)
         zs_text_add(text, ", but an error from CUDA");
     } else if (signature->fault == ZS_ERR_OP) {
         zs_text_add(text, ", which is not defined on that datatype");
+    } else if (signature->fault == ZS_ERR_REFILL) {
+        zs_text_add(text, ", but a send buffer that got no bucket and changed after the post");
     } else if (signature->fault == ZS_ERR_BUFFER) {
         zs_text_add(text, ", but tensors that cannot travel together");
     } else if (signature->fault != ZS_OK) {
@@ -140,6 +142,23 @@ static void describe_groups(zs_text_t *text, int ranks, const zs_signature_t *co
     }
 }
 
+static const char *remedy_for(zs_status_t status)
+{
+    switch (status) {
+    case ZS_ERR_REFILL:
+        return "The output is undefined. Wait for the request before refilling that buffer, or "
+               "make room for its bucket: free some memory, keep fewer calls pending, or raise "
+               "coll_zshard_bucket_limit.";
+    case ZS_ERR_MEMORY:
+        return "Free some memory.";
+    case ZS_ERR_DEVICE:
+    case ZS_ERR_BUFFER:
+        return "See that rank's message.";
+    default:
+        return "All ranks must make the same calls, with matching arguments.";
+    }
+}
+
 void zs_signatures_tell(zs_team_t *team, uint64_t id, const zs_signature_t *const *signatures,
                         zs_status_t status, bool prints)
 {
@@ -151,10 +170,7 @@ void zs_signatures_tell(zs_team_t *team, uint64_t id, const zs_signature_t *cons
     zs_text_quote(&text, team->name);
     zs_text_add(&text, ": ");
     describe_groups(&text, team->ranks, signatures);
-    zs_text_add(&text, status == ZS_ERR_MEMORY ? ". Free some memory."
-                       : status == ZS_ERR_DEVICE || status == ZS_ERR_BUFFER
-                           ? ". See that rank's message."
-                           : ". All ranks must make the same calls, with matching arguments.");
+    zs_text_add(&text, ". %s", remedy_for(status));
     if (status == ZS_ERR_CALL && !team->engine->settings.empty_calls) {
         zs_text_add(&text, " ");
         zs_describe_empty_calls(&text);

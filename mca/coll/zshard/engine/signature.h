@@ -14,6 +14,7 @@ typedef enum {
     ZS_ERR_COUNT,
     ZS_ERR_TRUNCATE,
     ZS_ERR_BUFFER, /* in a list of tensors */
+    ZS_ERR_REFILL, /* see checksum.h */
     ZS_ERR_MEMORY,
     ZS_ERR_DEVICE,
     ZS_ERR_UNREACHABLE

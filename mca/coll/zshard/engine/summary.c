@@ -87,7 +87,7 @@ static zs_summary_t summary_of_seat(const zs_call_t *call, int seat)
         .largest_bytes = signature->bytes,
         .pipe_bytes = pipe ? pipe->chunk_bytes * ZS_PIPE_DEPTH : 0};
 
-    summary.flags |= signature->offer & ZS_OFFER_DEVICE ? ZS_SUMMARY_DEVICE : 0;
+    summary.flags |= signature->offer & ZS_OFFER_CLOSING ? ZS_SUMMARY_CLOSING : 0;
     if (signature->offer & ZS_OFFER_REFUSAL) {
         summary.flags |= ZS_SUMMARY_REFUSED;
         summary.refusal = header->refusal;

@@ -17,7 +17,7 @@ enum {
     ZS_SUMMARY_ORDERED = 1 << 1,     /* the operation is not commutative */
     ZS_SUMMARY_REPEATS = 1 << 2,     /* some rank does */
     ZS_SUMMARY_SAME_OUTPUT = 1 << 3, /* all do, and their outputs hold the same */
-    ZS_SUMMARY_DEVICE = 1 << 4,      /* some rank uses one */
+    ZS_SUMMARY_CLOSING = 1 << 4,     /* some rank needs that round */
     ZS_SUMMARY_ALL_FLAGS = (1 << 5) - 1
 };
 

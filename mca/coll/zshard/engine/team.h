@@ -7,6 +7,7 @@
  *   vote.c      does what the guard decides; hold.c puts the program's own ranges there
  *   streams.c   holds it while the program's stream has yet to reach it
  *   bucket.c    copies its input, unless feed.c finds all ranks ready to take it at once
+ *   checksum.c  notices a refill of the input, if there was no room for that copy
  *   repeat.c    finds what a repeated gather need not write
  *   contact.c   lets the ranks map each other, in the team's first call
  *   publish.c   writes its header
@@ -16,7 +17,7 @@
  *   across.c    or on many, after agreement.c has joined the hosts' summaries of their headers
  *   turn.c      finds it a pipe, if some rank had none to offer
  *   stay.c      keeps its data on the devices, if all ranks can; on_device.h has the rest of that
- *   closing.c   lets every rank know whether every device has done its work
+ *   closing.c   lets every rank know whether every device has done its work, on unchanged inputs
  *
  * Boards, headers and meetings are among the ranks of one host, each of which has a seat there.
  */
@@ -206,12 +207,22 @@ static inline void zs_call_run_out(zs_call_t *call)
     call->ran_out = true;
 }
 
-/* bucket.c. Sets `frees_input` to whether it got one. Needs no lock to be held. */
+/* bucket.c. Sets `frees_input` or `has_checksum`. Needs no lock to be held. */
 void zs_call_fill_bucket(zs_call_t *call);
-/* The same in steps, for an input on the host. */
+/* The same in steps, for an input on the host. Without a bucket, the part goes to the checksum. */
 void zs_call_take_bucket(zs_call_t *call);
-void zs_call_fill_part(const zs_call_t *call, const zs_block_t *bucket, size_t start, size_t end);
+void zs_call_fill_part(zs_call_t *call, const zs_block_t *bucket, size_t start, size_t end);
 void zs_call_fence_bucket(const zs_call_t *call);
+/*
+ * For a held call with a checksum, whose input a call that has passed it will write. Those bytes
+ * are left to another copy chore. Needs the guard's lock.
+ */
+void zs_call_reopen_checksum(zs_call_t *call);
+
+static inline bool zs_call_was_refilled(const zs_call_t *call)
+{
+    return call->has_checksum && !zs_checksum_holds(&call->checksum);
+}
 
 /* feed.c. The first needs the lock, and a free slot. The others need no lock to be held. */
 bool zs_feed_applies(const zs_call_t *call);
@@ -334,23 +345,25 @@ static inline void zs_call_seal(zs_call_t *call, zs_signature_t signature)
 /* The input, or the private copy that has taken its place. */
 static inline zs_buffer_t zs_call_input(const zs_call_t *call)
 {
+    if (call->has_checksum) {
+        return zs_checksum_buffer(&call->checksum);
+    }
     if (call->device_bucket) {
         return (zs_buffer_t){(uintptr_t)call->device_bucket->data, NULL, call->task.input.queue};
     }
     return call->kept_input ? zs_buffer_of(call->kept_input) : call->task.input;
 }
 
-static inline zs_signature_t zs_call_publish_inline(zs_call_t *call, const zs_buffer_t *input,
-                                                    uint8_t offer)
+/* Copies the input to the next slot. Returns the signature to seal that with. */
+static inline zs_signature_t zs_call_fill_slot(const zs_call_t *call, const zs_buffer_t *input)
 {
     zs_team_t *team = call->team;
     zs_signature_t signature = zs_signature_of(&call->task, ZS_OK);
     char *payload =
         zs_board_payload(team->members[team->seat].board, team->published, signature.bytes);
 
-    signature.offer = ZS_OFFER_INLINE | offer;
+    signature.offer = ZS_OFFER_INLINE;
     zs_buffer_read(*input, 0, payload, zs_call_input_bytes(call), NULL);
-    zs_call_seal(call, signature);
     return signature;
 }
 
@@ -358,7 +371,7 @@ static inline zs_signature_t zs_call_publish_inline(zs_call_t *call, const zs_bu
  * away. */
 static inline const char *zs_call_own_input(const zs_call_t *call, const char *shared)
 {
-    return !call->frees_input && zs_task_input_is_at_hand(&call->task)
+    return !call->frees_input && !call->has_checksum && zs_task_input_is_at_hand(&call->task)
                ? zs_buffer_at(call->task.input, 0)
                : shared;
 }

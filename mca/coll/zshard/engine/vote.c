@@ -89,7 +89,6 @@ void zs_vote_do_chores(zs_list_t *chores, const zs_call_t *last, zs_list_t *ende
         /* It is not set aside for its stream: the late tensors' writers must find it waiting. */
         if (call->place.chore == ZS_CHORE_PART) {
             zs_call_fill_bucket(call);
-            call->task.extension->is_copied_in_parts = call->frees_input;
             call->copies_in_post = false;
             zs_guard_chore_done(&team->engine->guard, call, chores);
             continue;

@@ -71,10 +71,11 @@ typedef struct {
 /* Lowers `bytes` to what fits. A device's stage is its own, and NULL once its queue has failed. */
 static inline void *zs_stage_for(zs_buffer_t buffer, zs_stage_t *stage, size_t *bytes)
 {
-    size_t room = buffer.queue ? ZS_DEVICE_STAGE_BYTES : sizeof stage->near;
+    bool is_on_device = buffer.queue && buffer.queue->device;
+    size_t room = is_on_device ? ZS_DEVICE_STAGE_BYTES : sizeof stage->near;
 
     *bytes = *bytes < room ? *bytes : room;
-    return buffer.queue ? buffer.queue->memory->stage(buffer.queue, *bytes) : stage->near;
+    return is_on_device ? buffer.queue->memory->stage(buffer.queue, *bytes) : stage->near;
 }
 
 /* None of these allocates. A copy's buffers do not overlap. */
