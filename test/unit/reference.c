@@ -1,9 +1,15 @@
+/* GCC may copy a union with a long double through the x87, and so lose six bytes of a quad. */
+#ifndef __clang__
+#pragma GCC optimize("no-tree-sra", "fp-contract=off")
+#endif
+
 #include "test/unit/reference.h"
 
 #include <float.h>
 #include <math.h>
 #include <string.h>
 
+#include "memory/quad.h"
 #include "test/unit/unit.h"
 
 /* An element is one number, or two: a complex number's parts, or a pair's value and index. */
@@ -18,7 +24,7 @@ static bool is_integer(zs_type_t type)
 
 static bool is_complex(zs_type_t type)
 {
-    return type >= ZS_TYPE_FLOAT16_COMPLEX && type <= ZS_TYPE_LONG_DOUBLE_COMPLEX;
+    return type >= ZS_TYPE_FLOAT16_COMPLEX && type <= ZS_TYPE_QUAD_COMPLEX;
 }
 
 static bool is_pair(zs_type_t type)
@@ -33,6 +39,7 @@ static parts_t parts_of(zs_type_t type)
         [ZS_TYPE_FLOAT_COMPLEX] = {ZS_TYPE_FLOAT, ZS_TYPE_FLOAT},
         [ZS_TYPE_DOUBLE_COMPLEX] = {ZS_TYPE_DOUBLE, ZS_TYPE_DOUBLE},
         [ZS_TYPE_LONG_DOUBLE_COMPLEX] = {ZS_TYPE_LONG_DOUBLE, ZS_TYPE_LONG_DOUBLE},
+        [ZS_TYPE_QUAD_COMPLEX] = {ZS_TYPE_QUAD, ZS_TYPE_QUAD},
         [ZS_TYPE_SHORT_INT] = {ZS_TYPE_INT16, ZS_TYPE_INT32},
         [ZS_TYPE_INT_INT] = {ZS_TYPE_INT32, ZS_TYPE_INT32},
         [ZS_TYPE_LONG_INT] = {sizeof(long) == 8 ? ZS_TYPE_INT64 : ZS_TYPE_INT32, ZS_TYPE_INT32},
@@ -144,6 +151,7 @@ typedef union {
     float f;
     double d;
     long double ld;
+    zs_quad_t q;
     char spare[32]; /* passed in memory, or GCC remarks on an old ABI change */
 } number_t;
 
@@ -188,6 +196,8 @@ static bool is_less(zs_type_t type, number_t a, number_t b)
         return a.f < b.f;
     case ZS_TYPE_DOUBLE:
         return a.d < b.d;
+    case ZS_TYPE_QUAD:
+        return a.q < b.q;
     default:
         return a.ld < b.ld;
     }
@@ -197,6 +207,7 @@ static bool is_nan(zs_type_t type, number_t a)
 {
     return type == ZS_TYPE_FLOAT    ? isnan(a.f)
            : type == ZS_TYPE_DOUBLE ? isnan(a.d)
+           : type == ZS_TYPE_QUAD   ? isnan((long double)a.q)
                                     : type == ZS_TYPE_LONG_DOUBLE && isnan(a.ld);
 }
 
@@ -256,6 +267,8 @@ static __attribute__((noinline)) number_t combine(zs_type_t type, zs_op_t op, nu
         a.f = op == ZS_OP_SUM ? a.f + b.f : a.f * b.f;
     } else if (type == ZS_TYPE_DOUBLE) {
         a.d = op == ZS_OP_SUM ? a.d + b.d : a.d * b.d;
+    } else if (type == ZS_TYPE_QUAD) {
+        a.q = op == ZS_OP_SUM ? a.q + b.q : a.q * b.q;
     } else {
         a.ld = op == ZS_OP_SUM ? a.ld + b.ld : a.ld * b.ld;
     }
@@ -271,6 +284,8 @@ static number_t real_of(zs_type_t type, long double value)
         number.f = (float)value;
     } else if (type == ZS_TYPE_DOUBLE) {
         number.d = (double)value;
+    } else if (type == ZS_TYPE_QUAD) {
+        number.q = value;
     }
     return number;
 }
@@ -413,6 +428,8 @@ static number_t divide(zs_type_t type, number_t a, int divisor)
         a.f /= (float)divisor;
     } else if (type == ZS_TYPE_DOUBLE) {
         a.d /= divisor;
+    } else if (type == ZS_TYPE_QUAD) {
+        a.q /= divisor;
     } else {
         a.ld /= divisor;
     }

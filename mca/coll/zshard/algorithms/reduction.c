@@ -92,9 +92,6 @@ static size_t apply_user_op(const work_t *work)
         zs_layout_unpack(op->layout, op->left, 0, work->in[i], bytes);
         op->apply(op, (void *)op->left, (void *)op->right, count);
     }
-    if (zs_is_scaled(work->scale)) {
-        op->divide(op, (void *)op->right, count, work->scale.divisor);
-    }
     write_tile(op, work->out, work->offset, bytes);
     return bytes;
 }

@@ -8,8 +8,6 @@
 typedef struct zs_user_op {
     /* right[i] = left[i] op right[i] */
     void (*apply)(const struct zs_user_op *op, void *left, void *right, size_t count);
-    /* Only for ZS_OP_AVG, whose `apply` sums. */
-    void (*divide)(const struct zs_user_op *op, void *totals, size_t count, int divisor);
     zs_layout_t *layout;
     /* Set by zs_user_op_prepare: room for `tile` elements at each of two origins. */
     size_t tile;

@@ -27,8 +27,6 @@ mca_coll_zshard_la_SOURCES += \
 	mca/coll/zshard/component/parameters.c \
 	mca/coll/zshard/component/patch.c \
 	mca/coll/zshard/component/patch.h \
-	mca/coll/zshard/component/quad.c \
-	mca/coll/zshard/component/quad.h \
 	mca/coll/zshard/component/rebind.c \
 	mca/coll/zshard/component/rebind.h \
 	mca/coll/zshard/component/reducer.c \

@@ -4,7 +4,6 @@
 
 #include "component/datatype.h"
 #include "component/handles.h"
-#include "component/quad.h"
 
 static zs_task_t *begin(zs_arguments_t *arguments, zs_collective_t collective,
                         ompi_communicator_t *comm)
@@ -140,13 +139,8 @@ static zs_op_t op_of(ompi_op_t *op)
 static void apply_ompi_op(const zs_user_op_t *user, void *left, void *right, size_t count)
 {
     const zs_arguments_t *arguments = ZS_CONTAINER(user, const zs_arguments_t, user);
-    zs_op_t op = op_of(arguments->op);
 
-    if (op != ZS_OP_USER && zs_is_quad(arguments->type)) {
-        zs_quad_reduce(arguments->type, op, left, right, count);
-    } else {
-        ompi_op_reduce(arguments->op, left, right, count, arguments->type);
-    }
+    ompi_op_reduce(arguments->op, left, right, count, arguments->type);
 }
 
 /* For users' operations, and for the rare predefined type that has no kernel. */
@@ -167,11 +161,6 @@ static void describe_ompi_op(zs_arguments_t *arguments, ompi_datatype_t *type, o
     if (size > 0 && (!user->layout || !zs_user_op_prepare(user, task->bytes / size))) {
         arguments->call.fault = ZS_ERR_MEMORY;
     }
-}
-
-static void divide_quads(const zs_user_op_t *user, void *totals, size_t count, int divisor)
-{
-    zs_quad_divide(ZS_CONTAINER(user, const zs_arguments_t, user)->type, totals, count, divisor);
 }
 
 /* With a fault in its signature, so that all ranks hear of it. */
@@ -212,8 +201,7 @@ static void describe_any_operation(zs_arguments_t *arguments, ompi_datatype_t *t
     reduction->mean = memory->means[numbers.element];
     reduction->element_bytes = zs_datatype_size(numbers.basis);
     if (!reduction->kernel) {
-        describe_ompi_op(arguments, numbers.basis, is_mpis ? op : zs_handle_twin(reduction->op));
-        arguments->user.divide = averages ? divide_quads : NULL;
+        describe_ompi_op(arguments, numbers.basis, op);
     }
 }
 
@@ -222,7 +210,7 @@ static inline void describe_operation(zs_arguments_t *arguments, ompi_datatype_t
 {
     zs_reduction_t *reduction = &arguments->call.task.reduction;
 
-    if (ompi_op_is_intrinsic(op) && ompi_datatype_is_predefined(type) && !zs_is_quad(type)) {
+    if (ompi_op_is_intrinsic(op) && ompi_datatype_is_predefined(type)) {
         reduction->op = op_of(op);
         reduction->type = zs_datatype_element(type);
         reduction->kernel =

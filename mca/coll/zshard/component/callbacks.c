@@ -3,18 +3,13 @@
 
 #include "component/datatype.h"
 #include "component/handles.h"
-#include "component/quad.h"
 
 static void combine(zs_numbers_t numbers, zs_op_t op, const void *left, void *right, size_t bytes)
 {
     size_t count = bytes / zs_datatype_size(numbers.basis);
 
-    if (zs_is_quad(numbers.basis)) {
-        zs_quad_reduce(numbers.basis, op, left, right, count);
-    } else {
-        zs_parameters.settings.host_memory->kernels[numbers.element][op](
-            right, (const void *[]){left, right}, 2, count, false);
-    }
+    zs_parameters.settings.host_memory->kernels[numbers.element][op](
+        right, (const void *[]){left, right}, 2, count, false);
 }
 
 static void combine_scattered(zs_numbers_t numbers, zs_op_t op, zs_buffer_t left, zs_buffer_t right,

@@ -63,10 +63,10 @@ static int iallreduce_or_hand_down(const void *send, void *receive, int count,
 {
     const zs_module_t *module = (const zs_module_t *)base;
 
-    /* Another rank may pass the twin, and must meet this one. */
+    /* Another rank may pass MPI's own operation, and must meet this one. */
     if (count == 1 && type == MPI_INT) {
         zs_op_t meaning = zs_handle_meaning(op);
-        op = meaning == ZS_OP_MAX || meaning == ZS_OP_MIN ? zs_handle_twin(meaning) : op;
+        op = meaning == ZS_OP_MAX ? MPI_MAX : meaning == ZS_OP_MIN ? MPI_MIN : op;
     }
     if (count != 1 || type != MPI_INT || (op != MPI_MAX && op != MPI_MIN) ||
         !module->iallreduce_module) {

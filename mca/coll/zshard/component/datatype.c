@@ -8,6 +8,8 @@
 #include "opal/datatype/opal_convertor.h"
 #include "opal/datatype/opal_datatype_internal.h"
 
+#include "memory/quad.h"
+
 enum { PIECES_AT_ONCE = 128, MANY_RUNS = 1024 };
 
 /*
@@ -232,6 +234,10 @@ zs_type_t zs_datatype_element(const ompi_datatype_t *type)
 {
     size_t bytes = zs_datatype_size(type);
 
+    /* Open MPI takes these for the C types of their sizes. */
+    if (ZS_HAS_OWN_QUAD && (type == &ompi_mpi_real16.dt || type == &ompi_mpi_complex32.dt)) {
+        return by_size(bytes, ZS_TYPE_QUAD, ZS_TYPE_QUAD_COMPLEX);
+    }
     switch (ompi_op_ddt_map[type->id]) {
     case OMPI_OP_BASE_TYPE_FLOAT:
         return ZS_TYPE_FLOAT;

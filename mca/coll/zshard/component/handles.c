@@ -11,7 +11,6 @@
 
 #include "component/callbacks.h"
 #include "component/datatype.h"
-#include "component/quad.h"
 
 enum { FEW_PARTS = 8 };
 
@@ -115,20 +114,6 @@ zs_op_t zs_handle_meaning(MPI_Op op)
     return ZS_OP_USER;
 }
 
-MPI_Op zs_handle_twin(zs_op_t op)
-{
-    switch (op) {
-    case ZS_OP_PROD:
-        return MPI_PROD;
-    case ZS_OP_MIN:
-        return MPI_MIN;
-    case ZS_OP_MAX:
-        return MPI_MAX;
-    default:
-        return MPI_SUM;
-    }
-}
-
 static const zs_numbers_t no_numbers = {NULL, ZS_TYPE_OTHER};
 
 /* Parts without bytes, such as MPI_UB, do not count. */
@@ -175,7 +160,7 @@ static zs_numbers_t numbers_of_parts(MPI_Datatype type)
 zs_numbers_t zs_numbers_of(MPI_Datatype type)
 {
     if (ompi_datatype_is_predefined(type)) {
-        return (zs_numbers_t){type, zs_is_quad(type) ? ZS_TYPE_OTHER : zs_datatype_element(type)};
+        return (zs_numbers_t){type, zs_datatype_element(type)};
     }
     /* The copy that MPI_Type_get_contents returns shares the record of a type's making. */
     for (int number = 0; number < ZS_DATATYPE_HANDLES; number++) {
@@ -198,9 +183,6 @@ static bool is_numeric(MPI_Datatype basis)
 bool zs_numbers_take(zs_numbers_t numbers, zs_op_t op)
 {
     op = op == ZS_OP_AVG ? ZS_OP_SUM : op;
-    if (zs_is_quad(numbers.basis)) {
-        return zs_quad_takes(numbers.basis, op);
-    }
     return numbers.basis && is_numeric(numbers.basis) &&
            zs_parameters.settings.host_memory->kernels[numbers.element][op];
 }

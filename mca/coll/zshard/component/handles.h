@@ -15,8 +15,6 @@ bool zs_can_reduce(MPI_Datatype type, MPI_Op op);
 
 /* ZS_OP_USER for any operation that is not zshard's. */
 zs_op_t zs_handle_meaning(MPI_Op op);
-/* Open MPI's twin of one of zshard's operations. An average's is the sum. */
-MPI_Op zs_handle_twin(zs_op_t op);
 
 /* The numbers that a datatype is made of. */
 typedef struct {

@@ -21,6 +21,7 @@ libzs_core_la_SOURCES += \
 	mca/coll/zshard/memory/memory.h \
 	mca/coll/zshard/memory/order.h \
 	mca/coll/zshard/memory/pack.c \
+	mca/coll/zshard/memory/quad.h \
 	mca/coll/zshard/memory/refill_loops.h \
 	mca/coll/zshard/memory/scalar_kernels.c \
 	mca/coll/zshard/memory/scalar_kernels.h \

@@ -1,5 +1,7 @@
 #include "memory/element.h"
 
+#include "memory/quad.h"
+
 static const struct {
     size_t size;
     const char *name;
@@ -17,10 +19,12 @@ static const struct {
     [ZS_TYPE_FLOAT] = {sizeof(float), "MPI_FLOAT"},
     [ZS_TYPE_DOUBLE] = {sizeof(double), "MPI_DOUBLE"},
     [ZS_TYPE_LONG_DOUBLE] = {sizeof(long double), "MPI_LONG_DOUBLE"},
+    [ZS_TYPE_QUAD] = {sizeof(zs_quad_t), "MPI_REAL16"},
     [ZS_TYPE_FLOAT16_COMPLEX] = {4, "MPIX_C_SHORT_FLOAT_COMPLEX"},
     [ZS_TYPE_FLOAT_COMPLEX] = {2 * sizeof(float), "MPI_C_FLOAT_COMPLEX"},
     [ZS_TYPE_DOUBLE_COMPLEX] = {2 * sizeof(double), "MPI_C_DOUBLE_COMPLEX"},
     [ZS_TYPE_LONG_DOUBLE_COMPLEX] = {2 * sizeof(long double), "MPI_C_LONG_DOUBLE_COMPLEX"},
+    [ZS_TYPE_QUAD_COMPLEX] = {sizeof(zs_quad_complex_t), "MPI_COMPLEX32"},
     [ZS_TYPE_SHORT_INT] = {sizeof(short) + sizeof(int), "MPI_SHORT_INT"},
     [ZS_TYPE_INT_INT] = {2 * sizeof(int), "MPI_2INT"},
     [ZS_TYPE_LONG_INT] = {sizeof(long) + sizeof(int), "MPI_LONG_INT"},

@@ -62,6 +62,7 @@ ZS_DEFINE_COMPLEX_MEAN(FLOAT16, mean_FLOAT16)
 ZS_DEFINE_COMPLEX_MEAN(FLOAT, mean_FLOAT)
 ZS_DEFINE_COMPLEX_MEAN(DOUBLE, mean_DOUBLE)
 ZS_DEFINE_COMPLEX_MEAN(LONG_DOUBLE, zs_scalar_mean_LONG_DOUBLE)
+ZS_DEFINE_COMPLEX_MEAN(QUAD, zs_scalar_mean_QUAD)
 
 #define ZS_MEAN_ENTRY(type) [ZS_TYPE_##type] = mean_##type,
 #define ZS_REFILLING_ENTRY(type) [ZS_TYPE_##type] = refilling_sum_##type,
@@ -76,6 +77,7 @@ ZS_DEFINE_COMPLEX_MEAN(LONG_DOUBLE, zs_scalar_mean_LONG_DOUBLE)
     ZS_MEAN_ENTRY(FLOAT_COMPLEX)                                                                   \
     ZS_MEAN_ENTRY(DOUBLE_COMPLEX)                                                                  \
     ZS_MEAN_ENTRY(LONG_DOUBLE_COMPLEX)                                                             \
+    ZS_MEAN_ENTRY(QUAD_COMPLEX)                                                                    \
     ZS_EACH_SCALAR_MEAN(ZS_SCALAR_MEAN_ENTRY)
 
 #define ZS_REFILLING_SUMS                                                                          \

@@ -13,6 +13,7 @@
 
 #include "memory/float16.h"
 #include "memory/order.h"
+#include "memory/quad.h"
 
 #define ZS_PAIR(value_type, index_type)                                                            \
     struct __attribute__((packed)) {                                                               \
@@ -21,9 +22,11 @@
     }
 
 typedef long double element_LONG_DOUBLE;
+typedef zs_quad_t element_QUAD;
 typedef float _Complex element_FLOAT_COMPLEX;
 typedef double _Complex element_DOUBLE_COMPLEX;
 typedef long double _Complex element_LONG_DOUBLE_COMPLEX;
+typedef zs_quad_complex_t element_QUAD_COMPLEX;
 typedef ZS_PAIR(short, int) element_SHORT_INT;
 typedef ZS_PAIR(int, int) element_INT_INT;
 typedef ZS_PAIR(long, int) element_LONG_INT;
@@ -86,23 +89,28 @@ static inline void clear_padding(char *element, zs_type_t type)
 
 ZS_EACH_SCALAR_KERNEL(ZS_DEFINE_SCALAR_KERNEL)
 
-void zs_scalar_mean_LONG_DOUBLE(void *out, const void *const *in, int inputs, size_t count,
-                                bool stream, zs_scale_t scale)
-{
-    (void)stream;
-    for (size_t at = 0; at < count * sizeof(long double); at += sizeof(long double)) {
-        long double total;
-        memcpy(&total, (const char *)in[0] + at, sizeof total);
-        for (int i = 1; i < inputs; i++) {
-            long double next;
-            memcpy(&next, (const char *)in[i] + at, sizeof next);
-            total += next;
-        }
-        total /= scale.divisor;
-        memcpy((char *)out + at, &total, sizeof total);
-        clear_padding((char *)out + at, ZS_TYPE_LONG_DOUBLE);
+#define ZS_DEFINE_SCALAR_MEAN(type)                                                                \
+    void zs_scalar_mean_##type(void *out, const void *const *in, int inputs, size_t count,         \
+                               bool stream, zs_scale_t scale)                                      \
+    {                                                                                              \
+        (void)stream;                                                                              \
+        const size_t size = sizeof(element_##type);                                                \
+        for (size_t at = 0; at < count * size; at += size) {                                       \
+            element_##type total;                                                                  \
+            memcpy(&total, (const char *)in[0] + at, size);                                        \
+            for (int i = 1; i < inputs; i++) {                                                     \
+                element_##type next;                                                               \
+                memcpy(&next, (const char *)in[i] + at, size);                                     \
+                total += next;                                                                     \
+            }                                                                                      \
+            total /= scale.divisor;                                                                \
+            memcpy((char *)out + at, &total, size);                                                \
+            clear_padding((char *)out + at, ZS_TYPE_##type);                                       \
+        }                                                                                          \
     }
-}
+
+ZS_DEFINE_SCALAR_MEAN(LONG_DOUBLE)
+ZS_DEFINE_SCALAR_MEAN(QUAD)
 
 typedef union {
     float _Complex whole;

@@ -9,15 +9,15 @@
 
 /* Each list calls X(type, operation). */
 #define ZS_LOCATING(X, type) X(type, MAXLOC) X(type, MINLOC)
+#define ZS_COMPLEX_OPS(X, type) X(type, SUM) X(type, PROD)
+#define ZS_REAL_OPS(X, type) X(type, MAX) X(type, MIN) ZS_COMPLEX_OPS(X, type)
 #define ZS_EACH_SCALAR_KERNEL(X)                                                                   \
-    X(LONG_DOUBLE, MAX)                                                                            \
-    X(LONG_DOUBLE, MIN)                                                                            \
-    X(LONG_DOUBLE, SUM)                                                                            \
-    X(LONG_DOUBLE, PROD)                                                                           \
+    ZS_REAL_OPS(X, LONG_DOUBLE)                                                                    \
+    ZS_REAL_OPS(X, QUAD)                                                                           \
     X(FLOAT_COMPLEX, PROD)                                                                         \
     X(DOUBLE_COMPLEX, PROD)                                                                        \
-    X(LONG_DOUBLE_COMPLEX, SUM)                                                                    \
-    X(LONG_DOUBLE_COMPLEX, PROD)                                                                   \
+    ZS_COMPLEX_OPS(X, LONG_DOUBLE_COMPLEX)                                                         \
+    ZS_COMPLEX_OPS(X, QUAD_COMPLEX)                                                                \
     ZS_LOCATING(X, SHORT_INT)                                                                      \
     ZS_LOCATING(X, INT_INT)                                                                        \
     ZS_LOCATING(X, LONG_INT)                                                                       \
@@ -35,7 +35,7 @@ ZS_DECLARE_SCALAR_KERNEL(FLOAT16_COMPLEX, PROD)
 
 /* Calls X(type). */
 #define ZS_EACH_SCALAR_MEAN(X)                                                                     \
-    X(INT8) X(UINT8) X(INT16) X(UINT16) X(INT32) X(UINT32) X(INT64) X(UINT64) X(LONG_DOUBLE)
+    X(INT8) X(UINT8) X(INT16) X(UINT16) X(INT32) X(UINT32) X(INT64) X(UINT64) X(LONG_DOUBLE) X(QUAD)
 
 #define ZS_SCALAR_MEAN_ENTRY(type) [ZS_TYPE_##type] = zs_scalar_mean_##type,
 #define ZS_DECLARE_SCALAR_MEAN(type) zs_mean_fn zs_scalar_mean_##type;
