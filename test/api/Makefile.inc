@@ -9,7 +9,7 @@ test_mpi_suite_SOURCES += \
 	test/api/cases/nans.c \
 	test/api/cases/progress_thread.c \
 	test/api/cases/reducer.c
-test_mpi_suite_LDADD += libzshard.la
+test_mpi_suite_LDADD += libzshard.la -lm
 test_mpi_suite_LDFLAGS = -no-install
 
 api_tests = \

@@ -15,7 +15,7 @@ static const struct {
                {7, {.machines = "abc"}},
                {7, {.ranks_each = 1}}};
 
-static const zs_sim_op_t means[] = {ZS_SIM_BYTE_MEAN};
+static const zs_sim_op_t means[] = {ZS_SIM_BYTE_MEAN, ZS_SIM_FLOAT_MEAN};
 
 static void average(zs_sim_actor_t *self, zs_collective_t collective, size_t bytes, uint64_t seed)
 {

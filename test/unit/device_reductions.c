@@ -16,6 +16,7 @@ typedef struct {
     size_t count;
     size_t out_shift, shifts[ZS_MOST_INPUTS]; /* from a vector's boundary */
     uint64_t seed;
+    bool is_ordinary; /* has no special values */
 } problem_t;
 
 static const float special_floats[] = {
@@ -56,7 +57,7 @@ static void generate(problem_t *problem, char *to)
     size_t size = zs_type_size(problem->type);
 
     zs_reference_generate(problem->type, &problem->seed, to, problem->count);
-    for (size_t i = 0; i < problem->count; i++) {
+    for (size_t i = 0; !problem->is_ordinary && i < problem->count; i++) {
         if (zs_test_random(&problem->seed) % (unsigned)problem->inputs == 0) {
             write_special(problem->type, zs_test_random(&problem->seed) % SPECIALS, to + i * size);
         }
@@ -86,6 +87,30 @@ static void unify_nans(const problem_t *problem, char *elements)
             memset(at, 0xff, size);
         }
     }
+}
+
+/* A mean of reals reads a vector again if a sum in it is not finite. */
+static size_t most_read_again(const problem_t *problem, const void *const *in, int weight)
+{
+    size_t size = zs_type_size(problem->type);
+    size_t vectors = 0;
+
+    if (problem->op != ZS_OP_AVG || zs_type_is_integer(problem->type)) {
+        return 0;
+    }
+    for (size_t at = 0; at < problem->count * size; at += size) {
+        /* With this weight, only a number far from the end of the range stays finite. */
+        const zs_scale_t scale = {.weight = weight * ZS_MOST_INPUTS, .divisor = 1};
+        bool is_safe = true;
+        for (int i = 0; i < problem->inputs; i++) {
+            char scaled[sizeof(double)];
+            zs_reference_mean(problem->type, scaled, (const void *[]){(const char *)in[i] + at}, 1,
+                              1, scale);
+            is_safe &= zs_reference_is_finite(problem->type, scaled);
+        }
+        vectors += !is_safe;
+    }
+    return vectors * VECTOR * (size_t)problem->inputs;
 }
 
 static void check(problem_t *problem)
@@ -119,13 +144,14 @@ static void check(problem_t *problem)
         host->kernels[problem->type][problem->op](expected, in, problem->inputs, problem->count,
                                                   false);
     }
+    size_t read_again = most_read_again(problem, in, launch.scale.weight);
     zs_grid_reduce(random_grid(&problem->seed), problem->type, &launch);
 
     unify_nans(problem, expected);
     unify_nans(problem, out);
     zs_test_traffic_t traffic = zs_grid_traffic();
     ZS_REQUIRE(memcmp(out, expected, bytes) == 0 && traffic.written == bytes &&
-                   traffic.read == bytes * (size_t)problem->inputs,
+                   traffic.read - bytes * (size_t)problem->inputs <= read_again,
                "%s %s: inputs=%d count=%zu shift=%zu alias=%d", zs_type_name(problem->type),
                zs_op_name(problem->op), problem->inputs, problem->count, problem->out_shift,
                problem->alias);
@@ -214,6 +240,7 @@ static void count_narrow_accesses(problem_t *problem, size_t most)
 
     problem->inputs = 4;
     problem->count = most;
+    problem->is_ordinary = true;
     for (size_t shift = 0; shift < VECTOR; shift += size) {
         size_t edges = shift == 0 ? 0 : VECTOR;
 

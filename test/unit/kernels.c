@@ -222,6 +222,57 @@ START_TEST(a_nan_in_any_input_shows_in_a_minimum_or_maximum)
 }
 END_TEST
 
+/* So far apart that they fall into each vector of a block, and leave some blocks alone. */
+static void try_with_largest(const problem_t *posed)
+{
+    static problem_t problem;
+
+    problem = *posed;
+    if (posed->op != ZS_OP_AVG || zs_type_is_integer(posed->type)) {
+        return;
+    }
+    problem.scale = (zs_scale_t){.weight = 2, .divisor = problem.inputs + 1};
+    for (size_t i = 1; i < problem.most; i += 2 + i) {
+        for (int input = 0; input < problem.inputs; input++) {
+            zs_reference_make_largest(problem.type, i % 3 ? 1 : -1,
+                                      (char *)problem.in[input] + i * problem.size);
+        }
+    }
+    zs_reference_mean(problem.type, problem.expected, problem.in, problem.inputs, problem.most,
+                      problem.scale);
+    for (size_t i = 0; i < problem.most; i++) {
+        ZS_REQUIRE(zs_reference_is_finite(problem.type, problem.expected + i * problem.size),
+                   "the reference overflowed");
+    }
+    try_every_count(&problem);
+    for (size_t shift = 0; shift < LINE; shift += problem.size) {
+        check(&problem, problem.most, shift, problem.inputs - 1, true);
+    }
+}
+
+START_TEST(a_mean_of_reals_is_finite_where_their_sum_overflows)
+{
+    for_each_kernel(_i, 1, try_with_largest);
+    for_each_kernel(_i, 4, try_with_largest);
+}
+END_TEST
+
+/* Shrunk, it would be lost. */
+START_TEST(a_tiny_mean_keeps_its_digits_beside_a_huge_one)
+{
+    enum { COUNT = 103 };
+    float numbers[COUNT];
+    float means[COUNT];
+
+    for (int i = 0; i < COUNT; i++) {
+        numbers[i] = i % 2 ? 0x1.8p127F : 0x3p-149F;
+    }
+    sets[_i]->means[ZS_TYPE_FLOAT](means, (const void *[]){numbers, numbers, numbers}, 3, COUNT,
+                                   false, zs_divided_by(3));
+    ck_assert_mem_eq(means, numbers, sizeof means);
+}
+END_TEST
+
 /* Worked out on paper, so that the reference is not the only witness. */
 START_TEST(a_mean_of_integers_is_exact_where_their_sum_overflows)
 {
@@ -335,6 +386,8 @@ Suite *zs_test_suite(void)
     tcase_add_loop_test(tests, nothing_past_an_input_is_read, 0, count);
     tcase_add_loop_test(tests, a_nan_in_any_input_shows_in_a_minimum_or_maximum, 0, count);
     tcase_add_loop_test(tests, a_mean_of_integers_is_exact_where_their_sum_overflows, 0, count);
+    tcase_add_loop_test(tests, a_mean_of_reals_is_finite_where_their_sum_overflows, 0, count);
+    tcase_add_loop_test(tests, a_tiny_mean_keeps_its_digits_beside_a_huge_one, 0, count);
     tcase_add_test(tests, limbs_hold_the_sum_of_any_number_of_ranks);
     tcase_add_loop_test(tests, stream_copy_copies_exactly_its_bytes, 0, count);
     Suite *suite = suite_create("kernels");

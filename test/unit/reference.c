@@ -357,7 +357,7 @@ void zs_reference_accumulate(zs_type_t type, zs_op_t op, char *left, const char 
 }
 
 static void fold_halves(zs_type_t type, zs_op_t op, char *out, const void *const *in, int inputs,
-                        size_t at, zs_scale_t scale)
+                        size_t at)
 {
     zs_type_t format = parts_of(type).first;
     size_t parts = is_complex(type) ? 2 : 1;
@@ -367,8 +367,7 @@ static void fold_halves(zs_type_t type, zs_op_t op, char *out, const void *const
         float next[2] = {0};
         for (size_t part = 0; part < parts; part++) {
             number_t half = load(format, (const char *)in[i] + at + 2 * part);
-            (i == 0 ? total : next)[part] =
-                zs_reference_half_value(format, half.u16) * (float)(i == 0 ? scale.weight : 1);
+            (i == 0 ? total : next)[part] = zs_reference_half_value(format, half.u16);
         }
         if (i > 0) {
             combine_element(is_complex(type) ? ZS_TYPE_FLOAT_COMPLEX : ZS_TYPE_FLOAT, op,
@@ -376,7 +375,7 @@ static void fold_halves(zs_type_t type, zs_op_t op, char *out, const void *const
         }
     }
     for (size_t part = 0; part < parts; part++) {
-        store(format, out + at + 2 * part, real_of(format, total[part] / (float)scale.divisor));
+        store(format, out + at + 2 * part, real_of(format, total[part]));
     }
 }
 
@@ -387,7 +386,7 @@ void zs_reference_fold(zs_type_t type, zs_op_t op, char *out, const void *const 
 
     for (size_t at = 0; at < count * size; at += size) {
         if (is_half(parts_of(type).first)) {
-            fold_halves(type, op, out, in, inputs, at, ZS_UNSCALED);
+            fold_halves(type, op, out, in, inputs, at);
             continue;
         }
         memcpy(out + at, (const char *)in[0] + at, size);
@@ -422,36 +421,71 @@ static number_t mean_of_integers(zs_type_t type, const void *const *in, int inpu
     return truncate_to(size, floor + (is_negative && remainders % divisor != 0));
 }
 
-static number_t divide(zs_type_t type, number_t a, int divisor)
+static number_t divide(zs_type_t type, number_t a, number_t b)
 {
     if (type == ZS_TYPE_FLOAT) {
-        a.f /= (float)divisor;
+        a.f /= b.f;
     } else if (type == ZS_TYPE_DOUBLE) {
-        a.d /= divisor;
+        a.d /= b.d;
     } else if (type == ZS_TYPE_QUAD) {
-        a.q /= divisor;
+        a.q /= b.q;
     } else {
-        a.ld /= divisor;
+        a.ld /= b.ld;
     }
     return a;
+}
+
+/* Half precision is worked on as floats. */
+static zs_type_t total_type(zs_type_t type)
+{
+    return is_half(type) ? ZS_TYPE_FLOAT : type;
+}
+
+static number_t load_total(zs_type_t type, const char *from)
+{
+    number_t number = load(type, from);
+    return is_half(type) ? (number_t){.f = zs_reference_half_value(type, number.u16)} : number;
+}
+
+static bool is_finite(zs_type_t type, number_t a)
+{
+    return is_less(type, real_of(type, -INFINITY), a) && is_less(type, a, real_of(type, INFINITY));
+}
+
+static number_t shrunk_mean(zs_type_t type, const void *const *in, int inputs, size_t at,
+                            zs_scale_t scale, long double shrink)
+{
+    zs_type_t wide = total_type(type);
+    number_t total = {0};
+
+    for (int i = 0; i < inputs; i++) {
+        number_t term = combine(wide, ZS_OP_PROD, load_total(type, (const char *)in[i] + at),
+                                real_of(wide, i == 0 ? scale.weight * shrink : shrink));
+        total = i == 0 ? term : combine(wide, ZS_OP_SUM, total, term);
+    }
+    return divide(wide, total, real_of(wide, scale.divisor * shrink));
+}
+
+static number_t mean_of_reals(zs_type_t type, const void *const *in, int inputs, size_t at,
+                              zs_scale_t scale)
+{
+    number_t mean = shrunk_mean(type, in, inputs, at, scale, 1);
+
+    if (!is_finite(total_type(type), mean)) {
+        mean = shrunk_mean(type, in, inputs, at, scale, ZS_SHRINK);
+    }
+    return is_half(type) ? real_of(type, mean.f) : mean;
 }
 
 void zs_reference_mean(zs_type_t type, char *out, const void *const *in, int inputs, size_t count,
                        zs_scale_t scale)
 {
     zs_type_t part = parts_of(type).first;
-    size_t bytes = count * zs_type_size(type);
 
-    zs_reference_fold(type, ZS_OP_SUM, out, in, inputs,
-                      is_half(part) || is_integer(part) ? 0 : count);
-    for (size_t at = 0; at < bytes; at += zs_type_size(part)) {
-        if (is_half(part)) {
-            fold_halves(part, ZS_OP_SUM, out, in, inputs, at, scale);
-        } else if (is_integer(part)) {
-            store(part, out + at, mean_of_integers(part, in, inputs, at, scale.divisor));
-        } else {
-            store(part, out + at, divide(part, load(part, out + at), scale.divisor));
-        }
+    for (size_t at = 0; at < count * zs_type_size(type); at += zs_type_size(part)) {
+        store(part, out + at,
+              is_integer(part) ? mean_of_integers(part, in, inputs, at, scale.divisor)
+                               : mean_of_reals(part, in, inputs, at, scale));
     }
 }
 
@@ -483,6 +517,23 @@ bool zs_reference_make_nan(zs_type_t type, char *element)
         store(first, element, real_of(first, NAN));
     }
     return !is_integer(first);
+}
+
+void zs_reference_make_largest(zs_type_t type, int sign, char *element)
+{
+    static const long double largest[] = {
+        [ZS_TYPE_FLOAT16] = 65504,  [ZS_TYPE_BFLOAT16] = 0x1.fep127,  [ZS_TYPE_FLOAT] = FLT_MAX,
+        [ZS_TYPE_DOUBLE] = DBL_MAX, [ZS_TYPE_LONG_DOUBLE] = LDBL_MAX, [ZS_TYPE_QUAD] = LDBL_MAX};
+    zs_type_t first = parts_of(type).first;
+
+    store(first, element, real_of(first, sign * largest[first]));
+}
+
+bool zs_reference_is_finite(zs_type_t type, const char *element)
+{
+    zs_type_t first = parts_of(type).first;
+
+    return is_finite(total_type(first), load_total(first, element));
 }
 
 void zs_reference_generate(zs_type_t type, uint64_t *seed, char *to, size_t count)

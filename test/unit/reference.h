@@ -13,6 +13,9 @@ bool zs_reference_defines(zs_type_t type, zs_op_t op);
 void zs_reference_generate(zs_type_t type, uint64_t *seed, char *to, size_t count);
 /* Of a pair, the value. False if the type has no NaN. */
 bool zs_reference_make_nan(zs_type_t type, char *element);
+/* For a real, or a complex number's real part. The sign is 1 or -1. */
+void zs_reference_make_largest(zs_type_t type, int sign, char *element);
+bool zs_reference_is_finite(zs_type_t type, const char *element);
 
 /* The 16-bit reals by their definitions. Rounding is to the nearest, ties to even. */
 float zs_reference_half_value(zs_type_t type, uint16_t half);

@@ -67,6 +67,12 @@ static void try_sum(const zs_memory_t *memory, zs_type_t type, uint64_t *seed, s
 
     zs_reference_generate(type, seed, pass.chunk, count);
     zs_reference_generate(type, seed, own, count);
+    /* Its sum overflows, and its mean does not. */
+    if (count > 0) {
+        size_t at = zs_test_random(seed) % count * zs_type_size(type);
+        zs_reference_make_largest(type, trial % 2 ? 1 : -1, pass.chunk + at);
+        zs_reference_make_largest(type, trial % 2 ? 1 : -1, own + at);
+    }
     memcpy(expected.own, actual.own, ROOM);
     if (averages) {
         zs_reference_mean(type, result, in, 2, count, zs_divided_by(2));

@@ -4,6 +4,8 @@
 #include "test/mpi/harness/datatypes.h"
 #include "test/mpi/harness/path.h"
 
+#include <float.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -67,13 +69,14 @@ static void encode(const struct problem *problem, double total, int divisor, cha
     } number = {{0}};
 
     if (problem->format <= BF16) {
-        number.half = nearest_half(problem->format, (float)total / (float)divisor);
+        number.half =
+            nearest_half(problem->format, ldexp((float)total / (float)divisor, problem->exponent));
     } else if (problem->format == FLOAT) {
-        number.narrow = (float)total / (float)divisor;
+        number.narrow = ldexpf((float)total / (float)divisor, problem->exponent);
     } else if (problem->format == DOUBLE) {
-        number.wide = total / divisor;
+        number.wide = ldexp(total / divisor, problem->exponent);
     } else if (problem->format == LONG_DOUBLE) {
-        number.widest = (long double)total / divisor;
+        number.widest = ldexpl((long double)total / divisor, problem->exponent);
         memset(number.bytes + 10, 0, __LDBL_MANT_DIG__ == 64 ? WIDEST - 10 : 0);
     } else {
         number.integer = (int64_t)((__int128)total * ((__int128)1 << problem->exponent) / divisor);
@@ -362,6 +365,22 @@ CASE(averages, of_integers_are_exact_where_their_sum_overflows, NEEDS_ZSHARD)
     }
     solve_all(of_extremes(with_holes, INTEGER, 2, 15));
     MPI_Type_free(&with_holes);
+}
+
+CASE(averages, of_reals_are_finite_where_their_sum_overflows, NEEDS_ZSHARD)
+{
+    struct problem floats = of_extremes(MPI_FLOAT, FLOAT, sizeof(float), FLT_MAX_EXP);
+
+    floats.is_brief = false;
+    solve_all(floats);
+    solve_all(of_extremes(MPIX_ZSHARD_BFLOAT16, BF16, 2, FLT_MAX_EXP));
+    solve_all(of_extremes(MPI_DOUBLE, DOUBLE, sizeof(double), DBL_MAX_EXP));
+}
+
+CASE(averages, of_complex_and_long_numbers_are_finite_too, NEEDS_ZSHARD)
+{
+    solve_all(of_extremes(MPI_C_FLOAT_COMPLEX, FLOAT, sizeof(float), FLT_MAX_EXP));
+    solve_all(of_extremes(MPI_LONG_DOUBLE, LONG_DOUBLE, sizeof(long double), LDBL_MAX_EXP));
 }
 
 CASE(averages, of_a_list_of_integers_are_exact, NEEDS_ZSHARD)

@@ -140,6 +140,7 @@ void zs_sim_require_fence(void)
     }
 
 MEAN(average_bytes, ZS_TYPE_INT8)
+MEAN(average_floats, ZS_TYPE_FLOAT)
 KERNEL(sum_bytes, ZS_TYPE_INT8, ZS_OP_SUM)
 KERNEL(sum_integers, ZS_TYPE_UINT32, ZS_OP_SUM)
 KERNEL(sum_floats, ZS_TYPE_FLOAT, ZS_OP_SUM)
@@ -171,7 +172,7 @@ const zs_memory_t *zs_sim_host_memory(void)
                     [ZS_TYPE_UINT32][ZS_OP_SUM] = sum_integers,
                     [ZS_TYPE_FLOAT][ZS_OP_SUM] = sum_floats,
                     [ZS_TYPE_SHORT_INT][ZS_OP_MAXLOC] = locate_maximum},
-        .means = {[ZS_TYPE_INT8] = average_bytes},
+        .means = {[ZS_TYPE_INT8] = average_bytes, [ZS_TYPE_FLOAT] = average_floats},
         .refilling_copy = refilling_copy,
         .refilling_sums = {[ZS_TYPE_FLOAT] = refilling_sum}};
 

@@ -20,7 +20,8 @@ zs_reduction_t zs_sim_model_reduction(const zs_sim_spec_t *spec)
         [ZS_SIM_FLOAT_SUM] = {.type = ZS_TYPE_FLOAT, .op = ZS_OP_SUM},
         [ZS_SIM_MAXLOC] = {.type = ZS_TYPE_SHORT_INT, .op = ZS_OP_MAXLOC},
         [ZS_SIM_COMPOSE] = {.type = ZS_TYPE_OTHER, .op = ZS_OP_USER},
-        [ZS_SIM_BYTE_MEAN] = {.type = ZS_TYPE_INT8, .op = ZS_OP_AVG}};
+        [ZS_SIM_BYTE_MEAN] = {.type = ZS_TYPE_INT8, .op = ZS_OP_AVG},
+        [ZS_SIM_FLOAT_MEAN] = {.type = ZS_TYPE_FLOAT, .op = ZS_OP_AVG}};
     zs_reduction_t reduction = reductions[spec->op];
 
     reduction.element_bytes = spec->op == ZS_SIM_COMPOSE
@@ -70,6 +71,9 @@ void zs_sim_model_input(const zs_sim_spec_t *spec, unsigned start, int rank, cha
     if (zs_sim_reduces(spec) && spec->op == ZS_SIM_BYTE_MEAN) {
         keep = 0xff0fff0f;
         set = 0x00800080;
+    } else if (zs_sim_reduces(spec) && spec->op == ZS_SIM_FLOAT_MEAN) {
+        keep = 0x807f0000;
+        set = 0x7f000000;
     }
     for (size_t done = 0; done < bytes; done += sizeof(uint64_t)) {
         uint64_t words = (zs_sim_mix(random, done) & twice(keep)) | twice(set);

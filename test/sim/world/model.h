@@ -5,12 +5,13 @@
 #include "test/sim/world/world.h"
 
 typedef enum {
-    ZS_SIM_SUM,                   /* of 32-bit integers */
-    ZS_SIM_FLOAT_SUM,             /* whose bits depend on the order; across hosts it is exact */
-    ZS_SIM_MAXLOC,                /* of 6-byte pairs, which do not divide a cache line */
-    ZS_SIM_COMPOSE,               /* a user's operation that does not commute */
-    ZS_SIM_OPS,                   /* random programs draw from those above */
-    ZS_SIM_BYTE_MEAN = ZS_SIM_OPS /* of signed bytes, half of which are far below zero */
+    ZS_SIM_SUM,                    /* of 32-bit integers */
+    ZS_SIM_FLOAT_SUM,              /* whose bits depend on the order; across hosts it is exact */
+    ZS_SIM_MAXLOC,                 /* of 6-byte pairs, which do not divide a cache line */
+    ZS_SIM_COMPOSE,                /* a user's operation that does not commute */
+    ZS_SIM_OPS,                    /* random programs draw from those above */
+    ZS_SIM_BYTE_MEAN = ZS_SIM_OPS, /* of signed bytes, half of which are far below zero */
+    ZS_SIM_FLOAT_MEAN              /* of which any two overflow, but have few digits */
 } zs_sim_op_t;
 
 /* A call. All ranks pass the same. */

@@ -12,6 +12,7 @@ libzs_core_la_SOURCES += \
 	mca/coll/zshard/algorithms/lane.c \
 	mca/coll/zshard/algorithms/lane.h \
 	mca/coll/zshard/algorithms/large_elements.c \
+	mca/coll/zshard/algorithms/partial_sums.h \
 	mca/coll/zshard/algorithms/pipeline.c \
 	mca/coll/zshard/algorithms/pipeline.h \
 	mca/coll/zshard/algorithms/reduce_scatter.c \

@@ -1,5 +1,6 @@
 #include "algorithms/doubling.h"
 
+#include "algorithms/partial_sums.h"
 #include "algorithms/widened.h"
 
 _Static_assert(ZS_WIDENING *ZS_DOUBLING_PAIR_BYTES <= ZS_DOUBLING_GATHER_BYTES,
@@ -10,13 +11,9 @@ _Static_assert(4 * ZS_DOUBLING_PAIR_BYTES <= ZS_DOUBLING_GATHER_BYTES &&
                "a summary has room for all limbs of a sum of bytes");
 
 /* For a step whose first `inputs` are partial sums. Each limb of theirs is a whole tensor. */
-static zs_scale_t scale_of(const zs_task_t *task, uint8_t inputs, bool is_last)
+static zs_partial_t partial_of(const zs_task_t *task, uint8_t inputs, bool is_output)
 {
-    zs_scale_t scale = zs_divided_by(is_last ? task->ranks : 1);
-
-    scale.partial =
-        (zs_partial_t){(uint32_t)task->bytes, zs_task_extra_limbs(task), inputs, !is_last};
-    return scale;
+    return (zs_partial_t){(uint32_t)task->bytes, zs_extra_limbs(task), inputs, is_output};
 }
 
 size_t zs_doubling_bytes(const zs_task_t *task, const zs_hosts_t *hosts, size_t bytes, int first,
@@ -26,7 +23,7 @@ size_t zs_doubling_bytes(const zs_task_t *task, const zs_hosts_t *hosts, size_t 
 
     if (zs_task_reduces(task)) {
         return zs_is_widened(&task->reduction) ? ZS_WIDENING * bytes
-                                               : (1U + zs_task_extra_limbs(task)) * bytes;
+                                               : (1U + zs_extra_limbs(task)) * bytes;
     }
     for (int place = hosts->first[first]; place < hosts->first[end]; place++) {
         int rank = hosts->ranks[place];
@@ -42,12 +39,13 @@ void zs_doubling_collect(const zs_task_t *task, const zs_hosts_t *hosts, const v
     int seats = zs_hosts_seats(hosts, hosts->own);
 
     if (bytes > 0 && zs_is_widened(&task->reduction)) {
-        zs_widened_collect(&task->reduction, (float *)to, inputs, seats, bytes);
+        zs_widened_collect(&task->reduction, task->ranks, (float *)to, inputs, seats, bytes);
         return;
     }
-    if (bytes > 0 && zs_task_reduces(task) && (seats > 1 || zs_task_extra_limbs(task) > 0)) {
-        zs_reduce_scaled(&task->reduction, zs_buffer_of(to), 0, inputs, seats, task->bytes, false,
-                         scale_of(task, 0, false));
+    if (bytes > 0 && zs_task_reduces(task) && (seats > 1 || zs_extra_limbs(task) > 0)) {
+        zs_reduce_scaled(
+            &task->reduction, zs_buffer_of(to), 0, inputs, seats, task->bytes, false,
+            (zs_scale_t){1, zs_headroom(&task->reduction, seats), partial_of(task, 0, true)});
         return;
     }
     for (int seat = 0; bytes > 0 && seat < seats; seat++) {
@@ -60,18 +58,32 @@ void zs_doubling_collect(const zs_task_t *task, const zs_hosts_t *hosts, const v
     }
 }
 
-void zs_doubling_join(const zs_task_t *task, char *to, const char *low, size_t low_bytes,
-                      const char *high, size_t high_bytes)
+/* Only the first input has a weight, so the sum that is divided by more goes first. */
+static void join_reduced(const zs_task_t *task, char *to, zs_collected_t low, zs_collected_t high)
 {
-    if (low_bytes > 0 && zs_is_widened(&task->reduction)) {
-        zs_widened_join(&task->reduction, (float *)to, (const float *)low, (const float *)high,
-                        low_bytes);
-    } else if (low_bytes > 0 && zs_task_reduces(task)) {
-        zs_reduce_scaled(&task->reduction, zs_buffer_of(to), 0, (const void *[]){low, high}, 2,
-                         task->bytes, false, scale_of(task, 2, false));
+    const zs_reduction_t *reduction = &task->reduction;
+    int of_low = zs_headroom(reduction, low.ranks);
+    int of_high = zs_headroom(reduction, high.ranks);
+    bool swaps = of_high > of_low;
+    int least = swaps ? of_low : of_high;
+    const void *inputs[] = {swaps ? high.data : low.data, swaps ? low.data : high.data};
+
+    zs_reduce_scaled(reduction, zs_buffer_of(to), 0, inputs, 2, task->bytes, false,
+                     (zs_scale_t){(swaps ? of_high : of_low) / least,
+                                  zs_headroom(reduction, low.ranks + high.ranks) / least,
+                                  partial_of(task, 2, true)});
+}
+
+void zs_doubling_join(const zs_task_t *task, char *to, zs_collected_t low, zs_collected_t high)
+{
+    if (low.bytes > 0 && zs_is_widened(&task->reduction)) {
+        zs_widened_join(&task->reduction, (float *)to, (const float *)low.data,
+                        (const float *)high.data, low.bytes);
+    } else if (low.bytes > 0 && zs_task_reduces(task)) {
+        join_reduced(task, to, low, high);
     } else {
-        zs_copy(to, low, low_bytes, NULL);
-        zs_copy(to + low_bytes, high, high_bytes, NULL);
+        zs_copy(to, low.data, low.bytes, NULL);
+        zs_copy(to + low.bytes, high.data, high.bytes, NULL);
     }
 }
 
@@ -94,7 +106,9 @@ void zs_doubling_deliver(const zs_task_t *task, const char *all, size_t bytes)
                            ZS_WIDENING * zs_task_output_bytes(task));
     } else if (task->reduction.op == ZS_OP_AVG) {
         zs_reduce_scaled(&task->reduction, task->output, 0, (const void *[]){all + first}, 1,
-                         zs_task_output_bytes(task), task->streaming, scale_of(task, 1, true));
+                         zs_task_output_bytes(task), task->streaming,
+                         (zs_scale_t){zs_headroom(&task->reduction, task->ranks), task->ranks,
+                                      partial_of(task, 1, false)});
     } else if (task->collective != ZS_BCAST || task->rank != task->root) {
         zs_buffer_write(task->output, 0, all + first, zs_min(bytes, zs_task_output_bytes(task)),
                         task->streaming);

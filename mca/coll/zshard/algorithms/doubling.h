@@ -31,6 +31,12 @@ static inline bool zs_doubling_applies(const zs_task_t *task, const zs_hosts_t *
                : bytes <= ZS_DOUBLING_BYTES;
 }
 
+typedef struct {
+    const char *data;
+    size_t bytes;
+    int ranks; /* of the run */
+} zs_collected_t;
+
 /* How much hosts [first, end) collect. */
 size_t zs_doubling_bytes(const zs_task_t *task, const zs_hosts_t *hosts, size_t bytes, int first,
                          int end);
@@ -38,8 +44,7 @@ size_t zs_doubling_bytes(const zs_task_t *task, const zs_hosts_t *hosts, size_t 
 void zs_doubling_collect(const zs_task_t *task, const zs_hosts_t *hosts, const void **inputs,
                          char *to, size_t bytes);
 /* Joins two neighbouring runs', the lower one first. `to` overlaps neither. */
-void zs_doubling_join(const zs_task_t *task, char *to, const char *low, size_t low_bytes,
-                      const char *high, size_t high_bytes);
+void zs_doubling_join(const zs_task_t *task, char *to, zs_collected_t low, zs_collected_t high);
 /* Finds each rank's shard in what all hosts have collected for a gather. */
 void zs_doubling_shards(const zs_task_t *task, const zs_hosts_t *hosts, const char *all,
                         const void **shards);

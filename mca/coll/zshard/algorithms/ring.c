@@ -4,6 +4,8 @@
  */
 #include "algorithms/ring.h"
 
+#include "algorithms/partial_sums.h"
+
 /* What one rank's shard has in a range of a piece. */
 typedef struct {
     int seat, rank;
@@ -111,44 +113,23 @@ static void put_in(zs_pipeline_t *pipeline, size_t index)
     }
 }
 
-/* The least power of two that is not below `ranks`. */
-static int headroom(int ranks)
-{
-    int power = 1;
-
-    while (power < ranks) {
-        power *= 2;
-    }
-    return power;
-}
-
-/*
- * The last host of an average divides. In binary16 a sum may overflow where the mean does not, so
- * until then it travels divided by a power of two, which costs no digit of a normal number. A
- * sum of integers travels with more limbs.
- */
+/* The last host of an average divides by the number of ranks. */
 static zs_scale_t scale_of(const zs_ring_t *ring, const zs_round_t *round)
 {
     const zs_task_t *task = ring->pipeline->task;
     const zs_hosts_t *hosts = ring->hosts;
-    zs_type_t type = task->reduction.type;
-    zs_scale_t scale = ZS_UNSCALED;
 
     if (task->reduction.op != ZS_OP_AVG) {
-        return scale;
+        return ZS_UNSCALED;
     }
-    if (type == ZS_TYPE_FLOAT16 || type == ZS_TYPE_FLOAT16_COMPLEX) {
-        int earlier =
-            (hosts->first[hosts->own] - hosts->first[round->host + 1] + task->ranks) % task->ranks;
-        scale.weight = headroom(earlier);
-        scale.divisor = headroom(earlier + ring->pipeline->seats);
-    }
-    scale.partial = (zs_partial_t){(uint32_t)slice_bytes(round, hosts->seat), ring->extra_limbs,
-                                   round->receives, round->sends};
-    if (round->host == hosts->own) {
-        scale.divisor = task->ranks;
-    }
-    return scale;
+    int earlier =
+        (hosts->first[hosts->own] - hosts->first[round->host + 1] + task->ranks) % task->ranks;
+    return (zs_scale_t){
+        .weight = zs_headroom(&task->reduction, earlier),
+        .divisor = round->sends ? zs_headroom(&task->reduction, earlier + ring->pipeline->seats)
+                                : task->ranks,
+        .partial = {(uint32_t)slice_bytes(round, hosts->seat), ring->extra_limbs, round->receives,
+                    round->sends}};
 }
 
 /* What has come from earlier hosts goes first. */

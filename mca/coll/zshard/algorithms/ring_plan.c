@@ -8,6 +8,7 @@
  */
 #include <stdlib.h>
 
+#include "algorithms/partial_sums.h"
 #include "algorithms/ring.h"
 
 enum {
@@ -40,7 +41,7 @@ static void choose_geometry(zs_ring_t *ring)
     ring->unit = zs_task_reduces(task) && !ring->gathers_inputs
                      ? zs_cut_unit(task->reduction.element_bytes)
                      : ZS_CACHE_LINE;
-    ring->extra_limbs = zs_task_extra_limbs(task);
+    ring->extra_limbs = zs_extra_limbs(task);
     ring->piece = lanes * zs_min(chunk / (lanes + 1 + ring->extra_limbs) / ring->unit * ring->unit,
                                  zs_round_up(wanted / lanes, ring->unit));
     zs_pipeline_prepare(pipeline, chunk, ZS_RING_DEPTH);

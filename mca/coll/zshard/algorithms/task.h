@@ -61,22 +61,6 @@ static inline bool zs_task_reduces(const zs_task_t *task)
     return task->collective == ZS_ALLREDUCE || task->collective == ZS_REDUCE_SCATTER;
 }
 
-/* How many limbs a partial sum needs beyond an element, to be exact on its way between hosts. */
-static inline uint8_t zs_task_extra_limbs(const zs_task_t *task)
-{
-    const zs_reduction_t *reduction = &task->reduction;
-    uint8_t limbs = 0;
-
-    if (reduction->op == ZS_OP_AVG && zs_type_is_integer(reduction->type)) {
-        size_t rank_bytes = 1;
-        for (int ranks = task->ranks - 1; ranks > UINT8_MAX; ranks /= UINT8_MAX + 1) {
-            rank_bytes++;
-        }
-        limbs = (uint8_t)zs_divide_up(rank_bytes, reduction->element_bytes);
-    }
-    return limbs;
-}
-
 /* Where this rank's output of a reduction starts in the tensor. */
 static inline size_t zs_task_output_start(const zs_task_t *task)
 {

@@ -1,17 +1,22 @@
 #include "algorithms/widened.h"
 
-#include "algorithms/shards.h"
+#include "algorithms/partial_sums.h"
 #include "memory/bfloat16.h"
 #include "memory/float16.h"
 
 enum { TILE = 1024 };
 
-static void widen(zs_type_t type, float *to, const char *from, size_t count)
+static void widen(const zs_reduction_t *reduction, int ranks, float *to, const char *from,
+                  size_t count)
 {
+    zs_type_t type = reduction->type;
+    float factor = 1 / (float)zs_headroom(reduction, ranks);
+
     for (size_t i = 0; i < count; i++) {
         uint16_t half;
         memcpy(&half, from + i * sizeof half, sizeof half);
-        to[i] = type == ZS_TYPE_BFLOAT16 ? zs_bfloat16_widen(half) : zs_float16_widen(half);
+        to[i] =
+            factor * (type == ZS_TYPE_BFLOAT16 ? zs_bfloat16_widen(half) : zs_float16_widen(half));
     }
 }
 
@@ -27,17 +32,17 @@ void zs_widened_join(const zs_reduction_t *reduction, float *to, const float *lo
         ->kernels[type][op](to, (const void *[]){low, high}, 2, bytes / zs_type_size(type), false);
 }
 
-void zs_widened_collect(const zs_reduction_t *reduction, float *to, const void *const *halves,
-                        int inputs, size_t bytes)
+void zs_widened_collect(const zs_reduction_t *reduction, int ranks, float *to,
+                        const void *const *halves, int inputs, size_t bytes)
 {
     size_t count = bytes / sizeof *to;
     float tile[TILE];
 
-    widen(reduction->type, to, halves[0], count);
+    widen(reduction, ranks, to, halves[0], count);
     for (int input = 1; input < inputs; input++) {
         for (size_t at = 0; at < count; at += TILE) {
             size_t now = zs_min(TILE, count - at);
-            widen(reduction->type, tile, (const char *)halves[input] + at * sizeof(uint16_t), now);
+            widen(reduction, ranks, tile, (const char *)halves[input] + at * sizeof(uint16_t), now);
             zs_widened_join(reduction, to + at, to + at, tile, now * sizeof *to);
         }
     }
@@ -47,12 +52,13 @@ void zs_widened_deliver(const zs_reduction_t *reduction, int ranks, zs_buffer_t 
                         const float *from, size_t bytes)
 {
     size_t count = bytes / sizeof *from;
+    float divisor = (float)ranks / (float)zs_headroom(reduction, ranks);
     uint16_t tile[TILE];
 
     for (size_t at = 0; at < count; at += TILE) {
         size_t now = zs_min(TILE, count - at);
         for (size_t i = 0; i < now; i++) {
-            float value = reduction->op == ZS_OP_AVG ? from[at + i] / (float)ranks : from[at + i];
+            float value = reduction->op == ZS_OP_AVG ? from[at + i] / divisor : from[at + i];
             tile[i] = reduction->type == ZS_TYPE_BFLOAT16 ? zs_bfloat16_round(value)
                                                           : zs_float16_round(value);
         }

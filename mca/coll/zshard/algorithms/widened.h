@@ -1,6 +1,7 @@
 /*
  * algorithms/ moves a collective's data. A small reduction of half precision crosses hosts as
- * floats, since each of the doubling's joins would otherwise round it again.
+ * floats, since each of the doubling's joins would otherwise round it again. An average's are all
+ * divided by the headroom of all ranks, for which a float has digits to spare.
  */
 #ifndef ZS_ALGORITHMS_WIDENED_H
 #define ZS_ALGORITHMS_WIDENED_H
@@ -17,9 +18,9 @@ static inline bool zs_is_widened(const zs_reduction_t *reduction)
             reduction->type == ZS_TYPE_FLOAT16_COMPLEX);
 }
 
-/* In all three, `bytes` is of the floats. */
-void zs_widened_collect(const zs_reduction_t *reduction, float *to, const void *const *halves,
-                        int inputs, size_t bytes);
+/* In all three, `bytes` is of the floats. `ranks` are those of all hosts. */
+void zs_widened_collect(const zs_reduction_t *reduction, int ranks, float *to,
+                        const void *const *halves, int inputs, size_t bytes);
 /* `to` may be `low`. */
 void zs_widened_join(const zs_reduction_t *reduction, float *to, const float *low,
                      const float *high, size_t bytes);

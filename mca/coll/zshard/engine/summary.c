@@ -138,6 +138,13 @@ static zs_signature_t *list_signatures(zs_signature_t *to, const zs_summary_t *s
     return to + ranks;
 }
 
+static zs_collected_t collected_in(const zs_hosts_t *hosts, const zs_summary_t *summary,
+                                   zs_run_of_hosts_t run)
+{
+    return (zs_collected_t){zs_summary_data(summary), summary->data_bytes,
+                            (int)ranks_in(hosts, run)};
+}
+
 zs_summary_t *zs_summary_join(const zs_call_t *call, const zs_summary_t *low,
                               zs_run_of_hosts_t low_run, const zs_summary_t *high,
                               zs_run_of_hosts_t high_run)
@@ -155,8 +162,8 @@ zs_summary_t *zs_summary_join(const zs_call_t *call, const zs_summary_t *low,
         list_signatures(list_signatures(to, low, ranks_in(hosts, low_run)), high,
                         ranks_in(hosts, high_run));
     } else {
-        zs_doubling_join(&call->task, zs_summary_data(summary), zs_summary_data(low),
-                         low->data_bytes, zs_summary_data(high), high->data_bytes);
+        zs_doubling_join(&call->task, zs_summary_data(summary), collected_in(hosts, low, low_run),
+                         collected_in(hosts, high, high_run));
     }
     return summary;
 }

@@ -20,6 +20,11 @@ static void stream_fence(void)
     _mm_sfence();
 }
 
+ZS_INLINE bool share_a_bit(zs_wide_t a, zs_wide_t b)
+{
+    return !_mm256_testz_si256((__m256i)a, (__m256i)b);
+}
+
 ZS_INLINE zs_wide_t join_halves(zs_halves_t low, zs_halves_t high)
 {
     return (zs_wide_t)_mm256_set_m128i((__m128i)high, (__m128i)low);

@@ -20,6 +20,11 @@ static void stream_fence(void)
     _mm_sfence();
 }
 
+ZS_INLINE bool share_a_bit(zs_wide_t a, zs_wide_t b)
+{
+    return _mm512_test_epi64_mask((__m512i)a, (__m512i)b) != 0;
+}
+
 ZS_INLINE zs_wide_t join_halves(zs_halves_t low, zs_halves_t high)
 {
     return (zs_wide_t)_mm512_inserti64x4(_mm512_castsi256_si512((__m256i)low), (__m256i)high, 1);

@@ -19,6 +19,11 @@ static void stream_fence(void)
     __asm__ volatile("dmb ishst" ::: "memory");
 }
 
+ZS_INLINE bool share_a_bit(zs_wide_t a, zs_wide_t b)
+{
+    return vmaxvq_u32((uint32x4_t)(a & b)) != 0;
+}
+
 ZS_INLINE zs_wide_t join_halves(zs_halves_t low, zs_halves_t high)
 {
     return (zs_wide_t){low[0], high[0]};

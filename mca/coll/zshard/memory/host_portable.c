@@ -18,6 +18,11 @@ static void stream_fence(void)
 
 typedef uint16_t half_lanes_t __attribute__((vector_size(sizeof(zs_halves_t))));
 
+ZS_INLINE bool share_a_bit(zs_wide_t a, zs_wide_t b)
+{
+    return ((a & b)[0] | (a & b)[1]) != 0;
+}
+
 ZS_INLINE zs_wide_t join_halves(zs_halves_t low, zs_halves_t high)
 {
     return (zs_wide_t){low[0], high[0]};

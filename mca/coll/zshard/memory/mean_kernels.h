@@ -10,25 +10,34 @@
 
 #define ZS_VECTOR_DIV(a, b) ((a) / (b))
 
-#define ZS_DEFINE_DIVISION(type, lane)                                                             \
+#define ZS_DEFINE_TOTAL(type, lane, bits)                                                          \
     ZS_DEFINE_STEP(wide_##type##_DIV, zs_wide_t, DIV, lane)                                        \
                                                                                                    \
     static inline ZS_TARGET zs_wide_t spread_##type(double number)                                 \
     {                                                                                              \
         typedef lane lanes_t __attribute__((vector_size(sizeof(zs_wide_t))));                      \
         return (zs_wide_t)((lanes_t){0} + (lane)number);                                           \
+    }                                                                                              \
+                                                                                                   \
+    static inline ZS_TARGET zs_wide_t finite_or_##type(zs_wide_t first, zs_wide_t second)          \
+    {                                                                                              \
+        typedef bits lanes_t __attribute__((vector_size(sizeof(zs_wide_t))));                      \
+        lanes_t exponent = (lanes_t)spread_##type(__builtin_inf());                                \
+        return (zs_wide_t)ZS_SELECT(((lanes_t)first & exponent) != exponent, first, second);       \
     }
 
-ZS_DEFINE_DIVISION(FLOAT, float)
-ZS_DEFINE_DIVISION(DOUBLE, double)
+ZS_DEFINE_TOTAL(FLOAT, float, int32_t)
+ZS_DEFINE_TOTAL(DOUBLE, double, int64_t)
 
 #define ZS_DEFINE_REAL(type, lane, total, widen, round)                                            \
     ZS_INLINE zs_real_t real_##type(void)                                                          \
     {                                                                                              \
         return (zs_real_t){sizeof(lane),                                                           \
+                           ZS_TYPE_##type != ZS_TYPE_FLOAT16,                                      \
                            wide_##total##_SUM,                                                     \
                            wide_##total##_PROD,                                                    \
                            wide_##total##_DIV,                                                     \
+                           finite_or_##total,                                                      \
                            spread_##total,                                                         \
                            widen,                                                                  \
                            round};                                                                 \
@@ -42,7 +51,11 @@ ZS_DEFINE_DIVISION(DOUBLE, double)
                                                                                                    \
     static ZS_TARGET void refilling_sum_##type(zs_refill_t pass, zs_addend_t own, bool averages)   \
     {                                                                                              \
-        add_and_refill(pass, own, averages, real_##type());                                        \
+        if (averages) {                                                                            \
+            add_and_refill(pass, own, true, real_##type());                                        \
+        } else {                                                                                   \
+            add_and_refill(pass, own, false, real_##type());                                       \
+        }                                                                                          \
     }
 
 ZS_DEFINE_REAL(FLOAT16, uint16_t, FLOAT, widen_FLOAT16, round_FLOAT16)

@@ -1,9 +1,12 @@
 /*
  * memory/ copies and reduces bytes. These are the loops of a zs_mean_fn on reals. The division
- * happens in registers, so that a mean makes no more passes over memory than a sum.
+ * happens in registers, so that a mean makes no more passes over memory than a sum. The
+ * instruction set's file supplies share_a_bit().
  */
 #ifndef ZS_MEMORY_MEAN_LOOPS_H
 #define ZS_MEMORY_MEAN_LOOPS_H
+
+#include <float.h>
 
 #include "memory/half_loops.h"
 #include "memory/memory.h"
@@ -13,7 +16,8 @@ typedef zs_wide_t zs_spread_fn(double number);
 /* A type of real. It is a constant wherever it is used, so that no indirect call remains. */
 typedef struct {
     size_t bytes;
-    zs_wide_fn *add, *multiply, *divide;
+    bool may_overflow; /* in a total, which is a float for 16-bit reals */
+    zs_wide_fn *add, *multiply, *divide, *finite_or;
     zs_spread_fn *spread;
     zs_widen_fn *widen; /* these two are for 16-bit reals */
     zs_round_fn *round;
@@ -22,8 +26,16 @@ typedef struct {
 /* A zs_scale_t in every lane. */
 typedef struct {
     zs_wide_t weight, divisor, reciprocal;
+    bool has_weight;
     bool has_reciprocal; /* an exact one, which gives the quotient's bits much sooner */
 } zs_factors_t;
+
+ZS_INLINE zs_factors_t factors_of(zs_scale_t scale, zs_real_t real)
+{
+    return (zs_factors_t){real.spread(scale.weight), real.spread(scale.divisor),
+                          real.spread(1.0 / scale.divisor), scale.weight != 1,
+                          (scale.divisor & (scale.divisor - 1)) == 0};
+}
 
 ZS_INLINE bool is_half(zs_real_t real)
 {
@@ -75,21 +87,57 @@ ZS_INLINE zs_block_t block_of(zs_wide_t value)
     return (zs_block_t){value, value, value, value};
 }
 
+/* Adding one to an exponent of all ones carries into the sign. Integers raise no exception. */
+ZS_INLINE bool has_overflowed(zs_block_t totals, zs_real_t real)
+{
+    const zs_wide_t one = real.spread(real.bytes == sizeof(double) ? DBL_MIN : FLT_MIN);
+    const zs_wide_t signs = real.spread(1) ^ real.spread(-1);
+    zs_wide_t changed = ((totals.a + one) ^ totals.a) | ((totals.b + one) ^ totals.b) |
+                        ((totals.c + one) ^ totals.c) | ((totals.d + one) ^ totals.d);
+
+    return real.may_overflow && __builtin_expect(share_a_bit(changed, signs), false);
+}
+
+ZS_INLINE zs_wide_t shrunk_mean(const void *const *in, int inputs, size_t at, size_t bytes,
+                                const zs_factors_t *factors, zs_real_t real)
+{
+    const zs_wide_t shrink = real.spread(ZS_SHRINK);
+    zs_wide_t total = real.multiply(load_reals((const char *)in[0] + at, bytes, real),
+                                    real.multiply(factors->weight, shrink));
+
+    for (int i = 1; i < inputs; i++) {
+        total = real.add(total,
+                         real.multiply(load_reals((const char *)in[i] + at, bytes, real), shrink));
+    }
+    return real.divide(total, real.multiply(factors->divisor, shrink));
+}
+
 /* Takes pieces of `bytes` from [at, end) while they fit, and returns where it stopped. */
 ZS_INLINE size_t average_pieces(char *out, const void *const *in, int inputs, size_t at, size_t end,
                                 size_t bytes, const zs_factors_t *factors, zs_real_t real)
 {
     for (; bytes >= real.bytes && end - at >= bytes; at += bytes) {
         zs_wide_t total = load_reals((const char *)in[0] + at, bytes, real);
-        if (is_half(real)) {
+        if (factors->has_weight) {
             total = real.multiply(total, factors->weight);
         }
         for (int i = 1; i < inputs; i++) {
             total = real.add(total, load_reals((const char *)in[i] + at, bytes, real));
         }
-        store_reals(out + at, real.divide(total, factors->divisor), bytes, real);
+        zs_wide_t mean = real.divide(total, factors->divisor);
+        if (has_overflowed(block_of(total), real)) {
+            mean = real.finite_or(mean, shrunk_mean(in, inputs, at, bytes, factors, real));
+        }
+        store_reals(out + at, mean, bytes, real);
     }
     return at;
+}
+
+ZS_INLINE void average_block_again(char *out, const void *const *in, int inputs, size_t at,
+                                   const zs_factors_t *factors, zs_real_t real)
+{
+    average_pieces(out, in, inputs, at, at + 4 * vector_bytes(real), vector_bytes(real), factors,
+                   real);
 }
 
 ZS_INLINE void average_edge(char *out, const void *const *in, int inputs, size_t at, size_t end,
@@ -106,11 +154,15 @@ ZS_INLINE void average_block(char *out, const void *const *in, int inputs, size_
 {
     zs_block_t total = load_real_block((const char *)in[0] + at, real);
 
-    if (is_half(real)) {
+    if (factors->has_weight) {
         total = combine_blocks(total, block_of(factors->weight), real.multiply);
     }
     for (int i = 1; i < inputs; i++) {
         total = combine_blocks(total, load_real_block((const char *)in[i] + at, real), real.add);
+    }
+    if (has_overflowed(total, real)) {
+        average_block_again(out, in, inputs, at, factors, real);
+        return;
     }
     total = factors->has_reciprocal
                 ? combine_blocks(total, block_of(factors->reciprocal), real.multiply)
@@ -121,9 +173,7 @@ ZS_INLINE void average_block(char *out, const void *const *in, int inputs, size_
 ZS_INLINE void average(char *out, const void *const *in, int inputs, size_t count, bool stream,
                        zs_scale_t scale, zs_real_t real)
 {
-    const zs_factors_t factors = {real.spread(scale.weight), real.spread(scale.divisor),
-                                  real.spread(1.0 / scale.divisor),
-                                  (scale.divisor & (scale.divisor - 1)) == 0};
+    const zs_factors_t factors = factors_of(scale, real);
     const size_t block_bytes = 4 * vector_bytes(real);
     size_t bytes = count * real.bytes;
 

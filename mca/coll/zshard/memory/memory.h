@@ -41,7 +41,8 @@ static inline bool zs_is_scaled(zs_scale_t scale)
 /*
  * out[i] = (weight * in[0][i] + in[1][i] + ...) / divisor, for at least one input, and otherwise as
  * a zs_kernel_fn. A sum of reals is that kernel's, but half precision is rounded only after the
- * division. A sum of integers is exact, and its quotient is truncated towards zero.
+ * division, and one that overflows is taken again: see ZS_SHRINK. A sum of integers is exact, and
+ * its quotient is truncated towards zero.
  */
 typedef void zs_mean_fn(void *out, const void *const *in, int inputs, size_t count, bool stream,
                         zs_scale_t scale);

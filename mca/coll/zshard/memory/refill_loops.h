@@ -38,6 +38,7 @@ static ZS_TARGET void refilling_copy(zs_refill_t pass)
     }
 }
 
+/* `averages` is a constant, so that a sum's loop has nothing of a mean's. */
 ZS_INLINE void add_and_refill(zs_refill_t pass, zs_addend_t own, bool averages, zs_real_t real)
 {
     const char *first = own.is_first ? own.start : pass.chunk;
@@ -52,6 +53,12 @@ ZS_INLINE void add_and_refill(zs_refill_t pass, zs_addend_t own, bool averages, 
         for (size_t at = step; at < step + ZS_REFILL_STEP; at += 4 * vector_bytes(real)) {
             zs_block_t total = combine_blocks(load_real_block(first + at, real),
                                               load_real_block(second + at, real), real.add);
+            if (averages && has_overflowed(total, real)) {
+                const zs_factors_t factors = factors_of(zs_divided_by(2), real);
+                average_block_again(pass.out, (const void *[]){first, second}, 2, at, &factors,
+                                    real);
+                continue;
+            }
             if (averages) {
                 total = combine_blocks(total, block_of(real.spread(0.5)), real.multiply);
             }

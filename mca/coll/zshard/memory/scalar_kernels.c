@@ -90,21 +90,31 @@ static inline void clear_padding(char *element, zs_type_t type)
 ZS_EACH_SCALAR_KERNEL(ZS_DEFINE_SCALAR_KERNEL)
 
 #define ZS_DEFINE_SCALAR_MEAN(type)                                                                \
+    static inline element_##type mean_##type(const void *const *in, int inputs, size_t at,         \
+                                             zs_scale_t scale, element_##type shrink)              \
+    {                                                                                              \
+        element_##type total;                                                                      \
+        memcpy(&total, (const char *)in[0] + at, sizeof total);                                    \
+        total *= scale.weight * shrink;                                                            \
+        for (int i = 1; i < inputs; i++) {                                                         \
+            element_##type next;                                                                   \
+            memcpy(&next, (const char *)in[i] + at, sizeof next);                                  \
+            total += next * shrink;                                                                \
+        }                                                                                          \
+        return total / (scale.divisor * shrink);                                                   \
+    }                                                                                              \
+                                                                                                   \
     void zs_scalar_mean_##type(void *out, const void *const *in, int inputs, size_t count,         \
                                bool stream, zs_scale_t scale)                                      \
     {                                                                                              \
         (void)stream;                                                                              \
         const size_t size = sizeof(element_##type);                                                \
         for (size_t at = 0; at < count * size; at += size) {                                       \
-            element_##type total;                                                                  \
-            memcpy(&total, (const char *)in[0] + at, size);                                        \
-            for (int i = 1; i < inputs; i++) {                                                     \
-                element_##type next;                                                               \
-                memcpy(&next, (const char *)in[i] + at, size);                                     \
-                total += next;                                                                     \
+            element_##type mean = mean_##type(in, inputs, at, scale, 1);                           \
+            if (!__builtin_isfinite(mean)) {                                                       \
+                mean = mean_##type(in, inputs, at, scale, ZS_SHRINK);                              \
             }                                                                                      \
-            total /= scale.divisor;                                                                \
-            memcpy((char *)out + at, &total, size);                                                \
+            memcpy((char *)out + at, &mean, size);                                                 \
             clear_padding((char *)out + at, ZS_TYPE_##type);                                       \
         }                                                                                          \
     }

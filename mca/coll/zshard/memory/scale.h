@@ -17,8 +17,15 @@ typedef struct {
     bool is_output; /* then nothing is divided */
 } zs_partial_t;
 
+/*
+ * A sum of reals that is not finite is taken again, of its terms times this, and so cannot
+ * overflow. The divisor shrinks alike. All other sums keep their bits, and tiny terms their digits.
+ */
+#define ZS_SHRINK 0x1p-32F
+
 typedef struct {
-    int weight, divisor; /* both positive. Only half precision takes a weight other than 1 */
+    int weight;  /* a power of two, which integers ignore */
+    int divisor; /* positive */
     zs_partial_t partial;
 } zs_scale_t;
 

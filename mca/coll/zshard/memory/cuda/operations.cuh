@@ -75,9 +75,20 @@ template <typename Value, typename Bits> struct real {
         }
     }
 
-    static ZS_DEVICE Bits divide(Bits total, int32_t divisor)
+    static ZS_DEVICE Bits multiply(Bits a, float factor)
     {
-        return same_bits<Bits>(same_bits<Value>(total) / (Value)divisor);
+        return same_bits<Bits>(same_bits<Value>(a) * (Value)factor);
+    }
+
+    static ZS_DEVICE Bits divide(Bits total, int32_t divisor, float shrink)
+    {
+        return same_bits<Bits>(same_bits<Value>(total) / ((Value)divisor * (Value)shrink));
+    }
+
+    static ZS_DEVICE bool is_finite(Bits a)
+    {
+        constexpr Bits EXPONENT = BYTES == 4 ? 0x7f800000 : (Bits)0x7ff0000000000000;
+        return (a & EXPONENT) != EXPONENT;
     }
 };
 

@@ -9,6 +9,28 @@
 namespace zs_kernels
 {
 
+/* Turns the sum of the reals at offset `at` into their mean, as the host does. */
+template <typename Kind, unsigned Bytes>
+ZS_DEVICE void make_mean(total_t<Kind, Bytes> &total, const zs_reduce_launch_t &launch, uint64_t at)
+{
+    total.divide(launch.scale.divisor, 1);
+    if (total.is_finite()) {
+        return;
+    }
+    total_t<Kind, Bytes> shrunk;
+    shrunk.start(load_anywhere<Bytes>(launch.in[0] + at));
+    shrunk.multiply((float)launch.scale.weight * ZS_SHRINK);
+    ZS_KEEP_ROLLED
+    for (int input = 1; input < launch.inputs; input++) {
+        total_t<Kind, Bytes> term;
+        term.start(load_anywhere<Bytes>(launch.in[input] + at));
+        term.multiply(ZS_SHRINK);
+        shrunk.add(term);
+    }
+    shrunk.divide(launch.scale.divisor, ZS_SHRINK);
+    total.keep_finite_or(shrunk);
+}
+
 /*
  * Reduces the `Bytes` at offset `at`, and at up to `Depth` - 1 further steps before `end`, with the
  * loads of `Batch` inputs in flight together. Stores come last, since `out` may be an input.
@@ -27,7 +49,12 @@ ZS_DEVICE void fold(const zs_reduce_launch_t &launch, uint64_t at, uint64_t step
     total_t<Kind, Bytes> totals[Depth];
     ZS_UNROLL
     for (unsigned i = 0; i < Depth; i++) {
-        totals[i].start(fetch(0, i), launch.scale.weight);
+        totals[i].start(fetch(0, i));
+        if constexpr (!Kind::IS_INTEGER) {
+            if (launch.scale.weight != 1) {
+                totals[i].multiply((float)launch.scale.weight);
+            }
+        }
     }
     ZS_KEEP_ROLLED
     for (int first = 1; first < launch.inputs; first += Batch) {
@@ -46,8 +73,8 @@ ZS_DEVICE void fold(const zs_reduce_launch_t &launch, uint64_t at, uint64_t step
     ZS_UNROLL
     for (unsigned i = 0; i < Depth && at + i * step < end; i++) {
         if constexpr (!Kind::IS_INTEGER) {
-            if (launch.scale.divisor != 1) {
-                totals[i].divide(launch.scale.divisor);
+            if (launch.scale.weight != 1 || launch.scale.divisor != 1) {
+                make_mean(totals[i], launch, at + i * step);
             }
         }
         if constexpr (Aligned) {

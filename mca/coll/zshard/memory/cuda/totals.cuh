@@ -14,9 +14,11 @@ namespace zs_kernels
 {
 
 template <typename Kind, unsigned Bytes> struct total_t {
+    static constexpr unsigned LANE = Kind::BYTES;
+
     vector_t lanes;
 
-    ZS_DEVICE void start(const vector_t &input, int32_t /* weight */)
+    ZS_DEVICE void start(const vector_t &input)
     {
         lanes = input;
     }
@@ -26,15 +28,49 @@ template <typename Kind, unsigned Bytes> struct total_t {
         lanes = combine<Kind, Bytes>(op, lanes, input);
     }
 
-    ZS_DEVICE void divide(int32_t divisor)
+    /* The next five are for a mean of reals. */
+    ZS_DEVICE void add(const total_t &other)
     {
-        constexpr unsigned LANE = Kind::BYTES;
-        vector_t quotients = {};
+        take(ZS_OP_SUM, other.lanes);
+    }
+
+    ZS_DEVICE void multiply(float factor)
+    {
+        change_lanes([&](unsigned i) { return Kind::multiply(get_lane<LANE>(lanes, i), factor); });
+    }
+
+    ZS_DEVICE void divide(int32_t divisor, float shrink)
+    {
+        change_lanes(
+            [&](unsigned i) { return Kind::divide(get_lane<LANE>(lanes, i), divisor, shrink); });
+    }
+
+    ZS_DEVICE bool is_finite() const
+    {
+        bool is_finite = true;
         ZS_UNROLL
         for (unsigned i = 0; i < Bytes / LANE; i++) {
-            set_lane<LANE>(quotients, i, Kind::divide(get_lane<LANE>(lanes, i), divisor));
+            is_finite &= Kind::is_finite(get_lane<LANE>(lanes, i));
         }
-        lanes = quotients;
+        return is_finite;
+    }
+
+    ZS_DEVICE void keep_finite_or(const total_t &other)
+    {
+        change_lanes([&](unsigned i) {
+            const auto own = get_lane<LANE>(lanes, i);
+            return Kind::is_finite(own) ? own : get_lane<LANE>(other.lanes, i);
+        });
+    }
+
+    template <typename Lane> ZS_DEVICE void change_lanes(Lane lane)
+    {
+        vector_t changed = {};
+        ZS_UNROLL
+        for (unsigned i = 0; i < Bytes / LANE; i++) {
+            set_lane<LANE>(changed, i, lane(i));
+        }
+        lanes = changed;
     }
 
     ZS_DEVICE vector_t finish() const
@@ -67,15 +103,11 @@ template <typename Format, unsigned Bytes> struct total_t<half_real<Format>, Byt
         return wide;
     }
 
-    ZS_DEVICE void start(const vector_t &input, int32_t weight)
+    ZS_DEVICE void start(const vector_t &input)
     {
-        const uint32_t factor = same_bits<uint32_t>((float)weight);
         ZS_UNROLL
         for (unsigned i = 0; i < VECTORS; i++) {
-            floats[i].start(widen(input, i), 1);
-            if (weight != 1) {
-                floats[i].take(ZS_OP_PROD, vector_t{{factor, factor, factor, factor}});
-            }
+            floats[i].start(widen(input, i));
         }
     }
 
@@ -87,11 +119,40 @@ template <typename Format, unsigned Bytes> struct total_t<half_real<Format>, Byt
         }
     }
 
-    ZS_DEVICE void divide(int32_t divisor)
+    ZS_DEVICE void add(const total_t &other)
     {
         ZS_UNROLL
         for (unsigned i = 0; i < VECTORS; i++) {
-            floats[i].divide(divisor);
+            floats[i].add(other.floats[i]);
+        }
+    }
+
+    ZS_DEVICE void multiply(float factor)
+    {
+        ZS_UNROLL
+        for (unsigned i = 0; i < VECTORS; i++) {
+            floats[i].multiply(factor);
+        }
+    }
+
+    ZS_DEVICE void divide(int32_t divisor, float shrink)
+    {
+        ZS_UNROLL
+        for (unsigned i = 0; i < VECTORS; i++) {
+            floats[i].divide(divisor, shrink);
+        }
+    }
+
+    ZS_DEVICE bool is_finite() const
+    {
+        return floats[0].is_finite() && floats[VECTORS - 1].is_finite();
+    }
+
+    ZS_DEVICE void keep_finite_or(const total_t &other)
+    {
+        ZS_UNROLL
+        for (unsigned i = 0; i < VECTORS; i++) {
+            floats[i].keep_finite_or(other.floats[i]);
         }
     }
 
