@@ -166,8 +166,20 @@ contains
         write (line, '(a, i0)') 'line ', number
     end function
 
+    function matching(class, bytes)
+        integer, intent(in) :: class, bytes
+        HANDLE(MPI_Datatype) :: matching
+
+        call MPI_Type_match_size(class, bytes, matching, e)
+    end function
+
     subroutine numbers()
+        integer, parameter :: extended = selected_real_kind(18)
+        HANDLE(MPI_Datatype) :: of_18_digits
+
 #define SAME ==
+        call MPI_Type_create_f90_real(18, MPI_UNDEFINED, of_18_digits, e)
+        REDUCE(real(extended), of_18_digits, MPI_SUM, sum, r + 1 + 2.0_extended**(-58))
         REDUCE(integer, MPI_INTEGER, MPI_MIN, minval, 1 - r)
         REDUCE(integer, MPI_INTEGER, MPI_BXOR, iparity, 5*r + 3)
         REDUCE(integer(int8), MPI_INTEGER1, MPI_MAX, maxval, int(1 - r, int8))
@@ -191,6 +203,8 @@ contains
         REDUCE(real(real128), MPI_REAL16, MPI_PROD, product, r + 1.5_real128)
         REDUCE(complex(real128), MPI_COMPLEX32, MPI_SUM, sum, cmplx(r + 1, 2, real128))
         REDUCE(complex(real128), MPI_COMPLEX32, MPI_PROD, product, cmplx(r + 1, 2, real128))
+        REDUCE(real(real128), matching(MPI_TYPECLASS_REAL, 16), MPI_SUM, sum, r + 1.5_real128)
+        REDUCE(complex(real128), matching(MPI_TYPECLASS_COMPLEX, 32), MPI_SUM, sum, cmplx(r + 1, 2, real128))
 #endif
 #undef SAME
     end subroutine

@@ -37,6 +37,18 @@ def check_reductions(rows):
         assert_array_equal(shard, np.split(expected, COMM.size)[COMM.rank])
 
 
+def check_matched_types() -> None:
+    """Open MPI itself gives Fortran's quads for the sizes of these."""
+    for dtype, typeclass in (
+        (np.longdouble, MPI.TYPECLASS_REAL),
+        (np.clongdouble, MPI.TYPECLASS_COMPLEX),
+    ):
+        rows = np.arange(1, 5 * COMM.size + 1).reshape(COMM.size, 5).astype(dtype)
+        total = rows[COMM.rank].copy()
+        COMM.Allreduce(MPI.IN_PLACE, [total, MPI.Datatype.Match_size(typeclass, total.itemsize)])
+        assert_array_equal(total, rows.sum(axis=0))
+
+
 def check_objects():
     """Pickled objects travel as a size and then ragged bytes."""
     names = ["x" * 1000 * rank for rank in range(COMM.size)]
@@ -53,6 +65,7 @@ def main():
             check_moves(rows)
             check_reductions(rows)
             COMM.Barrier()
+    check_matched_types()
     check_objects()
 
 

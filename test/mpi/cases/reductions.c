@@ -1,4 +1,5 @@
 /* Every operation on every type that it takes. */
+#include "../harness/call.h"
 #include "../harness/datatypes.h"
 #include "../harness/trial.h"
 
@@ -48,6 +49,27 @@ CASE(operations, every_predefined_operation_and_type, ANYWHERE)
         CHECK(run_each_pair(counts[i]) > 250);
     }
 }
+
+#ifdef MPI_REAL16
+/* Open MPI itself gives Fortran's quads for these sizes, and only where it has them. */
+CASE(operations, types_matched_by_size_hold_long_doubles, NEEDS_ZSHARD)
+{
+    for (int parts = 1; parts <= 2; parts++) {
+        long double numbers[] = {world_rank + 1, -0.5L};
+        struct call call = {.kind = ALLREDUCE,
+                            .comm = MPI_COMM_WORLD,
+                            .send = MPI_IN_PLACE,
+                            .recv = numbers,
+                            .count = 2 / parts,
+                            .op = MPI_SUM};
+
+        CHECK(MPI_Type_match_size(parts == 1 ? MPI_TYPECLASS_REAL : MPI_TYPECLASS_COMPLEX,
+                                  parts * (int)sizeof *numbers, &call.type) == MPI_SUCCESS);
+        CHECK(call_run(&call) == MPI_SUCCESS);
+        CHECK(2 * numbers[0] == world_size * (world_size + 1) && 2 * numbers[1] == -world_size);
+    }
+}
+#endif
 
 /* Chunks are cut in bytes, and a pair of 6, 12 or 20 bytes divides no power of two. */
 CASE(operations, wide_elements_across_chunks, ANYWHERE)

@@ -23,6 +23,8 @@ mca_coll_zshard_la_SOURCES += \
 	mca/coll/zshard/component/flag.h \
 	mca/coll/zshard/component/handles.c \
 	mca/coll/zshard/component/handles.h \
+	mca/coll/zshard/component/match_size.c \
+	mca/coll/zshard/component/match_size.h \
 	mca/coll/zshard/component/module.c \
 	mca/coll/zshard/component/parameters.c \
 	mca/coll/zshard/component/patch.c \

@@ -10,6 +10,7 @@
 #include "component/empty_calls.h"
 #include "component/flag.h"
 #include "component/handles.h"
+#include "component/match_size.h"
 #include "component/reducer.h"
 #include "component/transport.h"
 
@@ -99,6 +100,7 @@ static void start_engine(void)
     name_trace(&zs_parameters);
     zs_requests_open();
     zs_flags_open();
+    zs_match_size_open();
     transport = zs_transport_create(&error);
     if (transport) {
         zs_process_engine = zs_engine_create(settings, &zs_ompi_runtime, transport);
@@ -187,6 +189,7 @@ static int close_component(void)
     opal_progress_unregister(progress);
     zs_reducers_close();
     zs_empty_calls_close();
+    zs_match_size_close();
     if (zs_parameters.report && zs_parameters.settings.world_rank == 0) {
         zs_engine_report(zs_process_engine);
     }

@@ -8,6 +8,7 @@
 #include "opal/datatype/opal_convertor.h"
 #include "opal/datatype/opal_datatype_internal.h"
 
+#include "component/match_size.h"
 #include "memory/quad.h"
 
 enum { PIECES_AT_ONCE = 128, MANY_RUNS = 1024 };
@@ -236,6 +237,7 @@ zs_type_t zs_datatype_element(const ompi_datatype_t *type)
 
     /* Open MPI takes these for the C types of their sizes. */
     if (ZS_HAS_OWN_QUAD && (type == &ompi_mpi_real16.dt || type == &ompi_mpi_complex32.dt)) {
+        zs_match_size_note_quads();
         return by_size(bytes, ZS_TYPE_QUAD, ZS_TYPE_QUAD_COMPLEX);
     }
     switch (ompi_op_ddt_map[type->id]) {
