@@ -62,5 +62,16 @@ contrib_examples_zero_train_SOURCES = \
 contrib_examples_zero_train_CPPFLAGS = $(MPI_CFLAGS)
 contrib_examples_zero_train_LDADD = $(MPI_LIBS) -lm
 
+EXTRA_DIST += contrib/bundle contrib/bundled/launch contrib/bundled/libraries.sh \
+	contrib/bundled/open_mpi.sh contrib/bundled/relocate.c contrib/bundled/zshard-ssh \
+	contrib/use_build.sh
+check_DATA += contrib/bundled/libzshard_relocate.so
+CLEANFILES += contrib/bundled/libzshard_relocate.so
+
+contrib/bundled/libzshard_relocate.so: contrib/bundled/relocate.c
+	$(AM_V_CCLD)$(MKDIR_P) $(@D) && \
+	$(CC) $(DEFS) $(CPPFLAGS) $(AM_CFLAGS) $(CFLAGS) -fPIC -shared $(LDFLAGS) \
+		-Wl,-soname,$(@F) $(srcdir)/contrib/bundled/relocate.c -ldl -o $@
+
 EXTRA_DIST += contrib/bench/compare.py contrib/examples/demo \
 	contrib/lint contrib/packages.sh contrib/quickstart contrib/side_by_side.sh

@@ -6,6 +6,7 @@
 #include "ucx_tl/library.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -55,11 +56,24 @@ bool zs_ucx_create_worker(const zs_ucx_t *ucx, ucp_context_h context, ucp_worker
     return zs_ucx_check(ucx, "ucp_worker_create", status, error);
 }
 
+/* A bundle has a UCX of its own, and takes no other from the machine. */
+static void *open_bundled(const char *folder)
+{
+    char path[PATH_MAX];
+
+    (void)snprintf(path, sizeof path, "%s/" UCP_SONAME, folder);
+    return dlopen(path, RTLD_NOW);
+}
+
 /* One process must not hold two UCXs, so a copy that is already there comes first. */
 static void *open_library(void)
 {
     void *library = dlopen(UCP_SONAME, RTLD_NOW | RTLD_NOLOAD);
+    const char *(*bundle_libraries)(void) = dlsym(RTLD_DEFAULT, "zs_bundle_libraries");
 
+    if (!library && bundle_libraries) {
+        return open_bundled(bundle_libraries());
+    }
     if (!library) {
         library = dlopen(ZS_UCX_LIBDIR "/" UCP_SONAME, RTLD_NOW);
     }

@@ -12,7 +12,11 @@ cuda_tests = \
 	test/cuda/streams.test \
 	test/cuda/teeth.test
 
-EXTRA_DIST += $(cuda_tests) test/cuda/common.sh test/cuda/ucx/mock.c contrib/gpu-check
+EXTRA_DIST += $(cuda_tests) test/cuda/cases.sh test/cuda/common.sh test/cuda/ucx/mock.c
+
+# Only gpu-check runs these.
+EXTRA_DIST += contrib/gpu-check test/cuda/gpu/bench.test test/cuda/gpu/pytorch.test \
+	test/cuda/gpu/sanitizer.test test/cuda/train.py
 
 if HAVE_CUDA
 test_mpi_suite_SOURCES += \
@@ -21,10 +25,13 @@ test_mpi_suite_SOURCES += \
 	test/cuda/harness/devices.h \
 	test/cuda/harness/driver.c \
 	test/cuda/harness/driver.h \
+	test/cuda/harness/holds.c \
+	test/cuda/harness/holds.h \
 	test/cuda/harness/watch.c \
 	test/cuda/harness/watch.h \
 	test/cuda/cases/bits.c \
 	test/cuda/cases/buckets.c \
+	test/cuda/cases/busy_streams.c \
 	test/cuda/cases/failures.c \
 	test/cuda/cases/fallbacks.c \
 	test/cuda/cases/huge.c \

@@ -2,10 +2,13 @@
 # What the tests on device memory add to the functions that launch MPI jobs. A user may set:
 #   ZSHARD_TEST_DRIVER=real   use the machine's own CUDA driver, not the stand-in
 #   ZSHARD_TEST_DEVICES=N     use the last N devices (default: the upper half)
+#   ZSHARD_TEST_MANAGED=0|1   use managed memory (default: only on the stand-in)
 #   ZSHARD_TEST_SEED=N        another mix of kinds of memory
 
 # shellcheck source=test/mpi/common.sh
 source "$ZSHARD_SRCDIR/test/mpi/common.sh"
+# shellcheck source=test/cuda/cases.sh
+source "$ZSHARD_SRCDIR/test/cuda/cases.sh"
 
 needs_zshard
 
@@ -26,6 +29,17 @@ on_stand_in() {
 needs_stand_in() {
     on_stand_in || skip "this needs the controls of the stand-in driver"
 }
+
+# A fault in managed memory can hang a GPU for all of its users.
+export ZSHARD_TEST_MANAGED=${ZSHARD_TEST_MANAGED:-$(on_stand_in && echo 1 || echo 0)}
+
+needs_managed_memory() {
+    [[ $ZSHARD_TEST_MANAGED == 1 ]] || skip "managed memory is used only on request"
+}
+
+# For mpirun's -x: a UCX that takes the stand-in's device memory.
+# shellcheck disable=SC2034
+mock_ucx=LD_PRELOAD=$ZSHARD_BUILDDIR/test/cuda/ucx/libucp.so.0
 
 # only_on RANKS-PATTERN VARIABLE=VALUE...: makes $differ, a script to put before a job's program,
 # which gives those ranks these variables. Of test hosts 2+2, the first has ranks [01].

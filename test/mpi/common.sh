@@ -5,6 +5,7 @@
 # A user may set:
 #   ZSHARD_TEST_STOCK=1     run the legal programs on stock Open MPI, to test the tests
 #   ZSHARD_TEST_TIMEOUT=N   seconds that one job may take (default 120)
+#   ZSHARD_TEST_DEADLINE=T  in its place, when all jobs must have ended, as "date +%s" counts
 set -euo pipefail
 
 : "${ZSHARD_SRCDIR:?}" "${ZSHARD_BUILDDIR:?}" "${ZSHARD_PLUGIN_DIR:?}"
@@ -18,7 +19,7 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
 # Tests run side by side, and share this lock. A stray process that keeps it only delays the rest.
-exec 8<"$ZSHARD_BUILDDIR/Makefile"
+exec 8<"$ZSHARD_BUILDDIR"
 flock --shared --wait 900 8 || true
 
 # For a test that needs most of the memory, or in which a slow rank would count as stalled.
@@ -60,7 +61,12 @@ with_plugin() {
 
 # with_timeout COMMAND...: a hung job ends with status 124.
 with_timeout() {
-    timeout --kill-after 10 "$ZSHARD_TEST_TIMEOUT" "$@" </dev/null
+    local seconds=$ZSHARD_TEST_TIMEOUT
+    if [[ ${ZSHARD_TEST_DEADLINE:-} ]]; then
+        seconds=$((ZSHARD_TEST_DEADLINE - $(date +%s)))
+        ((seconds > 0)) || return 124
+    fi
+    timeout --kill-after 10 "$seconds" "$@" </dev/null
 }
 
 # run_stock RANKS [MPIRUN-OPTIONS...] PROGRAM [ARGS...]

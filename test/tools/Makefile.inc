@@ -6,6 +6,7 @@ tools_tests = \
 	test/tools/bench_output.test \
 	test/tools/bench_sees_zshard.test \
 	test/tools/bench_tunes.test \
+	test/tools/bundle.test \
 	test/tools/configure_finds_cuda.test \
 	test/tools/configure_names_packages.test \
 	test/tools/demo.test \

@@ -2,10 +2,11 @@
  * MPIX_Zshard_set_stream. Buffers get their true bytes only behind a hold in the stream, so a call
  * that does not follow it gives a wrong value, and a post that waits for it hangs. The group
  * "other_streams" needs other streams to run past a held one, which a single hardware queue
- * forbids.
+ * forbids. On a real driver a hold ends by itself, so there a post that waits for it is only slow.
  */
 #include "../../mpi/harness/errors.h"
 #include "../../mpi/harness/messages.h"
+#include "../harness/holds.h"
 #include "../harness/watch.h"
 
 #include <pthread.h>
@@ -14,7 +15,7 @@
 
 #include "api/zshard.h"
 
-enum { JUNK = 0x6b, POLLS = 40, ON_ANY_RANKS = NEEDS_ZSHARD | NEEDS_STAND_IN };
+enum { JUNK = 0x6b, POLLS = 40, ON_ANY_RANKS = NEEDS_ZSHARD };
 
 static CUstream stream_create(void)
 {
@@ -85,13 +86,15 @@ static void run_behind(CUstream stream, struct trial *trial, bool holds)
     bool is_request = trial->plan.form != BLOCKING;
 
     CHECK(MPIX_Zshard_set_stream(stream) == MPI_SUCCESS);
-    CHECK(!is_request || !holds || stand_in->hold(stream) == CUDA_SUCCESS);
+    if (is_request && holds) {
+        stream_hold(stream);
+    }
     put_back(stream, &trial->input, input);
     put_back(stream, &trial->output, output);
     trial_post(trial);
     spoil_in(stream, sent->memory, sent->bytes);
     linger(trial->plan.comm);
-    stand_in->release();
+    streams_release();
     MUST(cuStreamSynchronize(stream));
     CHECK(call_wait(&trial->call) == MPI_SUCCESS);
     put_back(stream, sent, is_root ? output : input);
@@ -167,12 +170,13 @@ CASE(own_stream, the_stream_may_be_of_another_device, ON_ANY_RANKS)
 {
     devices_open();
 
-    CUcontext own = context_switch(context_of(&(struct place){.kind = PLAIN, .nth_device = 1}));
+    /* Only in managed memory can the test's own work in that stream reach the buffers. */
+    struct place other = {.kind = PLAIN, .nth_device = managed_memory_is_allowed()};
+    CUcontext own = context_switch(context_of(&other));
     CUstream stream;
 
     MUST(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
     context_switch(own);
-    /* Managed, so that the test's own work in that stream can reach it. */
     run_all_behind(stream, plan_in(&(struct place){.kind = MANAGED}, on_device(LARGE)),
                    1 << ALLREDUCE);
     stream_end(stream);
@@ -203,12 +207,14 @@ CASE(own_stream, so_does_the_one_int_flag, ON_ANY_RANKS)
         write_int(&ints[0], world_rank == held ? 7 : 0);
         write_int(&ints[1], 0);
         MPIX_Zshard_set_stream(world_rank == held ? stream : MPIX_ZSHARD_NO_STREAM);
-        CHECK(world_rank != held || stand_in->hold(stream) == CUDA_SUCCESS);
+        if (world_rank == held) {
+            stream_hold(stream);
+        }
         copy_in(stream, &ints[1], &ints[0], sizeof(int));
         MPI_Iallreduce(&ints[1], &ints[2], 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD, &request);
         spoil_in(stream, &ints[1], sizeof(int));
         linger(MPI_COMM_WORLD);
-        stand_in->release();
+        streams_release();
         MUST(cuStreamSynchronize(stream));
         MPI_Wait(&request, MPI_STATUS_IGNORE);
         CHECK(read_int(&ints[2]) == 7);
@@ -217,7 +223,7 @@ CASE(own_stream, so_does_the_one_int_flag, ON_ANY_RANKS)
     stream_end(stream);
 }
 
-CASE(own_stream, a_repeated_gather_sends_what_the_stream_has_changed, ON_STAND_IN)
+CASE(own_stream, a_repeated_gather_sends_what_the_stream_has_changed, ON_GPUS)
 {
     CUstream stream = stream_create();
     int *ints = memory_allocate(&on_own_device, (2 + MAX_RANKS) * sizeof(int));
@@ -227,13 +233,13 @@ CASE(own_stream, a_repeated_gather_sends_what_the_stream_has_changed, ON_STAND_I
     write_int(&ints[0], 100 + world_rank);
     write_int(&ints[1], 0);
     MPIX_Zshard_set_stream(stream);
-    CHECK(stand_in->hold(stream) == CUDA_SUCCESS);
+    stream_hold(stream);
     for (int i = 0; i < 2; i++) {
         MPI_Iallgather(&ints[1], 1, MPI_INT, &ints[2], 1, MPI_INT, MPI_COMM_WORLD, &requests[i]);
         copy_in(stream, &ints[1], &ints[0], sizeof(int));
     }
     linger(MPI_COMM_WORLD);
-    stand_in->release();
+    streams_release();
     MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
     for (int rank = 0; rank < world_size; rank++) {
         CHECK(read_int(&ints[2 + rank]) == 100 + rank);
@@ -245,7 +251,7 @@ CASE(own_stream, a_repeated_gather_sends_what_the_stream_has_changed, ON_STAND_I
 }
 
 /* The second call reads the first one's output, which the program reuses as soon as it may. */
-CASE(other_streams, a_chain_copies_its_input_before_the_program_can_reuse_it, ON_STAND_IN)
+CASE(other_streams, a_chain_copies_its_input_before_the_program_can_reuse_it, ON_GPUS)
 {
     CUstream stream = stream_create();
     int *ints = memory_allocate(&on_own_device, 3 * sizeof(int));
@@ -258,7 +264,7 @@ CASE(other_streams, a_chain_copies_its_input_before_the_program_can_reuse_it, ON
     turn_begin(world_rank);
     MPI_Iallreduce(&ints[0], &ints[1], 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &first);
     MPIX_Zshard_set_stream(stream);
-    CHECK(stand_in->hold(stream) == CUDA_SUCCESS);
+    stream_hold(stream);
     MPI_Iallreduce(&ints[1], &ints[2], 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &second);
     turn_end(world_rank, world_size);
     for (int round = 0; round < 5; round++) {
@@ -266,11 +272,11 @@ CASE(other_streams, a_chain_copies_its_input_before_the_program_can_reuse_it, ON
     }
     MPI_Test(&first, &is_done, MPI_STATUS_IGNORE);
     if (!is_done) {
-        stand_in->release();
+        streams_release();
         MPI_Wait(&first, MPI_STATUS_IGNORE);
     }
     write_int(&ints[1], 0);
-    stand_in->release();
+    streams_release();
     MPI_Wait(&second, MPI_STATUS_IGNORE);
     CHECK(read_int(&ints[2]) == world_size * world_size);
     CHECK(counter_read(ALLREDUCE_CALLS) == calls + 2);
@@ -290,7 +296,7 @@ CASE(own_stream, a_reducer_follows_the_stream_of_each_tensor, ON_ANY_RANKS)
     write_int(&ints[1], 0);
     write_int(&ints[3], 1);
     MPIX_Zshard_reducer_create(KIB, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &reducer);
-    CHECK(stand_in->hold(streams[0]) == CUDA_SUCCESS);
+    stream_hold(streams[0]);
     copy_in(streams[0], &ints[1], &ints[0], sizeof(int));
     for (int i = 0; i < 2; i++) {
         MPIX_Zshard_set_stream(streams[i]);
@@ -298,7 +304,7 @@ CASE(own_stream, a_reducer_follows_the_stream_of_each_tensor, ON_ANY_RANKS)
     }
     MPIX_Zshard_reducer_free(&reducer);
     linger(MPI_COMM_WORLD);
-    stand_in->release();
+    streams_release();
     MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
     CHECK(read_int(&ints[1]) == 5 * world_size && read_int(&ints[3]) == world_size);
     memory_free(ints);
@@ -306,7 +312,7 @@ CASE(own_stream, a_reducer_follows_the_stream_of_each_tensor, ON_ANY_RANKS)
     stream_end(streams[1]);
 }
 
-CASE(other_streams, a_list_copies_in_stream_order_what_no_pending_call_writes, ON_STAND_IN)
+CASE(other_streams, a_list_copies_in_stream_order_what_no_pending_call_writes, ON_GPUS)
 {
     CUstream stream = stream_create();
     int *ints = memory_allocate(&on_own_device, (4 + 2 * MAX_RANKS) * sizeof(int));
@@ -319,14 +325,14 @@ CASE(other_streams, a_list_copies_in_stream_order_what_no_pending_call_writes, O
     turn_begin(world_rank);
     MPI_Iallreduce(MPI_IN_PLACE, &ints[0], 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &requests[0]);
     MPIX_Zshard_set_stream(stream);
-    CHECK(stand_in->hold(stream) == CUDA_SUCCESS);
+    stream_hold(stream);
     copy_in(stream, &ints[2], &ints[3], sizeof(int));
     MPIX_Zshard_allgather_coalesced(2, (const void *[]){&ints[0], &ints[2]}, gathered,
                                     (MPI_Count[]){1, 1}, MPI_INT, MPI_COMM_WORLD, &requests[1]);
     spoil_in(stream, &ints[2], sizeof(int));
     turn_end(world_rank, world_size);
     linger(MPI_COMM_WORLD);
-    stand_in->release();
+    streams_release();
     MUST(cuStreamSynchronize(stream));
     MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
     for (int rank = 0; rank < world_size; rank++) {
@@ -337,7 +343,7 @@ CASE(other_streams, a_list_copies_in_stream_order_what_no_pending_call_writes, O
     stream_end(stream);
 }
 
-CASE(other_streams, a_list_on_the_host_and_a_device_fails_on_all_ranks, ON_STAND_IN)
+CASE(other_streams, a_list_on_the_host_and_a_device_fails_on_all_ranks, ON_GPUS)
 {
     MPI_Comm comm = errors_communicator("model");
     int on_host[2][MAX_RANKS] = {0};
@@ -364,10 +370,10 @@ static void finish_beside(CUstream held, const struct place *place)
     struct plan plan = {.kind = ALLREDUCE, .form = NONBLOCKING, .count = LARGE};
     struct trial *trial = trial_create(plan_in(place, plan));
 
-    CHECK(stand_in->hold(held) == CUDA_SUCCESS);
+    stream_hold(held);
     trial_post(trial);
     CHECK(call_wait(&trial->call) == MPI_SUCCESS);
-    stand_in->release();
+    streams_release();
     trial_check(trial);
     trial_free(trial);
 }
@@ -411,13 +417,13 @@ CASE(other_streams, a_bad_one_fails_the_call_on_all_ranks, ON_STAND_IN)
 static void *release_soon(void *unused)
 {
     nanosleep(&(struct timespec){.tv_nsec = 50000000}, NULL);
-    stand_in->release();
+    streams_release();
     return unused;
 }
 
 /* For a coll_zshard_bucket_limit of 0. The checksum is of what the stream writes before the post,
  * and so the post waits for that. */
-CASE(stream_without_buckets, only_what_follows_the_post_is_a_refill, ON_STAND_IN)
+CASE(stream_without_buckets, only_what_follows_the_post_is_a_refill, ON_GPUS)
 {
     CUstream stream = stream_create();
     struct plan plan = on_device(8 * LARGE);
@@ -432,7 +438,7 @@ CASE(stream_without_buckets, only_what_follows_the_post_is_a_refill, ON_STAND_IN
 
         turn_begin(world_rank);
         CHECK(MPIX_Zshard_set_stream(stream) == MPI_SUCCESS);
-        CHECK(stand_in->hold(stream) == CUDA_SUCCESS);
+        stream_hold(stream);
         put_back(stream, &trial->input, input);
         CHECK(pthread_create(&thread, NULL, release_soon, NULL) == 0);
         trial_post(trial);

@@ -35,6 +35,10 @@ static CUdeviceptr map_virtual(const struct allocation *allocation)
 
 static void allocate_memory(struct allocation *allocation)
 {
+    if (allocation->place.kind == MANAGED && !managed_memory_is_allowed()) {
+        allocation->place.kind = PLAIN;
+    }
+
     CUcontext before = context_switch(context_of(&allocation->place));
     CUdeviceptr address = 0;
     void *pinned = NULL;

@@ -68,6 +68,11 @@ void devices_open(void)
     context_switch(context_of(&(struct place){0}));
 }
 
+bool managed_memory_is_allowed(void)
+{
+    return number_in("ZSHARD_TEST_MANAGED", 0) != 0;
+}
+
 int devices_usable(void)
 {
     devices_initialise();
@@ -188,6 +193,7 @@ void devices_close(void)
         uint64_t leaked = stand_in->counts().live_objects - (uint64_t)created_count;
 
         CHECK_THAT(leaked == 0, "%" PRIu64 " of the driver's objects leaked", leaked);
+        CHECK(managed_memory_is_allowed() || stand_in->calls("cuMemAllocManaged") == 0);
     }
     context_switch(NULL);
     while (created_count > 0) {

@@ -24,6 +24,7 @@
     X(cuDevicePrimaryCtxRetain, 7000)                                                              \
     X(cuGetErrorName, 6000)                                                                        \
     X(cuInit, 2000)                                                                                \
+    X(cuLaunchHostFunc, 10000)                                                                     \
     X(cuMemAddressFree, 10020)                                                                     \
     X(cuMemAddressReserve, 10020)                                                                  \
     X(cuMemAlloc, 3020)                                                                            \
