@@ -92,6 +92,7 @@ mpi_tests = \
 	test/mpi/mismatches.test \
 	test/mpi/mpi4py.test \
 	test/mpi/network.test \
+	test/mpi/parameter_files.test \
 	test/mpi/parameters.test \
 	test/mpi/pml_ucx.test \
 	test/mpi/random.test \

@@ -26,6 +26,8 @@ mca_coll_zshard_la_SOURCES += \
 	mca/coll/zshard/component/match_size.c \
 	mca/coll/zshard/component/match_size.h \
 	mca/coll/zshard/component/module.c \
+	mca/coll/zshard/component/parameter_files.c \
+	mca/coll/zshard/component/parameter_files.h \
 	mca/coll/zshard/component/parameters.c \
 	mca/coll/zshard/component/patch.c \
 	mca/coll/zshard/component/patch.h \

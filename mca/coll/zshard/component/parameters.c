@@ -11,7 +11,8 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "engine/message.h"
+#include "component/parameter_files.h"
+#include "opal/util/argv.h"
 
 #define BYTES "a number of bytes, which K, M or G may follow"
 
@@ -377,18 +378,32 @@ static void warn_of_unknown_names(void)
     }
 }
 
-/* A parameter file may leave a carriage return or a blank at the end of a value. */
+/* By the text, since Open MPI 5.0's mpirun hands the files' values on in the environment. */
+static bool is_from_file(const parameter_t *parameter)
+{
+    zs_text_t name = {0};
+    bool found = false;
+
+    zs_text_add(&name, "coll_zshard_%s", parameter->name);
+    char **values = zs_values_in_files(name.bytes);
+    for (char **value = values; value && *value; value++) {
+        found |= strcmp(*value, parameter->text) == 0;
+    }
+    opal_argv_free(values);
+    return found;
+}
+
 static bool read_parameter(const parameter_t *parameter, zs_parameters_t *into)
 {
     const char *given = parameter->text ? parameter->text : "";
+    bool is_path = parameter->read == read_trace;
     zs_text_t value = {0};
     zs_text_t text = {0};
 
-    zs_text_add(&value, "%s", given + strspn(given, " \t"));
-    while (value.length > 0 && isspace((unsigned char)value.bytes[value.length - 1])) {
-        value.bytes[--value.length] = '\0';
-    }
-    if (parameter->read(value.bytes, into)) {
+    zs_value_tidy(&value, given, is_path);
+    /* On the command line, a path's quotes and # are part of it. */
+    bool is_literal = is_path && strpbrk(given, "#'\"") && !is_from_file(parameter);
+    if (parameter->read(is_literal ? given : value.bytes, into)) {
         return true;
     }
     zs_text_add(&text, "zshard: rank %d: coll_zshard_%s is ", zs_world_rank(), parameter->name);

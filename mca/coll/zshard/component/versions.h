@@ -44,6 +44,18 @@ static inline int zs_world_rank(void)
     return (int)OMPI_PROC_MY_NAME->vpid;
 }
 
+/* NULL if it has no value. */
+static inline const char *zs_string_parameter(const char *name)
+{
+    const char **value = NULL;
+    int index;
+
+    return mca_base_var_find_by_name(name, &index) == OPAL_SUCCESS &&
+                   mca_base_var_get_value(index, &value, NULL, NULL) == OPAL_SUCCESS && value
+               ? *value
+               : NULL;
+}
+
 static inline bool zs_comm_has_info(const ompi_communicator_t *comm, const char *key)
 {
     int length = 0;
