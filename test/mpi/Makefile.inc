@@ -13,6 +13,8 @@ test_mpi_suite_SOURCES = \
 	test/mpi/harness/errors.h \
 	test/mpi/harness/footprint.c \
 	test/mpi/harness/footprint.h \
+	test/mpi/harness/foreign.c \
+	test/mpi/harness/foreign.h \
 	test/mpi/harness/harness.h \
 	test/mpi/harness/main.c \
 	test/mpi/harness/meet.c \
@@ -55,6 +57,7 @@ test_mpi_suite_SOURCES = \
 	test/mpi/cases/repeats.c \
 	test/mpi/cases/report.c \
 	test/mpi/cases/requests.c \
+	test/mpi/cases/revoked.c \
 	test/mpi/cases/short_bcast.c \
 	test/mpi/cases/sizes.c \
 	test/mpi/cases/soak.c \
@@ -99,6 +102,7 @@ mpi_tests = \
 	test/mpi/random_hosts.test \
 	test/mpi/repeats.test \
 	test/mpi/report.test \
+	test/mpi/revoked.test \
 	test/mpi/selection.test \
 	test/mpi/short_bcast.test \
 	test/mpi/spawn.test \

@@ -4,7 +4,7 @@ sim_tests = test/sim/collectives test/sim/message test/sim/programs test/sim/pro
 	test/sim/table test/sim/guard_orders test/sim/guard_waits test/sim/mismatches test/sim/stalls \
 	test/sim/hosts test/sim/across test/sim/averages test/sim/losses test/sim/scale \
 	test/sim/seeds test/sim/allocations test/sim/wraps test/sim/wire test/sim/feeding \
-	test/sim/swaps test/sim/checksums
+	test/sim/swaps test/sim/checksums test/sim/revocation
 
 check_PROGRAMS += $(sim_tests)
 TESTS += $(sim_tests)
@@ -112,6 +112,11 @@ test_sim_averages_SOURCES = $(unit_main) test/sim/averages.c
 test_sim_averages_CFLAGS = $(sim_cflags)
 test_sim_averages_LDADD = $(sim_libs)
 test_sim_averages_LDFLAGS = $(sim_wraps)
+
+test_sim_revocation_SOURCES = $(unit_main) test/sim/revocation.c
+test_sim_revocation_CFLAGS = $(sim_cflags)
+test_sim_revocation_LDADD = $(sim_libs)
+test_sim_revocation_LDFLAGS = $(sim_wraps)
 
 test_sim_losses_SOURCES = $(unit_main) test/sim/losses.c
 test_sim_losses_CFLAGS = $(sim_cflags)

@@ -19,7 +19,14 @@ test_versions_other_layout_la_CPPFLAGS = $(mca_coll_zshard_la_CPPFLAGS)
 test_versions_other_layout_la_LDFLAGS = -module -avoid-version -rpath $(abs_builddir)
 test_versions_other_layout_la_LIBADD = -ldl
 
+check_LTLIBRARIES += test/versions/foreign_memory.la
+test_versions_foreign_memory_la_SOURCES = test/versions/foreign_memory.c
+test_versions_foreign_memory_la_CPPFLAGS = $(mca_coll_zshard_la_CPPFLAGS)
+test_versions_foreign_memory_la_LDFLAGS = $(test_versions_other_layout_la_LDFLAGS)
+test_versions_foreign_memory_la_LIBADD = -ldl
+
 versions_tests = \
+	test/versions/foreign_memory.test \
 	test/versions/other_layout.test \
 	test/versions/other_open_mpi.test \
 	test/versions/other_plugin.test \

@@ -3,6 +3,7 @@
 #include "../harness/messages.h"
 #include "../harness/trial.h"
 
+#include <mpi-ext.h>
 #include <net/if.h>
 #include <signal.h>
 #include <stdio.h>
@@ -13,6 +14,13 @@
 #include <unistd.h>
 
 enum { PROMISE = NEEDS_PEERS | NEEDS_ZSHARD };
+
+/* The shell test turns fault tolerance on. */
+#ifdef OMPI_HAVE_MPI_EXT_FTMPI
+enum { LOST_RANK = MPIX_ERR_PROC_FAILED };
+#else
+enum { LOST_RANK = MPI_ERR_OTHER };
+#endif
 
 static bool is_last(void)
 {
@@ -38,7 +46,7 @@ static void lose_last_rank(int count_before, int count)
         struct trial *trial = trial_create(
             (struct plan){.comm = comm, .kind = ALLREDUCE, .form = form, .count = count});
 
-        errors += errors_run(&trial->call) == MPI_ERR_OTHER;
+        errors += errors_run(&trial->call) == LOST_RANK;
         trial_free(trial);
     }
     trial_run((struct plan){.comm = MPI_COMM_SELF, .kind = ALLREDUCE, .count = count});

@@ -5,6 +5,7 @@
  *   --memory=NAME  where buffers live (see memory_choose)
  *   --path=NAME    the path that each case must take; --memory sets the widest that fits it
  */
+#include "foreign.h"
 #include "harness.h"
 #include "messages.h"
 #include "path.h"
@@ -231,6 +232,7 @@ int main(int argc, char **argv)
 
     on_stock = is_set("ZSHARD_TEST_STOCK");
     on_many_hosts = is_set("ZSHARD_TEST_MANY_HOSTS");
+    foreign_offer();
     if (is_set("ZSHARD_TEST_CUDA_FIRST") && gpu_support != NULL) {
         gpu_support->open();
     }

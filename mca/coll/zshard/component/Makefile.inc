@@ -1,4 +1,6 @@
 mca_coll_zshard_la_SOURCES += \
+	mca/coll/zshard/component/accelerator.c \
+	mca/coll/zshard/component/accelerator.h \
 	mca/coll/zshard/component/arguments.c \
 	mca/coll/zshard/component/arguments.h \
 	mca/coll/zshard/component/background.c \
@@ -15,6 +17,7 @@ mca_coll_zshard_la_SOURCES += \
 	mca/coll/zshard/component/directory.c \
 	mca/coll/zshard/component/empty_calls.c \
 	mca/coll/zshard/component/empty_calls.h \
+	mca/coll/zshard/component/errors.c \
 	mca/coll/zshard/component/exchange.c \
 	mca/coll/zshard/component/extensions.c \
 	mca/coll/zshard/component/extensions.h \

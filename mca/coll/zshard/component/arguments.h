@@ -62,22 +62,11 @@ static inline void zs_arguments_release(zs_arguments_t *arguments)
     }
 }
 
-static inline int zs_mpi_error(zs_status_t status)
-{
-    static const int classes[] = {[ZS_OK] = MPI_SUCCESS,
-                                  [ZS_ERR_CALL] = MPI_ERR_OTHER,
-                                  [ZS_ERR_COUNT] = MPI_ERR_COUNT,
-                                  [ZS_ERR_ROOT] = MPI_ERR_ROOT,
-                                  [ZS_ERR_TYPE] = MPI_ERR_TYPE,
-                                  [ZS_ERR_OP] = MPI_ERR_OP,
-                                  [ZS_ERR_TRUNCATE] = MPI_ERR_TRUNCATE,
-                                  [ZS_ERR_BUFFER] = MPI_ERR_BUFFER,
-                                  [ZS_ERR_REFILL] = MPI_ERR_BUFFER,
-                                  [ZS_ERR_MEMORY] = MPI_ERR_NO_MEM,
-                                  [ZS_ERR_DEVICE] = MPI_ERR_OTHER,
-                                  [ZS_ERR_UNREACHABLE] = MPI_ERR_OTHER};
+int zs_error_class(const zs_call_t *call, zs_status_t status);
 
-    return classes[status];
+static inline int zs_mpi_error(const zs_call_t *call, zs_status_t status)
+{
+    return status == ZS_OK ? MPI_SUCCESS : zs_error_class(call, status);
 }
 
 /* Runs a described call as a blocking one, and releases it. */
@@ -87,7 +76,7 @@ static inline int zs_arguments_run(zs_arguments_t *arguments, const zs_module_t 
     arguments->call.form = ZS_BLOCKING;
     zs_status_t status = zs_call_run(&arguments->call);
     zs_arguments_release(arguments);
-    return zs_mpi_error(status);
+    return zs_mpi_error(&arguments->call, status);
 }
 
 #endif

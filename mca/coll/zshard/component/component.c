@@ -6,6 +6,7 @@
 
 #include "opal/runtime/opal_progress.h"
 
+#include "component/accelerator.h"
 #include "component/datatype.h"
 #include "component/empty_calls.h"
 #include "component/flag.h"
@@ -96,14 +97,16 @@ static void start_engine(void)
     settings->local_ranks = zs_local_ranks();
     settings->runtime_yields = yields_when_idle();
     settings->empty_calls = settings->empty_calls && zs_empty_calls_open();
-    settings->device_memory = zs_parameters.cuda ? zs_device_memory() : NULL;
+    settings->device_memory = zs_parameters.cuda ? zs_accelerator_memory(zs_device_memory()) : NULL;
     name_trace(&zs_parameters);
     zs_requests_open();
     zs_flags_open();
     zs_match_size_open();
     transport = zs_transport_create(&error);
     if (transport) {
-        zs_process_engine = zs_engine_create(settings, &zs_ompi_runtime, transport);
+        zs_runtime_t runtime = zs_ompi_runtime;
+        runtime.is_revoked = zs_tolerates_faults() ? runtime.is_revoked : NULL;
+        zs_process_engine = zs_engine_create(settings, &runtime, transport);
     }
     if (!zs_process_engine) {
         zs_print_message(

@@ -83,8 +83,20 @@ void *zs_exchange_start(void *comm, const zs_exchange_t *what)
             memcpy((char *)exchange->requests + requests, entry(what, what->own), what->bytes);
     }
     /* After a failure, a receive may still be pending, so nothing is freed. */
-    exchange->failed = !(what->members ? swap_with_all(exchange) : double_known(exchange));
+    exchange->failed = zs_comm_failure(comm) != MPI_SUCCESS ||
+                       !(what->members ? swap_with_all(exchange) : double_known(exchange));
     return exchange;
+}
+
+/* Open MPI fails a request on a revoked communicator only for those who wait in its own way. */
+static void give_up(exchange_t *exchange)
+{
+    exchange->failed = true;
+    while (exchange->pending > 0) {
+        ompi_request_t **request = &exchange->requests[--exchange->pending];
+        ompi_request_cancel(*request);
+        ompi_request_free(request);
+    }
 }
 
 zs_exchange_state_t zs_exchange_test(void *pending)
@@ -92,6 +104,9 @@ zs_exchange_state_t zs_exchange_test(void *pending)
     exchange_t *exchange = pending;
     const zs_exchange_t *what = &exchange->what;
 
+    if (!exchange->failed && zs_comm_failure(exchange->comm) != MPI_SUCCESS) {
+        give_up(exchange);
+    }
     while (!exchange->failed && exchange->pending > 0) {
         ompi_request_t **request = &exchange->requests[exchange->pending - 1];
         if (!REQUEST_COMPLETE(*request)) {

@@ -90,8 +90,9 @@ static void tell_root_count(zs_request_t *request)
 {
     const zs_arguments_t *arguments = &request->arguments;
 
-    *request->root_count.to = count_of_root(arguments, zs_mpi_error(arguments->call.status),
-                                            request->root_count.element_bytes);
+    *request->root_count.to =
+        count_of_root(arguments, zs_mpi_error(&arguments->call, arguments->call.status),
+                      request->root_count.element_bytes);
 }
 
 int zs_counted_bcast(void *buffer, MPI_Count count, MPI_Datatype type, int root,

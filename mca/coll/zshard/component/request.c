@@ -172,7 +172,7 @@ void zs_request_complete(zs_call_t *call)
     if (request->before_completion) {
         request->before_completion(request);
     }
-    handle->req_status.MPI_ERROR = zs_mpi_error(call->status);
+    handle->req_status.MPI_ERROR = zs_mpi_error(call, call->status);
     if (call->status != ZS_OK) {
         handle->req_type = ZS_FAILED_REQUEST_TYPE;
     }

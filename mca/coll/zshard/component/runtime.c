@@ -23,6 +23,18 @@ static bool is_local(void *comm, int rank)
     return zs_directory_is_local(((ompi_communicator_t *)comm)->c_local_group, rank);
 }
 
+static bool is_revoked(void *comm, int *dead_rank)
+{
+    if (zs_comm_failure(comm) == MPI_SUCCESS) {
+        return false;
+    }
+    *dead_rank = ompi_comm_size(comm) - 1;
+    while (*dead_rank >= 0 && !zs_has_failed(comm, *dead_rank)) {
+        --*dead_rank;
+    }
+    return true;
+}
+
 static int world_rank(void *comm, int rank)
 {
     return (int)ompi_group_get_proc_name(((ompi_communicator_t *)comm)->c_local_group, rank).vpid;
@@ -67,6 +79,7 @@ const zs_runtime_t zs_ompi_runtime = {.progress = progress,
                                       .comm_id = comm_id,
                                       .world_rank = world_rank,
                                       .is_local = is_local,
+                                      .is_revoked = is_revoked,
                                       .publish_address = zs_directory_publish_address,
                                       .find_address = zs_directory_find_address,
                                       .find_process = zs_directory_find,

@@ -2,6 +2,8 @@
 #ifndef ZS_COMPONENT_VERSION_4_1_H
 #define ZS_COMPONENT_VERSION_4_1_H
 
+#include <dlfcn.h>
+
 #include "ompi/mca/rte/rte.h"
 #include "opal/mca/pmix/pmix.h"
 
@@ -59,6 +61,58 @@ static inline bool zs_ends_without_barrier(void)
 static inline void zs_call_before_closing(int (*hook)(void))
 {
     (void)hook;
+}
+
+/* Whether the job goes on when a rank dies, and its program may revoke communicators. */
+static inline bool zs_tolerates_faults(void)
+{
+    return false;
+}
+
+/* The error class with which Open MPI now fails collectives there, or MPI_SUCCESS. */
+static inline int zs_comm_failure(ompi_communicator_t *comm)
+{
+    (void)comm;
+    return MPI_SUCCESS;
+}
+
+static inline bool zs_has_failed(ompi_communicator_t *comm, int rank)
+{
+    (void)comm;
+    (void)rank;
+    return false;
+}
+
+/* The class for a rank that zshard has found to be lost. */
+static inline int zs_lost_rank_error(void)
+{
+    return MPI_ERR_OTHER;
+}
+
+/* Open MPI's own way to device memory. Only a build with CUDA has these functions. */
+typedef struct {
+    bool (*check)(char *first, char *second);
+    void *(*copy)(void *to, const void *from, size_t bytes);
+} zs_accelerator_t;
+
+/* Its name, or NULL if there is none. */
+static inline const char *zs_accelerator_find(zs_accelerator_t *accelerator)
+{
+    accelerator->check = dlsym(RTLD_DEFAULT, "opal_cuda_check_bufs");
+    accelerator->copy = dlsym(RTLD_DEFAULT, "opal_cuda_memcpy_sync");
+    return accelerator->check && accelerator->copy ? "cuda" : NULL;
+}
+
+static inline bool zs_accelerator_has(const zs_accelerator_t *accelerator, void *address)
+{
+    return accelerator->check(address, address);
+}
+
+/* Done when it returns. */
+static inline bool zs_accelerator_copy(const zs_accelerator_t *accelerator, void *to,
+                                       const void *from, size_t bytes)
+{
+    return accelerator->copy(to, from, bytes) != NULL;
 }
 
 #endif

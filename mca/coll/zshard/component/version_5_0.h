@@ -5,13 +5,17 @@
 #include "ompi/instance/instance.h"
 #include "ompi/runtime/ompi_rte.h"
 #include "ompi/runtime/params.h"
+#include "opal/mca/accelerator/base/base.h"
 #include "opal/mca/pmix/pmix-internal.h"
 
 ZS_MAY_BE_MISSING(PMIx_Commit);
 ZS_MAY_BE_MISSING(PMIx_Get);
 ZS_MAY_BE_MISSING(PMIx_Put);
 ZS_MAY_BE_MISSING(PMIx_Value_free);
+ZS_MAY_BE_MISSING(ompi_comm_is_proc_active);
 ZS_MAY_BE_MISSING(ompi_ftmpi_enabled);
+ZS_MAY_BE_MISSING(opal_accelerator);
+ZS_MAY_BE_MISSING(opal_accelerator_base_selected_component);
 ZS_MAY_BE_MISSING(opal_finalize_append_cleanup);
 ZS_MAY_BE_MISSING(opal_pmix_convert_jobid);
 
@@ -47,13 +51,48 @@ static inline bool zs_starts_by_session(void)
     return ompi_mpi_state != OMPI_MPI_STATE_INIT_STARTED;
 }
 
+static inline bool zs_tolerates_faults(void)
+{
+#if OPAL_ENABLE_FT_MPI
+    return ompi_ftmpi_enabled;
+#else
+    return false;
+#endif
+}
+
+static inline int zs_comm_failure(ompi_communicator_t *comm)
+{
+#if OPAL_ENABLE_FT_MPI
+    if (ompi_comm_is_revoked(comm)) {
+        return MPI_ERR_REVOKED;
+    }
+    return ompi_comm_coll_revoked(comm) ? MPI_ERR_PROC_FAILED : MPI_SUCCESS;
+#else
+    (void)comm;
+    return MPI_SUCCESS;
+#endif
+}
+
+static inline bool zs_has_failed(ompi_communicator_t *comm, int rank)
+{
+#if OPAL_ENABLE_FT_MPI
+    return !ompi_comm_is_proc_active(comm, rank, false);
+#else
+    (void)comm;
+    (void)rank;
+    return false;
+#endif
+}
+
+static inline int zs_lost_rank_error(void)
+{
+    return zs_tolerates_faults() ? MPI_ERR_PROC_FAILED : MPI_ERR_OTHER;
+}
+
 static inline bool zs_ends_without_barrier(void)
 {
-    bool may_have_lost_some = ompi_async_mpi_finalize;
+    bool may_have_lost_some = ompi_async_mpi_finalize || zs_tolerates_faults();
 
-#if OPAL_ENABLE_FT_MPI
-    may_have_lost_some |= ompi_ftmpi_enabled;
-#endif
     return !may_have_lost_some && (ompi_mpi_state < OMPI_MPI_STATE_FINALIZE_STARTED ||
                                    ompi_mpi_state == OMPI_MPI_STATE_FINALIZE_COMPLETED);
 }
@@ -61,6 +100,31 @@ static inline bool zs_ends_without_barrier(void)
 static inline void zs_call_before_closing(int (*hook)(void))
 {
     ompi_mpi_instance_append_finalize(hook);
+}
+
+typedef opal_accelerator_base_module_t zs_accelerator_t;
+
+static inline const char *zs_accelerator_find(zs_accelerator_t *accelerator)
+{
+    const char *name = opal_accelerator_base_selected_component.base_version.mca_component_name;
+
+    *accelerator = opal_accelerator;
+    return strcmp(name, "null") == 0 ? NULL : name;
+}
+
+static inline bool zs_accelerator_has(const zs_accelerator_t *accelerator, void *address)
+{
+    uint64_t flags;
+    int device;
+
+    return accelerator->check_addr(address, &device, &flags) > 0;
+}
+
+static inline bool zs_accelerator_copy(const zs_accelerator_t *accelerator, void *to,
+                                       const void *from, size_t bytes)
+{
+    return accelerator->mem_copy(MCA_ACCELERATOR_NO_DEVICE_ID, MCA_ACCELERATOR_NO_DEVICE_ID, to,
+                                 from, bytes, MCA_ACCELERATOR_TRANSFER_UNSPEC) == OPAL_SUCCESS;
 }
 
 #endif

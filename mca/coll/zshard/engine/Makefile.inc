@@ -52,6 +52,8 @@ libzs_core_la_SOURCES += \
 	mca/coll/zshard/engine/repeat.c \
 	mca/coll/zshard/engine/repeat.h \
 	mca/coll/zshard/engine/report.c \
+	mca/coll/zshard/engine/revocation.c \
+	mca/coll/zshard/engine/revocation.h \
 	mca/coll/zshard/engine/roll_call.c \
 	mca/coll/zshard/engine/short_bcast.c \
 	mca/coll/zshard/engine/signature.c \

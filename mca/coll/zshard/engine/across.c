@@ -40,13 +40,7 @@ static zs_step_t abandon(zs_call_t *call)
 {
     zs_agreement_cleanup(call);
     end_journey(call->meeting);
-    zs_stay_end(call);
-    if (call->refuses) {
-        zs_refusal_t refusal = call->place.refusal;
-        zs_vote_retry(call, &refusal);
-        return ZS_STEP_HANDED_ON;
-    }
-    return zs_meeting_close(call, ZS_ERR_UNREACHABLE);
+    return zs_meeting_abandon(call);
 }
 
 static zs_step_t deliver_gather(zs_call_t *call, const char *data)

@@ -277,6 +277,7 @@ zs_block_t *zs_arena_take(zs_arena_t *arena, size_t bytes, int readers, zs_tl_er
         region->idle_since = -1;
         block->is_free = false;
         block->readers = readers;
+        block->user = 0;
         block->data = region->mapping.segment.base + block->offset + flags;
         block->ref = (zs_ref_t){region->mapping.segment.id,
                                 (uint32_t)((block->offset + flags) / ZS_LINE_PAIR)};
@@ -357,6 +358,27 @@ void zs_arena_trim(zs_arena_t *arena, double now, double idle)
             (!region->mapping.pinned_for || now - region->idle_since >= arena->pinned_idle)) {
             unmap_region(arena, region);
         }
+    }
+    zs_unlock(&arena->lock);
+}
+
+void zs_arena_free_all_of(zs_arena_t *arena, uint64_t user)
+{
+    zs_list_t found;
+
+    zs_list_init(&found);
+    zs_lock(&arena->lock);
+    ZS_LIST_EACH (link, &arena->regions) {
+        ZS_LIST_EACH (member, &ZS_CONTAINER(link, region_t, link)->blocks) {
+            zs_block_t *block = ZS_CONTAINER(member, zs_block_t, neighbours);
+            if (!block->is_free && block->user == user) {
+                zs_list_remove(&block->link);
+                zs_list_append(&found, &block->link);
+            }
+        }
+    }
+    for (zs_list_t *link; (link = zs_list_pop(&found));) {
+        set_free(arena, ZS_CONTAINER(link, zs_block_t, link));
     }
     zs_unlock(&arena->lock);
 }

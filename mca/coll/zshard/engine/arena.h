@@ -25,8 +25,9 @@ typedef struct zs_arena zs_arena_t;
 typedef struct {
     char *data;
     zs_ref_t ref;
-    int readers; /* its owner may lower this */
-                 /* The rest is the arena's. */
+    int readers;   /* its owner may lower this */
+    uint64_t user; /* 0, or the key of the team that has retired or abandoned it */
+                   /* The rest is the arena's. */
     bool is_free;
     size_t offset, bytes;
     struct zs_region *region;
@@ -71,6 +72,8 @@ zs_block_t *zs_arena_take(zs_arena_t *arena, size_t bytes, int readers, zs_tl_er
 uint32_t zs_arena_first_segment(zs_arena_t *arena);
 /* Unmaps the segments that have been unused for `idle` seconds. `now` is any monotonic clock. */
 void zs_arena_trim(zs_arena_t *arena, double now, double idle);
+/* Takes back the blocks of a team that is over on all ranks, finished or not. */
+void zs_arena_free_all_of(zs_arena_t *arena, uint64_t user);
 /* Whether some retired block still awaits its finish event. */
 bool zs_arena_has_readers(zs_arena_t *arena);
 

@@ -6,6 +6,7 @@
 #include "engine/on_device.h"
 #include "engine/progress_thread.h"
 #include "engine/repeat.h"
+#include "engine/revocation.h"
 #include "engine/small.h"
 #include "engine/streams.h"
 
@@ -349,6 +350,7 @@ static inline bool start(zs_call_t *call)
     /* An earlier start may have set it, and the straight line has no fence. */
     call->task.streaming = NULL;
     atomic_store_explicit(&call->record, 0, memory_order_relaxed);
+    zs_team_heed_revocation(call->team);
 
     bool applies = zs_small_applies(call);
     if (applies && !zs_call_is_small(call)) {

@@ -248,8 +248,12 @@ static void fail(zs_team_t *team)
 
 static void give_up(zs_team_t *team)
 {
-    zs_say(team, "cannot exchange addresses with the other ranks: out of memory, or Open MPI's "
-                 "point-to-point layer failed.");
+    const zs_runtime_t *runtime = &team->engine->runtime;
+
+    if (!runtime->is_revoked || !runtime->is_revoked(team->comm, &(int){0})) {
+        zs_say(team, "cannot exchange addresses with the other ranks: out of memory, or Open MPI's "
+                     "point-to-point layer failed.");
+    }
     /* Messages may still arrive in the contact, so it is never freed. */
     team->contact = NULL;
     conclude(team, false, NULL);

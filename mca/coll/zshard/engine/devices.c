@@ -246,6 +246,15 @@ bool zs_devices_trim(zs_engine_t *engine, double now, double idle)
     return !awaits_importers;
 }
 
+void zs_devices_free_all_of(zs_engine_t *engine, uint64_t user)
+{
+    for (pool_t *pool = engine->device_pools; pool; pool = pool->next) {
+        for (int use = 0; use < ZS_DEVICE_USES; use++) {
+            zs_arena_free_all_of(&pool->shelves[use].arena, user);
+        }
+    }
+}
+
 size_t zs_devices_bytes(const zs_engine_t *engine)
 {
     size_t bytes = 0;

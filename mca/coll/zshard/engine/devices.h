@@ -37,6 +37,7 @@ void zs_import_release(zs_import_t *import);
 /* As zs_arena_trim(). Returns whether nothing that is unused had to stay for a peer's sake. */
 bool zs_devices_trim(zs_engine_t *engine, double now, double idle);
 size_t zs_devices_bytes(const zs_engine_t *engine);
+void zs_devices_free_all_of(zs_engine_t *engine, uint64_t user);
 void zs_devices_destroy(zs_engine_t *engine);
 
 #endif

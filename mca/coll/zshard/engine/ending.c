@@ -9,10 +9,25 @@
 #include "engine/streams.h"
 #include "engine/watchdog.h"
 
+/* Other ranks may still be using them. See revocation.h for when they come back. */
+static void abandon_blocks(const zs_call_t *call)
+{
+    zs_block_t *blocks[] = {call->whole, call->pipe, call->device_bucket, call->device_chunks};
+
+    for (size_t i = 0; i < sizeof blocks / sizeof(void *); i++) {
+        if (blocks[i]) {
+            blocks[i]->user = call->team->key;
+        }
+    }
+}
+
 void zs_call_end(zs_call_t *call, zs_status_t status, zs_list_t *ended)
 {
     zs_team_t *team = call->team;
 
+    if (status == ZS_ERR_UNREACHABLE && team->loss.is_claimed) {
+        abandon_blocks(call);
+    }
     call->status = status;
     call->is_finished = true;
     team->unfinished--;

@@ -7,6 +7,7 @@
 #include "engine/nap.h"
 #include "engine/network.h"
 #include "engine/progress_thread.h"
+#include "engine/revocation.h"
 #include "engine/streams.h"
 #include "engine/watchdog.h"
 
@@ -63,6 +64,7 @@ zs_engine_t *zs_engine_create(const zs_settings_t *settings, const zs_runtime_t 
     zs_lock_init(&engine->lock);
     zs_list_init(&engine->teams);
     zs_list_init(&engine->busy_teams);
+    zs_list_init(&engine->revoked_teams);
     zs_list_init(&engine->holds);
     zs_guard_init(&engine->guard);
     zs_lock_init(&engine->streams.lock);
@@ -90,6 +92,7 @@ static void await_bucket_readers(zs_engine_t *engine)
             !zs_devices_trim(engine, engine->runtime.clock(false), 0)) &&
            zs_now() < deadline) {
         nanosleep(&nap, NULL);
+        zs_engine_free_revoked(engine, false);
     }
 }
 
@@ -107,6 +110,7 @@ void zs_engine_destroy(zs_engine_t *engine)
     ZS_LIST_EACH (link, &engine->teams) {
         zs_team_destroy(ZS_CONTAINER(link, zs_team_t, member));
     }
+    zs_engine_free_revoked(engine, true);
     zs_devices_destroy(engine);
     zs_arena_destroy(&engine->buckets);
     zs_arena_destroy(&engine->staging);
@@ -128,6 +132,7 @@ static void give_back_idle_memory(zs_engine_t *engine, double now)
 {
     if (now >= atomic_load_explicit(&engine->next_trim, memory_order_relaxed)) {
         atomic_store_explicit(&engine->next_trim, now + TRIM_PERIOD, memory_order_relaxed);
+        zs_engine_free_revoked(engine, false);
         zs_arena_trim(&engine->buckets, now, engine->settings.bucket_idle);
         zs_devices_trim(engine, now, engine->settings.cuda_idle);
         zs_arena_trim(&engine->boards, now, engine->settings.bucket_idle);

@@ -88,6 +88,11 @@ typedef struct {
     int (*world_rank)(void *comm, int rank);
     /* Whether the rank is on this machine. */
     bool (*is_local)(void *comm, int rank);
+    /*
+     * NULL without fault tolerance: see revocation.h. If so, it sets `dead_rank`, to -1 if there is
+     * none. It may be called under a lock.
+     */
+    bool (*is_revoked)(void *comm, int *dead_rank);
     /* This process's network address is there for any that has since heard from it. */
     void (*publish_address)(const void *address, size_t bytes);
     /* From malloc, or NULL. */
@@ -157,8 +162,11 @@ void zs_engine_report(const zs_engine_t *engine);
 
 /* Local and cheap: the ranks make contact in their first call. NULL without memory. */
 zs_team_t *zs_team_create(zs_engine_t *engine, void *comm, int rank, int ranks);
+void *zs_team_comm(const zs_team_t *team);
 /* Before its first call. */
 void zs_team_tune(zs_team_t *team, const zs_tuning_t *tuning);
+/* Whether ZS_ERR_UNREACHABLE means that, and not that the ranks never met. */
+bool zs_team_has_lost_rank(const zs_team_t *team);
 /* Local too. The team has no unfinished call, and never uses `comm` again. */
 void zs_team_close(zs_team_t *team);
 

@@ -4,6 +4,7 @@
  */
 #include "engine/meeting.h"
 #include "engine/message.h"
+#include "engine/network.h"
 #include "engine/on_device.h"
 #include "engine/repeat.h"
 
@@ -99,6 +100,17 @@ zs_step_t zs_meeting_close(zs_call_t *call, zs_status_t status)
     return ZS_STEP_HANDED_ON;
 }
 
+zs_step_t zs_meeting_abandon(zs_call_t *call)
+{
+    zs_stay_end(call);
+    if (call->refuses) {
+        zs_refusal_t refusal = call->place.refusal;
+        zs_vote_retry(call, &refusal);
+        return ZS_STEP_HANDED_ON;
+    }
+    return zs_meeting_close(call, ZS_ERR_UNREACHABLE);
+}
+
 zs_step_t zs_meeting_end(zs_call_t *call)
 {
     zs_team_t *team = call->team;
@@ -166,7 +178,7 @@ zs_step_t zs_meeting_leave_pipes(zs_call_t *call)
         call->meeting->phase = ZS_MEETING_AWAITS_READERS;
         return zs_meeting_await_readers(call);
     }
-    zs_block_retire(call->pipe);
+    zs_team_retire(call->team, call->pipe);
     call->pipe = NULL;
     return zs_meeting_end(call);
 }
@@ -311,6 +323,11 @@ zs_step_t zs_meeting_step(zs_call_t *call)
     }
     if (call->team->hosts) {
         return zs_across_step(call);
+    }
+    if (call->team->loss.is_claimed) {
+        zs_team_heed_loss(call->team);
+        zs_pipeline_cleanup(&call->meeting->pipeline);
+        return zs_meeting_abandon(call);
     }
     switch (call->meeting->phase) {
     case ZS_MEETING_NEW:

@@ -113,7 +113,9 @@ void zs_team_heed_loss(zs_team_t *team)
            "lost rank %d, pid %ld on host %s (%s). This communicator's collectives now fail. See "
            "why that process or its link ended, and restart the job.",
            team->loss.rank, process.pid, host.bytes, team->loss.reason.text);
-    tell_others(team);
+    if (team->hosts) {
+        tell_others(team);
+    }
     zs_lock(&team->lock);
     atomic_store_explicit(&team->state, ZS_TEAM_UNREACHABLE, memory_order_release);
     zs_unlock(&team->lock);
@@ -130,7 +132,9 @@ bool zs_team_fail_calls(zs_team_t *team)
     zs_lock(&team->lock);
     ZS_LIST_EACH (link, &team->pending) {
         zs_call_t *call = ZS_CONTAINER(link, zs_call_t, pending_link);
-        if (call->state != ZS_CALL_WAITING || call->is_held || call->is_posting) {
+        /* A refusing call that has kept its meeting is woken by the guard. */
+        if (call->state != ZS_CALL_WAITING || call->is_held || call->is_posting || call->is_fed ||
+            (call->refuses && call->meeting)) {
             continue;
         }
         any = true;
@@ -146,7 +150,7 @@ bool zs_team_fail_calls(zs_team_t *team)
             continue;
         }
         /* If contact failed, no rank knows of its bucket. */
-        if (call->whole && !team->hosts) {
+        if (call->whole && !team->loss.is_claimed) {
             zs_block_give_back(call->whole);
         }
         zs_call_end(call, ZS_ERR_UNREACHABLE, &ended);

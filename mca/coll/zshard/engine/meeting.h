@@ -79,6 +79,8 @@ zs_step_t zs_meeting_await_readers(zs_call_t *call);
 zs_step_t zs_meeting_end(zs_call_t *call);
 /* Ends it without a look at any block, and without a closing round. */
 zs_step_t zs_meeting_close(zs_call_t *call, zs_status_t status);
+/* The team is lost. */
+zs_step_t zs_meeting_abandon(zs_call_t *call);
 
 /* closing.c. The call holds no block of the host's, and its own work has ended with `status`. */
 zs_step_t zs_closing_begin(zs_call_t *call, zs_status_t status);

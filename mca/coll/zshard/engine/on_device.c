@@ -154,7 +154,7 @@ zs_status_t zs_call_finish_queues(zs_call_t *call, zs_status_t status)
 void zs_call_leave_devices(zs_call_t *call)
 {
     /* After a loss, a neighbour or UCX may still be using them. */
-    bool keeps_blocks = call->status == ZS_ERR_UNREACHABLE && call->team->hosts;
+    bool keeps_blocks = call->status == ZS_ERR_UNREACHABLE && call->team->loss.is_claimed;
     zs_status_t status = zs_call_finish_queues(call, ZS_OK);
 
     call->status = call->status == ZS_OK ? status : call->status;

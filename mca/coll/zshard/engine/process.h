@@ -32,9 +32,10 @@ struct zs_engine {
     zs_device_t *_Atomic network_device;  /* the only one whose memory UCX gets */
     _Atomic uint64_t device_labels;       /* made so far */
 
-    zs_lock_t lock;       /* over the two lists */
+    zs_lock_t lock;       /* over the three lists */
     zs_list_t teams;      /* all */
     zs_list_t busy_teams; /* those that need progress, less any that a thread is advancing */
+    zs_list_t revoked_teams;
     atomic_size_t busy_count;
     atomic_uint moves;                 /* changes whenever progress has done something */
     struct zs_progress_thread *thread; /* NULL unless it was asked for */

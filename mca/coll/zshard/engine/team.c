@@ -4,6 +4,7 @@
 #include "engine/meeting.h"
 #include "engine/network.h"
 #include "engine/progress_thread.h"
+#include "engine/revocation.h"
 
 enum {
     LEAST_CHUNK = 16 << 10,
@@ -89,6 +90,11 @@ zs_team_t *zs_team_create(zs_engine_t *engine, void *comm, int rank, int ranks)
     return team;
 }
 
+void *zs_team_comm(const zs_team_t *team)
+{
+    return team->comm;
+}
+
 /* Slower ranks may still be reading the board, so it is retired like a bucket. */
 void zs_team_leave(zs_team_t *team)
 {
@@ -120,12 +126,14 @@ void zs_team_destroy(zs_team_t *team)
     free(team->spare_meeting);
     zs_contact_destroy(team);
     zs_team_leave(team);
-    free(team->hosts);
     free(team->last_error);
     zs_table_destroy(&team->meetings);
     zs_table_destroy(&team->gathers);
     zs_lock_destroy(&team->lock);
-    free(team);
+    if (!zs_team_outlives_revocation(team)) {
+        free(team->hosts);
+        free(team);
+    }
 }
 
 void zs_team_close(zs_team_t *team)
@@ -216,6 +224,7 @@ bool zs_team_progress(zs_team_t *team)
     zs_list_init(&runnable);
     zs_lock(&team->lock);
     if (!team->closed) {
+        zs_team_heed_revocation(team);
         moved |= zs_team_advance(team, &ended);
         zs_list_splice(&runnable, &team->runnable);
     }

@@ -138,6 +138,7 @@ static inline int zs_team_rank_at(const zs_team_t *team, int seat)
 static inline void zs_team_retire(const zs_team_t *team, zs_block_t *block)
 {
     block->readers = team->seats;
+    block->user = team->key;
     zs_block_retire(block);
 }
 
