@@ -25,6 +25,29 @@ CASE(unserved, other_collectives_work_beside_a_pending_call, ANYWHERE)
     trial_finish(pending);
 }
 
+/* On stock the allreduce is han's first call, which makes its communicators. */
+CASE(unserved, the_first_may_come_beside_a_pending_copy, NEEDS_PEERS)
+{
+    for (int round = 0; round < 10; round++) {
+        MPI_Comm comm;
+        MPI_Comm copy;
+        MPI_Request request;
+        int sum = 0;
+
+        MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+        trial_run((struct plan){.comm = comm, .kind = ALLREDUCE, .count = 3});
+        MPI_Comm_idup(comm, &copy, &request);
+        if (world_rank == round % world_size) {
+            lag();
+        }
+        MPI_Reduce((int[]){1}, &sum, 1, MPI_INT, MPI_SUM, 0, comm);
+        CHECK(world_rank != 0 || sum == world_size);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        MPI_Comm_free(&copy);
+        MPI_Comm_free(&comm);
+    }
+}
+
 /* Even ranks face odd ranks. */
 CASE(unserved, intercommunicators_work, NEEDS_PEERS)
 {

@@ -65,6 +65,22 @@ static char *select_siblings(void)
 }
 
 /*
+ * han makes communicators in the first call that it gets, and hangs if MPI_Comm_idup is pending.
+ * zshard takes the earlier calls, and so could move that moment to where a working program hangs.
+ */
+static void set_han_aside(void)
+{
+    static const int lowest = 0;
+    mca_base_var_source_t source;
+    int index = mca_base_var_find("ompi", "coll", "han", "priority");
+
+    if (index >= 0 && mca_base_var_get_value(index, NULL, &source, NULL) == OPAL_SUCCESS &&
+        source == MCA_BASE_VAR_SOURCE_DEFAULT) {
+        mca_base_var_set_value(index, &lowest, sizeof lowest, MCA_BASE_VAR_SOURCE_SET, NULL);
+    }
+}
+
+/*
  * `--mca coll zshard` excludes every other component, and MPI_Init would fail for want of the
  * collectives that zshard does not serve. So run the framework's own search once more, on a copy
  * that selects the others; their parameters are then honoured as usual.
@@ -88,6 +104,7 @@ int zs_open_siblings(void)
     OBJ_CONSTRUCT(&copy.framework_failed_components, opal_list_t);
     int status = mca_base_framework_components_register(&copy, MCA_BASE_REGISTER_DEFAULT);
     if (status == OPAL_SUCCESS) {
+        set_han_aside();
         status = mca_base_framework_components_open(&copy, MCA_BASE_OPEN_DEFAULT);
     }
     /* At the front, because our caller is walking the list and would open them again. */
