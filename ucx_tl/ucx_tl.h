@@ -41,6 +41,8 @@ zs_tl_peer_t *zs_tl_connect(zs_tl_t *tl, const zs_tl_address_t *address, zs_tl_e
 /* Whether its process is known to have ended. Takes a system call. */
 bool zs_tl_peer_is_gone(const zs_tl_peer_t *peer);
 
+/* What is left, on the whole host, of the kind of memory that segments take. May be SIZE_MAX. */
+size_t zs_tl_room(zs_tl_t *tl);
 /* If this process has no address, the segment is private memory. */
 bool zs_tl_segment_create(zs_tl_t *tl, size_t bytes, zs_tl_segment_t *segment,
                           zs_tl_error_t *error);

@@ -1,4 +1,6 @@
 /* The arena alone, over the stand-in transport. */
+#include <string.h>
+
 #include "engine/arena.h"
 #include "test/sim/world/transport.h"
 #include "test/unit/unit.h"
@@ -166,6 +168,67 @@ START_TEST(blocks_never_overlap_and_all_come_back_as_one)
 }
 END_TEST
 
+/* Each of two ranks has `share` free, with what the arena holds now. */
+static void leave_free(size_t share)
+{
+    arena.sharers = 2;
+    zs_sim_tl_faults(tl)->room = zs_sim_tl_mapped(tl) + 2 * share;
+}
+
+static bool is_refused(size_t bytes)
+{
+    return !zs_arena_take(&arena, bytes, READERS, &error) && strstr(error.text, "is free");
+}
+
+START_TEST(it_grows_to_a_third_of_its_share_of_free_memory)
+{
+    leave_free((size_t)3 * SEGMENT);
+    ck_assert(is_refused(SEGMENT));
+    take(FILLS_SEGMENT);
+    leave_free((size_t)2 * SEGMENT);
+    ck_assert(is_refused(1));
+    leave_free((size_t)5 * SEGMENT);
+    take(FILLS_SEGMENT);
+}
+END_TEST
+
+START_TEST(an_unused_segment_makes_way_for_a_larger_one_in_little_memory)
+{
+    zs_block_give_back(take(FILLS_SEGMENT));
+    leave_free((size_t)5 * SEGMENT);
+    take(SEGMENT + FILLS_SEGMENT);
+    ck_assert_uint_eq(arena.mapped, (size_t)2 * SEGMENT);
+}
+END_TEST
+
+START_TEST(unused_segments_go_back_at_once_when_memory_fills)
+{
+    take(FILLS_SEGMENT);
+    zs_block_give_back(take(FILLS_SEGMENT));
+    leave_free((size_t)2 * SEGMENT);
+    zs_arena_heed_shortage(&arena, 1);
+    ck_assert_uint_eq(arena.mapped, (size_t)2 * SEGMENT);
+    leave_free(SEGMENT);
+    zs_arena_heed_shortage(&arena, 2);
+    ck_assert_uint_eq(arena.mapped, SEGMENT);
+}
+END_TEST
+
+/* Its pages may never have been touched. */
+START_TEST(the_rest_of_a_segment_in_use_is_not_taken_for_free_memory)
+{
+    zs_block_give_back(take(LIMIT - ZS_LINE_PAIR));
+    take(1);
+    leave_free(SEGMENT);
+    zs_arena_heed_shortage(&arena, 1);
+    ck_assert(is_refused(SEGMENT));
+    take(SEGMENT / 4);
+    leave_free(LIMIT);
+    zs_arena_heed_shortage(&arena, 2);
+    take((size_t)3 * SEGMENT);
+}
+END_TEST
+
 Suite *zs_test_suite(void)
 {
     Suite *suite = suite_create("arena");
@@ -179,6 +242,10 @@ Suite *zs_test_suite(void)
     tcase_add_test(tests, unused_segments_make_way_for_a_larger_one_but_not_for_one_past_the_limit);
     tcase_add_test(tests, a_refused_segment_is_asked_for_again_at_its_least_size);
     tcase_add_loop_test(tests, blocks_never_overlap_and_all_come_back_as_one, 0, 3);
+    tcase_add_test(tests, it_grows_to_a_third_of_its_share_of_free_memory);
+    tcase_add_test(tests, an_unused_segment_makes_way_for_a_larger_one_in_little_memory);
+    tcase_add_test(tests, unused_segments_go_back_at_once_when_memory_fills);
+    tcase_add_test(tests, the_rest_of_a_segment_in_use_is_not_taken_for_free_memory);
     suite_add_tcase(suite, tests);
     return suite;
 }

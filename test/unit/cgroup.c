@@ -1,13 +1,14 @@
-/* Memory limits, read from a made-up /proc and /sys in a temporary directory. */
+/* Memory limits and free memory, read from a made-up /proc and /sys in a temporary directory. */
 #include <ftw.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "test/unit/unit.h"
-#include "topology/cgroup.h"
+#include "topology/free_memory.h"
 
 static const char unified_mount[] = "22 1 8:1 / / rw - ext4 /dev/sda1 rw\n"
                                     "30 22 0:26 / /cg rw shared:4 - cgroup2 cgroup2 rw\n";
@@ -213,6 +214,80 @@ START_TEST(mutated_files_give_a_limit_that_is_there_or_none)
 }
 END_TEST
 
+static size_t free_memory(void)
+{
+    zs_cgroup_t *groups = zs_cgroups_find(root);
+    size_t bytes = zs_free_memory(root, groups);
+    zs_cgroups_destroy(groups);
+    return bytes;
+}
+
+START_TEST(the_host_has_what_the_kernel_calls_available)
+{
+    ck_assert_uint_eq(free_memory(), SIZE_MAX);
+    put("proc/meminfo", "MemTotal:  9000 kB\nMemFree:     10 kB\nMemAvailable:    700 kB\n");
+    ck_assert_uint_eq(free_memory(), 700 << 10);
+    put("proc/meminfo", "MemAvailable: 0 kB\n");
+    ck_assert_uint_eq(free_memory(), 0);
+}
+END_TEST
+
+START_TEST(the_fullest_ancestor_counts_and_not_the_lowest_limit)
+{
+    put("proc/meminfo", "MemAvailable: 100 kB\n");
+    put("proc/self/mountinfo", unified_mount);
+    put("proc/self/cgroup", "0::/job/task\n");
+    put("cg/job/task/memory.max", "5000\n");
+    put("cg/job/task/memory.current", "1000\n");
+    put("cg/job/memory.max", "90000\n");
+    put("cg/job/memory.current", "89000\n");
+    ck_assert_uint_eq(free_memory(), 1000);
+    put("cg/job/memory.current", "95000\n");
+    ck_assert_uint_eq(free_memory(), 0);
+    put("cg/job/memory.max", "max\n");
+    ck_assert_uint_eq(free_memory(), 4000);
+    put("cg/job/task/memory.high", "3000\n");
+    ck_assert_uint_eq(free_memory(), 2000);
+    put("proc/meminfo", "MemAvailable: 1 kB\n");
+    ck_assert_uint_eq(free_memory(), 1024);
+}
+END_TEST
+
+/* A job that has read its data set is at its limit for good. */
+START_TEST(cached_files_are_free_but_shared_memory_is_not)
+{
+    put("proc/self/mountinfo", unified_mount);
+    put("proc/self/cgroup", "0::/\n");
+    put("cg/memory.max", "9000\n");
+    put("cg/memory.current", "9000\n");
+    put("cg/memory.stat",
+        "anon 1000\nfile 8000\nshmem 4500\ninactive_file 3000\nactive_file 500\n");
+    ck_assert_uint_eq(free_memory(), 3500);
+
+    put("proc/self/mountinfo", "32 22 0:28 / /mem rw - cgroup cgroup rw,memory\n");
+    put("proc/self/cgroup", "4:memory:/job\n");
+    put("mem/memory.limit_in_bytes", "9223372036854771712\n");
+    put("mem/job/memory.limit_in_bytes", "9000\n");
+    put("mem/job/memory.usage_in_bytes", "8900\n");
+    put("mem/job/memory.stat",
+        "inactive_file 1\ntotal_cache 8000\ntotal_inactive_file 2000\ntotal_active_file 30\n");
+    ck_assert_uint_eq(free_memory(), 2130);
+}
+END_TEST
+
+/* Far above what a sanitizer maps. */
+START_TEST(a_limit_on_address_space_counts)
+{
+    struct rlimit before;
+
+    ck_assert_int_eq(getrlimit(RLIMIT_AS, &before), 0);
+    ck_assert_int_eq(setrlimit(RLIMIT_AS, &(struct rlimit){(rlim_t)1 << 50, before.rlim_max}), 0);
+    put("proc/self/status", "VmPeak:\t 1099511627775 kB\nVmSize:\t 1099511627770 kB\n");
+    ck_assert_uint_eq(free_memory(), 6 << 10);
+    ck_assert_int_eq(setrlimit(RLIMIT_AS, &before), 0);
+}
+END_TEST
+
 Suite *zs_test_suite(void)
 {
     TCase *tests = tcase_create("cgroup");
@@ -225,6 +300,10 @@ Suite *zs_test_suite(void)
     tcase_add_loop_test(tests, only_a_whole_positive_number_is_a_limit, 0, 7);
     tcase_add_test(tests, groups_and_mounts_may_have_any_names);
     tcase_add_test(tests, mutated_files_give_a_limit_that_is_there_or_none);
+    tcase_add_test(tests, the_host_has_what_the_kernel_calls_available);
+    tcase_add_test(tests, the_fullest_ancestor_counts_and_not_the_lowest_limit);
+    tcase_add_test(tests, cached_files_are_free_but_shared_memory_is_not);
+    tcase_add_test(tests, a_limit_on_address_space_counts);
     Suite *suite = suite_create("cgroup");
     suite_add_tcase(suite, tests);
     return suite;

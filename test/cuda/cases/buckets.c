@@ -76,6 +76,40 @@ CASE(device_buckets, one_send_buffer_is_refilled_for_many_pending_calls, ON_GPUS
     buffer_free(&gradients);
 }
 
+/* A bucket would fit, but leave the program less than twice as much. */
+CASE(device_buckets, leave_most_of_a_nearly_full_device_to_the_program, ON_STAND_IN)
+{
+    enum { BYTES = 3 * MIB };
+
+    for (size_t times = 2; times <= 4; times += 2) {
+        struct place place = place_in_new_context(0);
+        struct plan plan = {.kind = BCAST, .form = NONBLOCKING, .count = BYTES / 4};
+
+        /* zshard notes the device's whole size before it shrinks. */
+        trial_run(plan_in(&place, (struct plan){.kind = ALLREDUCE, .count = SMALL}));
+
+        struct trial *trial = trial_create(plan_in(&place, plan));
+        CUdevice device = device_of(&place);
+        uint64_t overflows = counter_read(BUCKET_OVERFLOWS);
+        uint64_t before = stand_in->counts().device_bytes[device];
+
+        stand_in->limit_memory(device, before + times * BYTES);
+        turn_begin(world_rank);
+        trial_post(trial);
+
+        uint64_t taken = stand_in->counts().device_bytes[device] - before;
+
+        CHECK_THAT(world_rank != 0 || (taken >= BYTES) == (times > 3), "%zu times", times);
+        CHECK(taken <= times * BYTES / 3);
+        trial_overwrite_input(trial);
+        turn_end(world_rank, world_size);
+        trial_finish(trial);
+        stand_in->limit_memory(device, 0);
+        CHECK(counter_read(BUCKET_OVERFLOWS) == overflows);
+        context_destroy(&place);
+    }
+}
+
 /* For a short coll_zshard_bucket_idle. Memory that is never given back ends in the time-out, and
  * the stand-in fails the job if any is freed while a peer still has it open. */
 CASE(device_idle, memory_is_given_back_and_taken_again, ON_GPUS)

@@ -4,6 +4,10 @@
 #include "../harness/served.h"
 #include "../harness/trial.h"
 
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
 enum { PROMISE = NEEDS_PEERS | NEEDS_ZSHARD, LAYERS = 6 * KINDS };
 
 /* The late rank posts only after the others have overwritten every input. */
@@ -242,4 +246,52 @@ CASE(refilled, a_send_buffer_without_a_bucket_is_an_error_on_all_ranks, PROMISE)
     }
     MPI_Type_free(&holes);
     MPI_Comm_free(&comm);
+}
+
+/* Stays outside MPI for longer than zshard goes by its last look at the memory. */
+static void set_free_memory(int mebibytes_a_rank)
+{
+    const char *path = getenv("ZSHARD_TEST_MEMINFO");
+
+    meet_outside_mpi();
+    if (world_rank == 0) {
+        FILE *file = path != NULL ? fopen(path, "w") : NULL;
+
+        if (file == NULL) {
+            die("cannot write ZSHARD_TEST_MEMINFO");
+        }
+        fprintf(file, "MemAvailable: %d kB\n", mebibytes_a_rank * world_size * KIB);
+        fclose(file);
+    }
+    meet_outside_mpi();
+    nanosleep(&(struct timespec){.tv_nsec = 150000000}, NULL);
+}
+
+static bool gets_bucket(int bytes)
+{
+    uint64_t overflows = counter_read(BUCKET_OVERFLOWS);
+
+    post_one_reduction(bytes);
+    return counter_read(BUCKET_OVERFLOWS) == overflows;
+}
+
+/* For a job that sees the file ZSHARD_TEST_MEMINFO as /proc/meminfo. */
+CASE(free_memory, buckets_follow_it_as_it_fills_and_empties, PROMISE)
+{
+    set_free_memory(12);
+    CHECK(!gets_bucket(6 * MIB));
+    CHECK(gets_bucket(3 * MIB));
+    set_free_memory(30);
+    CHECK(gets_bucket(6 * MIB));
+
+    /* The next post must not go by the bucket that it finds mapped. */
+    set_free_memory(3);
+    CHECK(!gets_bucket(6 * MIB));
+    CHECK(counter_read(BUCKET_MEMORY) == 0);
+
+    set_free_memory(30);
+    CHECK(gets_bucket(6 * MIB));
+    set_free_memory(3);
+    progress();
+    CHECK(counter_read(BUCKET_MEMORY) == 0);
 }

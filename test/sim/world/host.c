@@ -21,6 +21,11 @@ void zs_topology_load(zs_topology_t *topology)
                                 .memory_bytes = (size_t)256 << 30};
 }
 
+size_t zs_topology_free_memory(const zs_topology_t *topology)
+{
+    return topology->memory_bytes > 0 ? topology->memory_bytes : SIZE_MAX;
+}
+
 void zs_topology_unload(zs_topology_t *topology)
 {
     (void)topology;

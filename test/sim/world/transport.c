@@ -136,6 +136,17 @@ zs_tl_peer_t *zs_tl_connect(zs_tl_t *tl, const zs_tl_address_t *address, zs_tl_e
     }
 }
 
+size_t zs_tl_room(zs_tl_t *tl)
+{
+    size_t room = atomic_load_explicit(&tl->faults.room, RELAXED);
+    size_t mapped = zs_sim_tl_mapped(tl);
+
+    if (room == 0) {
+        return SIZE_MAX;
+    }
+    return room > mapped ? room - mapped : 0;
+}
+
 bool zs_tl_segment_create(zs_tl_t *tl, size_t bytes, zs_tl_segment_t *segment, zs_tl_error_t *error)
 {
     size_t most = atomic_load_explicit(&tl->faults.segments_above, RELAXED);

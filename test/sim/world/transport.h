@@ -14,6 +14,7 @@ typedef struct {
     atomic_bool address, connect, create, attach, network;
     int container;                /* it maps only transports that have the same */
     atomic_size_t segments_above; /* bytes; 0 for no limit */
+    atomic_size_t room;           /* that it reports, less its own segments; 0 for no limit */
 } zs_sim_faults_t;
 
 zs_sim_faults_t *zs_sim_tl_faults(zs_tl_t *tl);

@@ -10,6 +10,13 @@
 /* Retired blocks looked at in passing. All of them are before the arena grows. */
 enum { QUICK_LOOK = 4 };
 
+/*
+ * An arena grows to a third of what would be free without it, and shrinks when it has over half. So
+ * the program keeps room to grow, and mapped pages that are still untouched can always be had.
+ */
+enum { FREE_PARTS = 3 };
+static const double LOOK_PERIOD = 0.1;
+
 typedef struct zs_region {
     zs_arena_t *arena;
     zs_mapping_t mapping;
@@ -38,7 +45,12 @@ static bool unmap_shared(zs_arena_t *arena, zs_mapping_t *mapping, bool is_last)
     return true;
 }
 
-static const zs_source_t shared_memory = {map_shared, unmap_shared, false};
+static size_t free_on_host(zs_arena_t *arena)
+{
+    return zs_min(zs_topology_free_memory(arena->topology), zs_tl_room(arena->tl));
+}
+
+static const zs_source_t shared_memory = {map_shared, unmap_shared, free_on_host, false};
 
 void zs_arena_init(zs_arena_t *arena, zs_tl_t *tl, const zs_topology_t *topology,
                    size_t least_segment, size_t limit)
@@ -49,6 +61,9 @@ void zs_arena_init(zs_arena_t *arena, zs_tl_t *tl, const zs_topology_t *topology
     arena->topology = topology;
     arena->least_segment = least_segment;
     arena->limit = limit;
+    arena->sharers = 0;
+    arena->is_short = false;
+    atomic_init(&arena->next_look, 0);
     arena->pinned_idle = 0;
     atomic_init(&arena->mapped, 0);
     zs_list_init(&arena->regions);
@@ -167,15 +182,35 @@ static bool has_outgrown_a_segment(zs_arena_t *arena)
     return false;
 }
 
+static size_t free_share(zs_arena_t *arena)
+{
+    return arena->sharers > 0 ? arena->source->free_bytes(arena) / (size_t)arena->sharers
+                              : SIZE_MAX;
+}
+
+static size_t room_below(const zs_arena_t *arena, size_t limit)
+{
+    return limit - zs_min(limit, arena->mapped);
+}
+
+static void tell_of_shortage(zs_tl_error_t *error)
+{
+    (void)snprintf(error->text, sizeof error->text, "too little memory is free");
+}
+
 /* Segments grow with the arena, since a host can have only a few thousand. */
-static bool map_segment(zs_arena_t *arena, size_t needed, zs_mapping_t *mapping,
+static bool map_segment(zs_arena_t *arena, size_t needed, size_t limit, zs_mapping_t *mapping,
                         zs_tl_error_t *error)
 {
-    size_t room = zs_min(arena->limit - arena->mapped, LARGEST_SEGMENT);
+    size_t room = zs_min(room_below(arena, limit), LARGEST_SEGMENT);
     size_t wanted = zs_max(needed, zs_max(arena->least_segment, arena->mapped / 2));
 
     if (arena->source->keeps && has_outgrown_a_segment(arena)) {
         wanted = zs_max(wanted, zs_min(arena->mapped, needed) * 2);
+    }
+    if (needed > room && needed <= zs_min(room_below(arena, arena->limit), LARGEST_SEGMENT)) {
+        tell_of_shortage(error);
+        return false;
     }
     if (needed > room) {
         (void)snprintf(error->text, sizeof error->text, "%zu of at most %zu bytes are in use",
@@ -188,7 +223,7 @@ static bool map_segment(zs_arena_t *arena, size_t needed, zs_mapping_t *mapping,
 }
 
 /* Returns the new segment's one free block. */
-static zs_block_t *grow(zs_arena_t *arena, size_t needed, zs_tl_error_t *error)
+static zs_block_t *grow(zs_arena_t *arena, size_t needed, size_t limit, zs_tl_error_t *error)
 {
     region_t *region = calloc(1, sizeof *region);
     zs_block_t *block = new_descriptor(arena);
@@ -196,7 +231,7 @@ static zs_block_t *grow(zs_arena_t *arena, size_t needed, zs_tl_error_t *error)
     if (!region || !block) {
         (void)snprintf(error->text, sizeof error->text, "out of memory");
     }
-    if (!region || !block || !map_segment(arena, needed, &region->mapping, error)) {
+    if (!region || !block || !map_segment(arena, needed, limit, &region->mapping, error)) {
         free(region);
         free(block);
         return NULL;
@@ -233,17 +268,33 @@ static zs_block_t *find_room(zs_arena_t *arena, size_t bytes, zs_tl_error_t *err
         reclaim(arena, SIZE_MAX);
         block = first_fit(arena, bytes);
     }
+    /* Its pages may be untouched, unless they are pinned. */
+    if (block && arena->is_short && !block->region->mapping.pinned_for &&
+        bytes > free_share(arena) / FREE_PARTS) {
+        tell_of_shortage(error);
+        return NULL;
+    }
     if (block) {
         return block;
     }
-    /* Unused segments have just proved too small. They go only if that makes room. */
+    size_t limit = arena->limit;
+    if (bytes <= limit && arena->sharers > 0) {
+        limit =
+            zs_min(limit, (zs_min(free_share(arena), SIZE_MAX / 2) + arena->mapped) / FREE_PARTS);
+    }
+    /*
+     * Unused segments have just proved too small. They go only if that makes room, and those whose
+     * end waits for a device go only at the arena's own limit.
+     */
     ZS_LIST_EACH (link, &arena->regions) {
         region_t *region = ZS_CONTAINER(link, region_t, link);
-        if (region->taken == 0 && bytes <= arena->limit && bytes > arena->limit - arena->mapped) {
+        bool waits = arena->source->keeps || region->mapping.pinned_for;
+        if (region->taken == 0 && bytes <= limit &&
+            bytes > room_below(arena, waits ? arena->limit : limit)) {
             unmap_region(arena, region);
         }
     }
-    return grow(arena, bytes, error);
+    return grow(arena, bytes, limit, error);
 }
 
 /* Without memory for a descriptor, the block keeps the surplus. */
@@ -293,7 +344,8 @@ uint32_t zs_arena_first_segment(zs_arena_t *arena)
     uint32_t id = 0;
 
     zs_lock(&arena->lock);
-    if (!zs_list_is_empty(&arena->regions) || grow(arena, arena->least_segment, &ignored)) {
+    if (!zs_list_is_empty(&arena->regions) ||
+        grow(arena, arena->least_segment, arena->limit, &ignored)) {
         id = ZS_CONTAINER(arena->regions.next, region_t, link)->mapping.segment.id;
     }
     zs_unlock(&arena->lock);
@@ -359,6 +411,22 @@ void zs_arena_trim(zs_arena_t *arena, double now, double idle)
             unmap_region(arena, region);
         }
     }
+    zs_unlock(&arena->lock);
+}
+
+/* Two threads may both find it due, which is harmless. */
+void zs_arena_heed_shortage(zs_arena_t *arena, double now)
+{
+    if (now < atomic_load_explicit(&arena->next_look, memory_order_relaxed)) {
+        return;
+    }
+    atomic_store_explicit(&arena->next_look, now + LOOK_PERIOD, memory_order_relaxed);
+    size_t share = arena->mapped > arena->least_segment ? free_share(arena) : SIZE_MAX;
+    if (arena->mapped > share) {
+        zs_arena_trim(arena, now, 0);
+    }
+    zs_lock(&arena->lock);
+    arena->is_short = arena->mapped > share;
     zs_unlock(&arena->lock);
 }
 

@@ -47,6 +47,8 @@ typedef struct {
     bool (*map)(zs_arena_t *arena, size_t bytes, zs_mapping_t *mapping, zs_tl_error_t *error);
     /* False if it must stay for now. `is_last` when the arena is destroyed. */
     bool (*unmap)(zs_arena_t *arena, zs_mapping_t *mapping, bool is_last);
+    /* What could still be mapped, by all who share the memory. May be SIZE_MAX. */
+    size_t (*free_bytes)(zs_arena_t *arena);
     bool keeps; /* segments for long, so that outgrown ones must not pile up */
 } zs_source_t;
 
@@ -56,6 +58,10 @@ struct zs_arena {
     zs_tl_t *tl;
     const zs_topology_t *topology;
     size_t least_segment, limit;
+    /* If its owner sets this, it takes only from its share of the memory that is free. */
+    int sharers;
+    bool is_short; /* it held more than that share at the last look */
+    _Atomic double next_look;
     double pinned_idle;   /* the least that a trim asks of a pinned segment */
     atomic_size_t mapped; /* never above the limit */
     zs_list_t regions, free, retired, spare;
@@ -72,6 +78,8 @@ zs_block_t *zs_arena_take(zs_arena_t *arena, size_t bytes, int readers, zs_tl_er
 uint32_t zs_arena_first_segment(zs_arena_t *arena);
 /* Unmaps the segments that have been unused for `idle` seconds. `now` is any monotonic clock. */
 void zs_arena_trim(zs_arena_t *arena, double now, double idle);
+/* Unmaps those that are unused now, if memory has filled. It looks only now and then. */
+void zs_arena_heed_shortage(zs_arena_t *arena, double now);
 /* Takes back the blocks of a team that is over on all ranks, finished or not. */
 void zs_arena_free_all_of(zs_arena_t *arena, uint64_t user);
 /* Whether some retired block still awaits its finish event. */

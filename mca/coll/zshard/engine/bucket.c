@@ -122,6 +122,8 @@ void zs_call_take_bucket(zs_call_t *call)
         call->device_bucket = zs_devices_take(engine, queue, ZS_FOR_BUCKET, bytes);
     }
     if (!call->device_bucket) {
+        /* Memory may have filled while the program was outside MPI. */
+        zs_arena_heed_shortage(&engine->buckets, call->since);
         call->whole = zs_arena_take(&engine->buckets, bytes, team->neighbours, &why);
     }
     call->frees_input = call->device_bucket || call->whole;

@@ -92,9 +92,16 @@ static bool free_unless_mapped(zs_arena_t *arena, zs_mapping_t *mapping, bool is
     return true;
 }
 
+static size_t free_on_device(zs_arena_t *arena)
+{
+    zs_device_t *device = pool_of(arena)->device;
+
+    return device->memory->free_bytes(device);
+}
+
 static pool_t *create_pool(zs_engine_t *engine, zs_device_t *device)
 {
-    static const zs_source_t source = {allocate, free_unless_mapped, true};
+    static const zs_source_t source = {allocate, free_unless_mapped, free_on_device, true};
     size_t limit = engine->device_bucket_limit;
     const size_t limits[] = {
         [ZS_FOR_BUCKET] = limit == ZS_AUTO ? device->bytes / 4 : limit, [ZS_FOR_CHUNKS] = SIZE_MAX};
@@ -108,6 +115,8 @@ static pool_t *create_pool(zs_engine_t *engine, zs_device_t *device)
     for (int use = 0; use < ZS_DEVICE_USES; use++) {
         zs_arena_init(&pool->shelves[use].arena, NULL, NULL, LEAST_ALLOCATION, limits[use]);
         pool->shelves[use].arena.source = &source;
+        /* An allocation counts at once, so ranks that share the device see each other's. */
+        pool->shelves[use].arena.sharers = 1;
         pool->shelves[use].pool = pool;
     }
     zs_lock_init(&pool->lock);

@@ -60,6 +60,7 @@ zs_engine_t *zs_engine_create(const zs_settings_t *settings, const zs_runtime_t 
     zs_arena_init(&engine->boards, tl, host, BOARD_SEGMENT, SIZE_MAX);
     zs_arena_init(&engine->staging, tl, host, staging, staging);
     zs_arena_init(&engine->buckets, tl, host, BUCKET_SEGMENT, engine->settings.bucket_limit);
+    engine->buckets.sharers = settings->local_ranks;
     engine->boards.pinned_idle = engine->buckets.pinned_idle = settings->cuda_idle;
     zs_lock_init(&engine->lock);
     zs_list_init(&engine->teams);
@@ -133,6 +134,7 @@ static void give_back_idle_memory(zs_engine_t *engine, double now)
     if (now >= atomic_load_explicit(&engine->next_trim, memory_order_relaxed)) {
         atomic_store_explicit(&engine->next_trim, now + TRIM_PERIOD, memory_order_relaxed);
         zs_engine_free_revoked(engine, false);
+        zs_arena_heed_shortage(&engine->buckets, now);
         zs_arena_trim(&engine->buckets, now, engine->settings.bucket_idle);
         zs_devices_trim(engine, now, engine->settings.cuda_idle);
         zs_arena_trim(&engine->boards, now, engine->settings.bucket_idle);

@@ -89,6 +89,11 @@ struct zs_device_memory {
     /* Waits for all its work, and for what that follows. More may come. */
     void (*finish)(zs_queue_t *queue);
 
+    /*
+     * What the device has left for all processes, or SIZE_MAX if that is not known. Like
+     * `allocate`, this entry may be NULL in a table that never has kernels.
+     */
+    size_t (*free_bytes)(zs_device_t *device);
     /* NULL on failure, which is the queue's error unless the device is full. */
     void *(*allocate)(zs_queue_t *queue, size_t bytes);
     /* This, `unmap` and `unpin` wait for all work on the device, the program's too. */

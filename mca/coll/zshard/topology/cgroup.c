@@ -7,14 +7,32 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "topology/kernel_files.h"
+
 typedef struct {
     const char *filesystem;
     const char *controller; /* version 2 has a single hierarchy, which lists none */
-    const char *limit_file;
+    const char *limit_file, *usage_file;
+    const char *throttle_file; /* past this limit a job all but stops, though it is not killed */
+    const char *cache_keys[2]; /* in memory.stat. Neither counts shared memory. */
 } version_t;
 
-static const version_t version_1 = {"cgroup", "memory", "memory.limit_in_bytes"};
-static const version_t version_2 = {"cgroup2", NULL, "memory.max"};
+static const version_t version_1 = {.filesystem = "cgroup",
+                                    .controller = "memory",
+                                    .limit_file = "memory.limit_in_bytes",
+                                    .usage_file = "memory.usage_in_bytes",
+                                    .cache_keys = {"total_inactive_file ", "total_active_file "}};
+static const version_t version_2 = {.filesystem = "cgroup2",
+                                    .limit_file = "memory.max",
+                                    .usage_file = "memory.current",
+                                    .throttle_file = "memory.high",
+                                    .cache_keys = {"inactive_file ", "active_file "}};
+
+struct zs_cgroup {
+    zs_cgroup_t *next;
+    const version_t *version;
+    char directory[];
+};
 
 typedef struct {
     const char *group; /* the part of the hierarchy that is mounted */
@@ -28,13 +46,6 @@ static size_t lower(size_t a, size_t b)
     return a < b ? a : b;
 }
 
-static FILE *open_in(const char *directory, const char *name)
-{
-    char path[PATH_MAX];
-    int length = snprintf(path, sizeof(path), "%s/%s", directory, name);
-    return length > 0 && length < PATH_MAX ? fopen(path, "re") : NULL;
-}
-
 static bool list_has(const char *list, const char *word)
 {
     size_t length = strlen(word);
@@ -44,21 +55,6 @@ static bool list_has(const char *list, const char *word)
         }
     }
     return false;
-}
-
-/* Anything but a positive number, such as "max", is no limit. */
-static size_t read_limit(const char *directory, const char *name)
-{
-    FILE *file = open_in(directory, name);
-    if (!file) {
-        return SIZE_MAX;
-    }
-    char text[32];
-    bool is_number =
-        fgets(text, sizeof(text), file) && strspn(text, "0123456789") == strcspn(text, "\n");
-    unsigned long long limit = is_number ? strtoull(text, NULL, 10) : 0;
-    (void)fclose(file);
-    return limit > 0 && limit < SIZE_MAX ? (size_t)limit : SIZE_MAX;
 }
 
 /* In mountinfo, a path's spaces and backslashes are a backslash and three octal digits. */
@@ -111,56 +107,67 @@ static const char *path_below(const char *mounted, const char *group)
     return strcmp(below, "/..") == 0 || strncmp(below, "/../", strlen("/../")) == 0 ? NULL : below;
 }
 
+static void add_group(zs_cgroup_t **groups, const char *directory, const version_t *version)
+{
+    size_t bytes = strlen(directory) + 1;
+    zs_cgroup_t *group = malloc(sizeof(*group) + bytes);
+    if (group) {
+        group->next = *groups;
+        group->version = version;
+        memcpy(group->directory, directory, bytes);
+        *groups = group;
+    }
+}
+
 /* Batch systems limit the job, and run its tasks in groups further down. */
-static size_t limit_in_mount(const char *root, const mount_t *mount, const char *group,
-                             const version_t *version)
+static void add_ancestry(zs_cgroup_t **groups, const char *root, const mount_t *mount,
+                         const char *group, const version_t *version)
 {
     const char *below = path_below(mount->group, group);
     if (!below) {
-        return SIZE_MAX;
+        return;
     }
+    below += strcmp(below, "/") == 0;
     char directory[PATH_MAX];
     int length = snprintf(directory, sizeof(directory), "%s%s%s", root, mount->point, below);
     if (length < 0 || length >= PATH_MAX) {
-        return SIZE_MAX;
+        return;
     }
     char *top = directory + length - strlen(below);
-    size_t limit = read_limit(directory, version->limit_file);
+    add_group(groups, directory, version);
     for (char *slash = strrchr(top, '/'); slash; slash = strrchr(top, '/')) {
         *slash = '\0';
-        limit = lower(limit, read_limit(directory, version->limit_file));
+        add_group(groups, directory, version);
     }
-    return limit;
 }
 
-static size_t limit_of_group(const char *root, const char *group, const version_t *version)
+static void search_mounts(zs_cgroup_t **groups, const char *root, const char *group,
+                          const version_t *version)
 {
-    FILE *file = open_in(root, "proc/self/mountinfo");
+    FILE *file = zs_open_in(root, "proc/self/mountinfo");
     if (!file) {
-        return SIZE_MAX;
+        return;
     }
-    size_t limit = SIZE_MAX;
     char *line = NULL;
     size_t capacity = 0;
     while (getline(&line, &capacity, file) > 0) {
         mount_t mount;
         if (parse_mount(line, &mount) && strcmp(mount.filesystem, version->filesystem) == 0 &&
             (!version->controller || list_has(mount.options, version->controller))) {
-            limit = lower(limit, limit_in_mount(root, &mount, group, version));
+            add_ancestry(groups, root, &mount, group, version);
         }
     }
     free(line);
     (void)fclose(file);
-    return limit;
 }
 
-size_t zs_cgroup_memory_limit(const char *root)
+zs_cgroup_t *zs_cgroups_find(const char *root)
 {
-    FILE *file = open_in(root, "proc/self/cgroup");
+    FILE *file = zs_open_in(root, "proc/self/cgroup");
     if (!file) {
-        return SIZE_MAX;
+        return NULL;
     }
-    size_t limit = SIZE_MAX;
+    zs_cgroup_t *groups = NULL;
     char *line = NULL;
     size_t capacity = 0;
     while (getline(&line, &capacity, file) > 0) {
@@ -170,12 +177,70 @@ size_t zs_cgroup_memory_limit(const char *root)
         const char *controllers = strsep(&rest, ":");
         const char *group = strsep(&rest, "\n");
         if (group && controllers[0] == '\0') {
-            limit = lower(limit, limit_of_group(root, group, &version_2));
+            search_mounts(&groups, root, group, &version_2);
         } else if (group && list_has(controllers, version_1.controller)) {
-            limit = lower(limit, limit_of_group(root, group, &version_1));
+            search_mounts(&groups, root, group, &version_1);
         }
     }
     free(line);
     (void)fclose(file);
+    return groups;
+}
+
+void zs_cgroups_destroy(zs_cgroup_t *groups)
+{
+    for (zs_cgroup_t *next; groups; groups = next) {
+        next = groups->next;
+        free(groups);
+    }
+}
+
+/* Anything but a positive number, such as "max", is no limit. */
+static size_t read_limit(const zs_cgroup_t *group, const char *name)
+{
+    size_t limit = name ? zs_read_number(group->directory, name, "", 0) : 0;
+    return limit > 0 ? limit : SIZE_MAX;
+}
+
+size_t zs_cgroups_limit(const zs_cgroup_t *groups)
+{
+    size_t limit = SIZE_MAX;
+    for (const zs_cgroup_t *group = groups; group; group = group->next) {
+        limit = lower(limit, read_limit(group, group->version->limit_file));
+    }
+    return limit;
+}
+
+static size_t free_in_group(const zs_cgroup_t *group, size_t most)
+{
+    const version_t *version = group->version;
+    size_t limit =
+        lower(read_limit(group, version->limit_file), read_limit(group, version->throttle_file));
+    /* Version 1 writes no limit as almost 2^63. */
+    if (limit > SIZE_MAX / 4) {
+        return most;
+    }
+    size_t used = zs_read_number(group->directory, version->usage_file, "", 0);
+    /* The kernel is slow to make memory.stat, so it is read only where it matters. */
+    for (int i = 0; i < 2 && limit - lower(limit, used) < most; i++) {
+        used -=
+            lower(used, zs_read_number(group->directory, "memory.stat", version->cache_keys[i], 0));
+    }
+    return lower(most, limit - lower(limit, used));
+}
+
+size_t zs_cgroups_free_memory(const zs_cgroup_t *groups, size_t most)
+{
+    for (const zs_cgroup_t *group = groups; group; group = group->next) {
+        most = free_in_group(group, most);
+    }
+    return most;
+}
+
+size_t zs_cgroup_memory_limit(const char *root)
+{
+    zs_cgroup_t *groups = zs_cgroups_find(root);
+    size_t limit = zs_cgroups_limit(groups);
+    zs_cgroups_destroy(groups);
     return limit;
 }

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "topology/cgroup.h"
+#include "topology/free_memory.h"
 
 #define ZS_DEFAULT_L2_BYTES ((size_t)512 << 10)
 #define ZS_DEFAULT_LAST_LEVEL_BYTES ((size_t)8 << 20)
@@ -136,14 +136,22 @@ void zs_topology_load(zs_topology_t *topology)
             hwloc_topology_destroy(hwloc);
         }
     }
-    size_t limit = zs_cgroup_memory_limit("");
+    topology->cgroups = zs_cgroups_find("");
+    size_t limit = zs_cgroups_limit(topology->cgroups);
     if (limit < topology->memory_bytes) {
         topology->memory_bytes = limit;
     }
 }
 
+size_t zs_topology_free_memory(const zs_topology_t *topology)
+{
+    return zs_free_memory("", topology->cgroups);
+}
+
 void zs_topology_unload(zs_topology_t *topology)
 {
+    zs_cgroups_destroy(topology->cgroups);
+    topology->cgroups = NULL;
     if (topology->placement) {
         hwloc_bitmap_free(topology->placement->nodes);
         hwloc_topology_destroy(topology->placement->hwloc);

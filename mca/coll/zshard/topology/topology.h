@@ -16,10 +16,14 @@ typedef struct {
     int cpus;                  /* hardware threads that the job may use on this host */
     size_t memory_bytes;       /* the host's, or the control group's limit if that is lower */
     zs_placement_t *placement; /* NULL unless the process is bound to some of several NUMA nodes */
+    struct zs_cgroup *cgroups;
 } zs_topology_t;
 
 void zs_topology_load(zs_topology_t *topology);
 void zs_topology_unload(zs_topology_t *topology);
+
+/* What the job could take on this host just now: see free_memory.h. Thread-safe. */
+size_t zs_topology_free_memory(const zs_topology_t *topology);
 
 /* Prefers this process's NUMA nodes for untouched pages, whoever touches them. Thread-safe. */
 void zs_topology_place(const zs_topology_t *topology, void *address, size_t bytes);

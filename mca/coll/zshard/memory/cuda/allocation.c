@@ -20,6 +20,14 @@ _Static_assert(sizeof(zs_device_handle_t) == sizeof(CUipcMemHandle), "a handle i
         is_done;                                                                                   \
     })
 
+size_t zs_cuda_free_bytes(zs_device_t *device)
+{
+    size_t available = 0;
+    size_t total = 0;
+
+    return IN_CONTEXT(device, cuMemGetInfo, &available, &total) ? available : SIZE_MAX;
+}
+
 void *zs_cuda_allocate(zs_queue_t *base, size_t bytes)
 {
     zs_cuda_queue_t *queue = zs_cuda_queue(base);

@@ -32,6 +32,7 @@
     X(cuMemAlloc, 3020)                                                                            \
     X(cuMemFree, 3020)                                                                             \
     X(cuMemFreeHost, 2000)                                                                         \
+    X(cuMemGetInfo, 3020)                                                                          \
     X(cuMemHostAlloc, 2020)                                                                        \
     X(cuMemHostRegister, 6050)                                                                     \
     X(cuMemHostUnregister, 4000)                                                                   \

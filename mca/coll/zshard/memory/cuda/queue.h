@@ -70,6 +70,7 @@ void zs_cuda_reduce(zs_queue_t *base, zs_type_t type, zs_op_t op, zs_scale_t sca
 bool zs_cuda_has_kernels(zs_queue_t *base);
 bool zs_cuda_can_reduce(zs_type_t type, zs_op_t op, int inputs);
 
+size_t zs_cuda_free_bytes(zs_device_t *device);
 void *zs_cuda_allocate(zs_queue_t *base, size_t bytes);
 void zs_cuda_free(zs_device_t *device, void *base);
 bool zs_cuda_share(zs_device_t *device, void *base, zs_device_handle_t *handle);

@@ -1,0 +1,48 @@
+/* How much more shared memory the kernel would give. */
+#include <sys/shm.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "ucx_tl/internal.h"
+
+/* A tmpfs without a limit has no count of blocks. */
+static size_t room_for_files(void)
+{
+    struct statvfs disk;
+
+    return statvfs("/dev/shm", &disk) == 0 && disk.f_blocks > 0 ? disk.f_bavail * disk.f_frsize
+                                                                : SIZE_MAX;
+}
+
+static size_t room_in_system_v(void)
+{
+    size_t page = (size_t)getpagesize();
+    union {
+        struct shmid_ds as_passed;
+        struct shminfo limits;
+        struct shm_info used;
+    } all = {0}, now = {0};
+
+    if (shmctl(0, IPC_INFO, &all.as_passed) < 0 || shmctl(0, SHM_INFO, &now.as_passed) < 0) {
+        return SIZE_MAX;
+    }
+    size_t pages = all.limits.shmall > now.used.shm_tot ? all.limits.shmall - now.used.shm_tot : 0;
+    size_t room = pages > SIZE_MAX / page ? SIZE_MAX : pages * page;
+    /* UCX makes a file of any segment that is too large. */
+    size_t files = room_for_files();
+    size_t largest = files > all.limits.shmmax ? files : all.limits.shmmax;
+    return room < largest ? room : largest;
+}
+
+size_t zs_tl_room(zs_tl_t *tl)
+{
+    zs_tl_error_t ignored;
+
+    pthread_mutex_lock(&tl->lock);
+    bool is_shared = zs_tl_start(tl, &ignored);
+    pthread_mutex_unlock(&tl->lock);
+    if (!is_shared) {
+        return SIZE_MAX;
+    }
+    return tl->address.directory.is_file ? room_for_files() : room_in_system_v();
+}
