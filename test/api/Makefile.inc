@@ -8,7 +8,8 @@ test_mpi_suite_SOURCES += \
 	test/api/cases/misuse.c \
 	test/api/cases/nans.c \
 	test/api/cases/progress_thread.c \
-	test/api/cases/reducer.c
+	test/api/cases/reducer.c \
+	test/api/cases/type_tags.c
 test_mpi_suite_LDADD += libzshard.la -lm
 test_mpi_suite_LDFLAGS = -no-install
 

@@ -45,7 +45,8 @@ typedef struct {
     int root;
     size_t bytes; /* the whole tensor: an allgather's output, a reduce-scatter's input */
     zs_buffer_t input, output;
-    bool in_place; /* the input lies in the output */
+    bool in_place;    /* the input lies in the output */
+    uint8_t type_tag; /* from MPIX_Zshard_set_type_tag */
     zs_shards_t shards;
     /* A gathered shard starts at its displacement from the output, or else `spacing` a rank. */
     const ptrdiff_t *displacements;

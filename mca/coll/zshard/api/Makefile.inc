@@ -34,5 +34,6 @@ dist_man_MANS += \
 	mca/coll/zshard/api/man/MPIX_Zshard_reducer_free.3 \
 	mca/coll/zshard/api/man/MPIX_Zshard_serves.3 \
 	mca/coll/zshard/api/man/MPIX_Zshard_set_stream.3 \
+	mca/coll/zshard/api/man/MPIX_Zshard_set_type_tag.3 \
 	mca/coll/zshard/api/man/MPIX_Zshard_wait_for.3 \
 	mca/coll/zshard/api/man/zshard.3

@@ -7,6 +7,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include "api/zshard.h"
 
@@ -59,6 +60,7 @@ typedef struct {
     void (*release)(MPIX_Zshard_hold hold);
 
     void (*set_stream)(void *stream);
+    void (*set_type_tag)(MPI_Comm comm, uint8_t tag);
     /* Returns when the request is complete, or the time is up. It leaves the request alone. */
     void (*await)(MPI_Request request, double seconds);
     void (*last_error)(MPI_Comm comm, char *text, size_t bytes);

@@ -234,6 +234,18 @@ int MPIX_Zshard_set_stream(void *stream)
     return zs_leave(&entry);
 }
 
+int MPIX_Zshard_set_type_tag(MPI_Comm comm, int tag)
+{
+    zs_entry_t entry;
+
+    if (zs_enter_on(&entry, __func__, comm) &&
+        zs_require(&entry, tag >= 0 && tag <= UINT8_MAX, MPI_ERR_ARG,
+                   "the tag is %d, and must be from 0 to %d.", tag, UINT8_MAX)) {
+        entry.bridge->set_type_tag(comm, (uint8_t)tag);
+    }
+    return zs_leave(&entry);
+}
+
 int MPIX_Zshard_wait_for(MPI_Request *request, double seconds, int *flag)
 {
     zs_entry_t entry;

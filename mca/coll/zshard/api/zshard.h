@@ -94,6 +94,12 @@ int MPIX_Zshard_guard_release(MPIX_Zshard_hold *hold);
 
 int MPIX_Zshard_set_stream(void *stream);
 
+/*
+ * Makes a number from 0 to 255 part of what ranks must agree on in their later collectives on
+ * `comm`. It tells apart types that zshard would move alike, such as fp16 and bf16 in a broadcast.
+ */
+int MPIX_Zshard_set_type_tag(MPI_Comm comm, int tag);
+
 /* MPI_Wait for at most `seconds`, and asleep while nothing moves. `*flag` is as from MPI_Test. */
 int MPIX_Zshard_wait_for(MPI_Request *request, double seconds, int *flag);
 

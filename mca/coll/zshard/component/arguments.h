@@ -74,6 +74,7 @@ static inline int zs_arguments_run(zs_arguments_t *arguments, const zs_module_t 
 {
     arguments->call.team = module->team;
     arguments->call.form = ZS_BLOCKING;
+    arguments->call.task.type_tag = module->type_tag;
     zs_status_t status = zs_call_run(&arguments->call);
     zs_arguments_release(arguments);
     return zs_mpi_error(&arguments->call, status);

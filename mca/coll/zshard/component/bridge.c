@@ -34,6 +34,11 @@ static bool takes_type(MPI_Datatype type, bool dense)
            (!dense || (zs_datatype_is_dense(type) && type->super.true_lb == 0));
 }
 
+static void set_type_tag(MPI_Comm comm, uint8_t tag)
+{
+    zs_module_of(comm)->type_tag = tag;
+}
+
 static void last_error(MPI_Comm comm, char *text, size_t bytes)
 {
     zs_team_copy_error(zs_module_of(comm)->team, text, bytes);
@@ -62,5 +67,6 @@ const zs_bridge_t ZS_BRIDGE = {.version = ZS_VERSION,
                                .hold = zs_hold_ranges,
                                .release = zs_release_ranges,
                                .set_stream = zs_set_stream,
+                               .set_type_tag = set_type_tag,
                                .await = zs_await_request,
                                .last_error = last_error};

@@ -24,6 +24,7 @@ typedef struct {
     mca_coll_base_module_ibcast_fn_t lower_ibcast;
     mca_coll_base_module_t *iallreduce_module, *ibcast_module;
     bool within_intercomm; /* the communicator is one's hidden local group */
+    uint8_t type_tag;
 } zs_module_t;
 
 OMPI_DECLSPEC extern mca_coll_base_component_t mca_coll_zshard_component;

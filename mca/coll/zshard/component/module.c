@@ -8,6 +8,7 @@ static void construct(zs_module_t *module)
     module->team = NULL;
     module->iallreduce_module = module->ibcast_module = NULL;
     module->within_intercomm = false;
+    module->type_tag = 0;
 }
 
 static void destruct(zs_module_t *module)

@@ -140,6 +140,7 @@ static ompi_request_t *prepare(zs_request_t *request, zs_form_t form, ompi_commu
 
     call->team = module->team;
     call->form = form;
+    call->task.type_tag = module->type_tag;
     zs_call_init(call);
     return handle;
 }

@@ -32,6 +32,9 @@ void zs_describe_arguments(zs_text_t *text, const zs_signature_t *signature)
         } else if (zs_bcast_mark(signature) != ZS_MARK_PLAIN) {
             zs_text_add(text, ", in tensors with hash %04x", zs_bcast_mark(signature));
         }
+        if (zs_bcast_mark(signature) < ZS_LEAST_LIST_MARK && signature->op != 0) {
+            zs_text_add(text, ", type tag %d", signature->op);
+        }
         return;
     }
     bool is_list = signature->shape & ZS_SHAPE_RAGGED && signature->shape & ZS_SHAPE_LIST;
@@ -47,8 +50,10 @@ void zs_describe_arguments(zs_text_t *text, const zs_signature_t *signature)
         zs_text_add(text, ", in tensors with hash %08" PRIx32, signature->shape);
     } else if (ragged) {
         zs_text_add(text, ", ragged counts with hash %08" PRIx32, signature->shape);
-    } else if (signature->shape != 0) {
+    } else if (signature->shape != 0 && signature->op == ZS_OP_USER) {
         zs_text_add(text, " on elements of %" PRIu32 " bytes", signature->shape);
+    } else if (signature->shape != 0) {
+        zs_text_add(text, ", type tag %" PRIu32, signature->shape);
     }
 }
 

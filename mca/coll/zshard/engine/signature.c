@@ -10,7 +10,7 @@ static const double PATIENCE_WITH_TELLER = 1;
 
 uint32_t zs_signature_shape(const zs_task_t *task)
 {
-    size_t element = task->reduction.user ? task->reduction.element_bytes : 0;
+    size_t element = task->reduction.user ? task->reduction.element_bytes : task->type_tag;
 
     if (!task->shards.starts) {
         return (uint32_t)element & ~ZS_SHAPE_RAGGED;
@@ -27,16 +27,20 @@ zs_signature_t zs_signature_of_extended(const zs_task_t *task, zs_status_t fault
         .bytes = zs_task_largest_input(task), .collective = task->collective, .fault = fault};
 
     if (task->collective == ZS_BCAST) {
-        uint64_t mark =
-            extension->is_list
-                ? ZS_LEAST_LIST_MARK + extension->list_hash % (UINT16_MAX + 1 - ZS_LEAST_LIST_MARK)
-                : ZS_MARK_COUNTED;
+        uint64_t mark = (extension ? ZS_MARK_COUNTED : ZS_MARK_PLAIN) + task->type_tag;
+        if (extension && extension->is_list) {
+            mark = ZS_LEAST_LIST_MARK +
+                   (extension->list_hash + task->type_tag) % (UINT16_MAX + 1 - ZS_LEAST_LIST_MARK);
+        }
         signature.shape = (uint32_t)task->root;
         signature.type = (uint8_t)(mark >> 8);
         signature.op = (uint8_t)mark;
     } else if (task->bytes > 0) {
-        signature.shape = (uint32_t)(extension->list_hash + zs_signature_shape(task)) |
-                          ZS_SHAPE_RAGGED | ZS_SHAPE_LIST;
+        signature.shape = zs_signature_shape(task);
+        if (extension) {
+            signature.shape = (uint32_t)(extension->list_hash + signature.shape) | ZS_SHAPE_RAGGED |
+                              ZS_SHAPE_LIST;
+        }
         signature.type = task->reduction.type;
         signature.op = task->reduction.op;
     }
@@ -49,7 +53,10 @@ static zs_status_t bcast_difference(const zs_signature_t *a, const zs_signature_
         return zs_min(zs_bcast_mark(a), zs_bcast_mark(b)) < ZS_LEAST_LIST_MARK ? ZS_ERR_CALL
                                                                                : ZS_ERR_COUNT;
     }
-    return a->shape != b->shape ? ZS_ERR_ROOT : ZS_OK;
+    if (a->shape != b->shape) {
+        return ZS_ERR_ROOT;
+    }
+    return a->op != b->op ? ZS_ERR_TYPE : ZS_OK;
 }
 
 zs_status_t zs_signatures_difference(const zs_signature_t *a, const zs_signature_t *b)

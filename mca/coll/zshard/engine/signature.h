@@ -23,12 +23,15 @@ typedef enum {
 #define ZS_SHAPE_RAGGED (UINT32_C(1) << 31)
 #define ZS_SHAPE_LIST (UINT32_C(1) << 30) /* only along with the other */
 
-/* A broadcast's shape is its root, so its type and op hold one of these, or a list's hash. */
-enum { ZS_MARK_PLAIN, ZS_MARK_COUNTED, ZS_LEAST_LIST_MARK };
+/*
+ * A broadcast's shape is its root. So its type holds one of these and its op the type tag, or the
+ * two hold a list's hash.
+ */
+enum { ZS_MARK_PLAIN = 0, ZS_MARK_COUNTED = 1 << 8, ZS_LEAST_LIST_MARK = 2 << 8 };
 
 typedef struct {
     uint64_t bytes; /* of the largest input; a broadcast's receivers may differ from its root */
-    uint32_t shape; /* the root, a user operation's element size, or a hash of counts */
+    uint32_t shape; /* the root, the type tag, a user operation's element size, or a hash */
     uint8_t collective : 4;
     uint8_t fault : 4; /* a zs_status_t: why this rank cannot take part */
     uint8_t type, op;
@@ -39,14 +42,16 @@ uint32_t zs_signature_shape(const zs_task_t *task);
 
 static inline unsigned zs_bcast_mark(const zs_signature_t *signature)
 {
-    return (unsigned)signature->type << 8 | signature->op;
+    unsigned mark = (unsigned)signature->type << 8;
+
+    return mark < ZS_LEAST_LIST_MARK ? mark : mark | signature->op;
 }
 
 zs_signature_t zs_signature_of_extended(const zs_task_t *task, zs_status_t fault);
 
 static inline zs_signature_t zs_signature_of(const zs_task_t *task, zs_status_t fault)
 {
-    if (task->extension) {
+    if (task->extension || task->type_tag) {
         return zs_signature_of_extended(task, fault);
     }
     bool has_bytes = task->bytes > 0;
