@@ -17,7 +17,9 @@ pytorch_large_tests = \
 TESTS += $(pytorch_tests) $(pytorch_large_tests)
 EXTRA_DIST += $(pytorch_tests) $(pytorch_large_tests) \
 	test/pytorch/cases/collectives.py \
+	test/pytorch/cases/disagreements.py \
 	test/pytorch/cases/errors.py \
+	test/pytorch/cases/hollow_tensors.py \
 	test/pytorch/cases/huge.py \
 	test/pytorch/cases/messages.py \
 	test/pytorch/cases/orders.py \
@@ -28,5 +30,6 @@ EXTRA_DIST += $(pytorch_tests) $(pytorch_large_tests) \
 	test/pytorch/checksum.py \
 	test/pytorch/common.sh \
 	test/pytorch/harness.py \
+	test/pytorch/launcher.py \
 	test/pytorch/lives.py \
 	test/pytorch/run_cases.py

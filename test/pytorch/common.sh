@@ -31,13 +31,13 @@ needs_module torch
 runs_alone
 
 mkdir -p "$scratch/lib"
-ln -s "$ZSHARD_BUILDDIR/.libs/"libzshard{.so.1,_empty.so} "$scratch/lib/"
+ln -s "$ZSHARD_BUILDDIR/.libs/libzshard.so.1" "$scratch/lib/"
 ln -s "$ZSHARD_PLUGIN_DIR" "$scratch/lib/openmpi"
 export ZSHARD_LIBRARY=$scratch/lib/libzshard.so.1 PYTHONPATH=$package:$package/examples:$here \
     PYTHONDONTWRITEBYTECODE=1 OMP_NUM_THREADS=1 GLOO_SOCKET_IFNAME=lo ZSHARD_TEST_FOLDER=$scratch
 # The cases use the names that all releases have, and later ones deprecate.
 export PYTHONWARNINGS=ignore::FutureWarning
-unset MASTER_ADDR MASTER_PORT RANK WORLD_SIZE
+unset MASTER_ADDR MASTER_PORT RANK WORLD_SIZE LOCAL_RANK LOCAL_WORLD_SIZE
 
 # cases LAUNCHER ARGS... -- MODULE...: runs those modules of test/pytorch/cases in one job.
 cases() {

@@ -5,7 +5,6 @@ mpirun -np 2 python deepspeed_zero.py [--bf16] STAGE...
 """
 
 import argparse
-import os
 
 import deepspeed
 import torch
@@ -68,9 +67,8 @@ def main() -> None:
     parser.add_argument("--bf16", action="store_true", help="the plain copy stays in fp32")
     options = parser.parse_args()
 
-    # DeepSpeed uses the backend that is already up, but wants its launcher's variable.
+    # DeepSpeed uses the backend that is already up.
     dist.init_process_group("zshard")
-    os.environ["LOCAL_RANK"] = os.environ.get("OMPI_COMM_WORLD_LOCAL_RANK", "0")
     # Spares DeepSpeed a minute of compiling an allreduce of its own, which only inference uses.
     deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
     for stage in options.stages:

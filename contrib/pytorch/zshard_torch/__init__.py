@@ -6,13 +6,15 @@ Import it before anything starts MPI, run the program with mpirun, and call
 
 import torch.distributed as dist
 
-from . import _library, _rendezvous
+from . import _group, _launcher, _library, _rendezvous
 from ._group import ProcessGroupZshard
 
 __all__ = ["ProcessGroupZshard"]
 
 _library.select_component()
+_launcher.export_ranks()
 _rendezvous.register()
+_group.extend_set_pg_timeout()
 dist.Backend.register_backend(
     "zshard", ProcessGroupZshard, extended_api=True, devices=["cpu", "cuda"]
 )

@@ -7,6 +7,7 @@ from typing import Any
 
 from . import _mpi
 from ._call import Call
+from ._communicator import Communicator
 
 
 class Errand:
@@ -66,8 +67,10 @@ class BlockingCall(Call):
     Wait for it before the group's next call, which could otherwise overtake it.
     """
 
-    def post(self, function: _mpi.Function, *arguments: object) -> None:
-        errand = Errand(function, *arguments, self.comm.handle)
+    def post(
+        self, function: _mpi.Function, *arguments: object, comm: Communicator | None = None
+    ) -> None:
+        errand = Errand(function, *arguments, (comm or self.comm).handle)
         self._requests.append(errand)
         errand.start()
 

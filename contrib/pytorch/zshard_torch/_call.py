@@ -3,6 +3,7 @@
 import math
 import threading
 import time
+from collections import deque
 from ctypes import byref, c_int, c_void_p
 from typing import Any, TypeVar
 
@@ -10,13 +11,12 @@ import torch
 from torch import Tensor
 from torch.distributed import DistBackendError
 
-from . import _callbacks, _mpi, _spans
+from . import _callbacks, _mpi, _spans, _tensors, _types
 from ._communicator import Communicator
 
 # Python handles signals only between C calls.
 SLICE = 0.1
 
-_PLAIN_DISPATCH = Tensor.__torch_dispatch__
 _Self = TypeVar("_Self", bound="Call")
 # A signal handler may raise anywhere, and must not free tensors that MPI has been given.
 _posting: "set[Call]" = set()
@@ -43,7 +43,7 @@ class Call:
         self.number = next(comm.numbers)
         self.earlier: list[Call] = []
         self.kept: list[object] = []
-        self._requests: list[Any] = []
+        self._requests: deque[Any] = deque()
         self._copies: list[tuple[Tensor, Tensor]] = []
         self._spans: list[_spans.Span] = []
         self._stream: torch.cuda.Stream | None = None
@@ -57,7 +57,6 @@ class Call:
         if kind is not None:
             self._copies.clear()
         if kind is None or self._requests:
-            self._requests.reverse()
             if self.is_collective:
                 _spans.add(self, self._spans)
             self.comm.enlist(self)
@@ -65,32 +64,22 @@ class Call:
 
     def device_for(self, tensor: Tensor) -> torch.device:
         """Where MPI is to see the tensor's data."""
-        if tensor.layout is not torch.strided or not (tensor.is_cpu or tensor.is_cuda):
-            raise TypeError(
-                f"zshard: {self.name} takes dense CPU and CUDA tensors, not one with layout "
-                f"{tensor.layout} on {tensor.device}."
-            )
+        _tensors.check(tensor, self.name)
         if tensor.is_cuda and self._stream is None:
             self._stream = torch.cuda.current_stream(tensor.device)
         return tensor.device
 
     def is_usable(self, tensor: Tensor) -> bool:
         """Whether MPI can work on the tensor's own memory."""
-        if not (
+        return (
             self.device_for(tensor) == tensor.device
             and tensor.is_contiguous()
-            and type(tensor).__torch_dispatch__ is _PLAIN_DISPATCH
-            and not (tensor.is_conj() or tensor.is_neg())
-        ):
-            return False
-        # FSDP frees parameters by shrinking their storage.
-        if tensor.nbytes > tensor.untyped_storage().nbytes():
-            raise ValueError(f"zshard: {self.name} got a tensor whose storage has been freed.")
-        return True
+            and not (_tensors.is_wrapper(tensor) or tensor.is_conj() or tensor.is_neg())
+        )
 
     def touch(self, tensor: Tensor, is_written: bool, is_guarded: bool = False) -> _spans.Span:
         """Waits for the pending calls that the guard would not keep apart from this access."""
-        if type(tensor).__torch_dispatch__ is not _PLAIN_DISPATCH:
+        if _tensors.is_wrapper(tensor):
             return _spans.Span(0, 0, False, True)
         span = _spans.span_of(tensor, is_written, is_guarded)
         for call in _spans.in_the_way(span):
@@ -142,14 +131,20 @@ class Call:
         self.deliver(buffer, tensor)
         return buffer
 
-    def post(self, function: _mpi.Function, *arguments: object) -> None:
+    def agree_on(self, dtype: torch.dtype) -> None:
+        """Makes another dtype on another rank a mismatch, in the posts that follow."""
+        self.comm.set_type_tag(_types.tag_of(dtype))
+
+    def post(
+        self, function: _mpi.Function, *arguments: object, comm: Communicator | None = None
+    ) -> None:
         """Adds the last two arguments, the communicator and the request."""
         request = byref(c_void_p(_mpi.REQUEST_NULL))
         self._requests.append(request)
         try:
             if self._stream is not None:
                 _mpi.check(_mpi.set_stream(self._stream.cuda_stream))
-            code = function(*arguments, self.comm.handle, request)
+            code = function(*arguments, (comm or self.comm).handle, request)
         finally:
             if self._stream is not None:
                 _mpi.set_stream(_mpi.NO_STREAM)
@@ -181,9 +176,9 @@ class Call:
                 self.error = self.error or call.take_error()
                 self.earlier.pop()
             while self._requests:
-                if not self._await(self._requests[-1], seconds):
+                if not self._await(self._requests[0], seconds):
                     return False
-                self._requests.pop()
+                self._requests.popleft()
             if not self.is_done:
                 self._finish()
             return True

@@ -69,6 +69,11 @@ def _scale(call: Call, buffer: Tensor, op: Op) -> Tensor:
     return buffer.mul_(op.factor)
 
 
+def _reduce_in(call: Call, dtype: torch.dtype, op: Op) -> torch.dtype:
+    call.agree_on(dtype)
+    return _types.for_reducing(dtype, op.name)[0]
+
+
 def _by_dtype(tensors: Sequence[Tensor]) -> dict[torch.dtype, list[int]]:
     indices: dict[torch.dtype, list[int]] = {}
     for index, tensor in enumerate(tensors):
@@ -84,6 +89,7 @@ def barrier(comm: Communicator) -> Call:
 
 
 def _post_broadcast(call: Call, buffer: Tensor, root: int) -> None:
+    call.agree_on(buffer.dtype)
     with _types.countable(buffer.numel(), buffer.dtype) as (count, datatype):
         call.post(_mpi.ibcast, buffer.data_ptr(), count, datatype, root)
 
@@ -110,7 +116,7 @@ def _post_all_reduce(call: Call, buffer: Tensor, op: Op) -> None:
 def all_reduce(comm: Communicator, tensors: Sequence[Tensor], op: Op) -> Call:
     with Call(comm, "all_reduce") as call:
         for dtype, indices in _by_dtype(tensors).items():
-            wide = _types.for_reducing(dtype, op.name)[0]
+            wide = _reduce_in(call, dtype, op)
             if len(indices) == 1:
                 buffer = call.target(tensors[indices[0]], wide, load=True)
             else:
@@ -127,7 +133,7 @@ def reduce(comm: Communicator, tensor: Tensor, op: Op, root: int) -> Call:
     """An allreduce: Open MPI's MPI_Reduce saturates small integers, and checks nothing."""
     comm.check_rank("root", root)
     with Call(comm, "reduce") as call:
-        wide = _types.for_reducing(tensor.dtype, op.name)[0]
+        wide = _reduce_in(call, tensor.dtype, op)
         is_root = comm.rank == root
         buffer = call.target(tensor, wide, load=True) if is_root else call.copy_of(tensor, wide)
         _post_all_reduce(call, _scale(call, buffer, op), op)
@@ -148,6 +154,7 @@ def _post_all_gather(call: Call, targets: Sequence[Tensor], sources: Sequence[Te
     ]
     receives = [target.data_ptr() for target in targets]
     sizes = [source.nbytes for source in sources]
+    call.comm.set_type_tag(_types.tag_of_list([source.dtype for source in sources]))
     if len(sizes) == 1 and sizes[0] <= INT_MAX:
         call.post(_mpi.iallgather, sends[0], sizes[0], _mpi.BYTE, receives[0], sizes[0], _mpi.BYTE)
     else:
@@ -177,6 +184,7 @@ def _post_ragged_gather(call: Call, flat: Tensor, source: Tensor, counts: list[i
     datatype = _types.for_moving(flat.dtype)
     shape = array(c_int, counts), array(c_int, starts)
     call.kept.append(shape)
+    call.agree_on(flat.dtype)
     call.post(_mpi.iallgatherv, send, counts[rank], datatype, flat.data_ptr(), *shape, datatype)
 
 
@@ -229,7 +237,7 @@ def reduce_scatter(
         for output, input in zip(outputs, inputs, strict=True):
             _check_shard(call, output, input, comm.size)
         for dtype, indices in _by_dtype(outputs).items():
-            wide = _types.for_reducing(dtype, op.name)[0]
+            wide = _reduce_in(call, dtype, op)
             targets = [call.target(outputs[index], wide) for index in indices]
             sources = [
                 _summand(call, inputs[index], target, op)
@@ -251,6 +259,7 @@ def is_worth_blocking(output: Tensor, input: Tensor) -> bool:
 def blocking_reduce_scatter(comm: Communicator, output: Tensor, input: Tensor, op: Op) -> Call:
     with BlockingCall(comm, "reduce_scatter") as call:
         _check_shard(call, output, input, comm.size)
+        call.agree_on(output.dtype)
         wide, datatype, operation = _types.for_reducing(output.dtype, op.name)
         target = call.target(output, wide)
         buffers = _summand(call, input, target, op).data_ptr(), target.data_ptr()
@@ -263,6 +272,7 @@ def reduce_scatter_list(
 ) -> Call:
     with Call(comm, "reduce_scatter") as call:
         _check_list(call, output, inputs)
+        call.agree_on(output.dtype)
         wide, datatype, operation = _types.for_reducing(output.dtype, op.name)
         flat, pieces = _join(call, inputs, wide)
         _fill(call, pieces, inputs)

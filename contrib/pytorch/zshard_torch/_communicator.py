@@ -2,11 +2,13 @@
 
 import ctypes
 from collections import OrderedDict
+from collections.abc import Sequence
 from contextlib import suppress
+from enum import IntEnum
 from itertools import count, islice
 from typing import TYPE_CHECKING
 
-from . import _mpi
+from . import _mpi, _types
 
 if TYPE_CHECKING:
     from ._call import Call
@@ -18,8 +20,24 @@ def _first(calls: "OrderedDict[Call, None]", most: int) -> "list[Call]":
             return list(islice(calls, most))
 
 
+class JobTag(IntEnum):
+    """The tags of messages on the job's communicator."""
+
+    NEW_GROUP = 0
+    STORE_REQUEST = 1
+    STORE_REPLY = 2
+    FIRST_DATA = 3
+
+
 class Communicator:
-    def __init__(self, handle: ctypes.c_void_p, name: str, timeout: float) -> None:
+    def __init__(
+        self,
+        handle: ctypes.c_void_p,
+        name: str,
+        timeout: float,
+        job: "Communicator | None" = None,
+        job_ranks: Sequence[int] = (),
+    ) -> None:
         _mpi.check(_mpi.comm_set_errhandler(handle, _mpi.ERRORS_RETURN))
         _mpi.check(_mpi.comm_set_name(handle, name.encode()))
         self.handle = handle
@@ -28,7 +46,10 @@ class Communicator:
         self.rank = _mpi.get_int(_mpi.comm_rank, handle)
         self.size = _mpi.get_int(_mpi.comm_size, handle)
         self.is_closed = False
-        self.has_stray_messages = False
+        self.job = job or self
+        self.job_ranks = tuple(job_ranks)
+        self.last_exchange: Call | None = None
+        self._type_tag = 0
         # Keeps tensors alive while MPI uses them, and an error until somebody has seen it.
         self.pending: OrderedDict[Call, None] = OrderedDict()
         self.numbers = count()
@@ -57,6 +78,13 @@ class Communicator:
                 f"zshard: the {role} is {rank}, but {self.name} has ranks 0 to {self.size - 1}."
             )
 
+    def set_type_tag(self, tag: int) -> None:
+        """Ranks must agree on it in the collectives that follow."""
+        if tag != self._type_tag:
+            self._type_tag = -1  # a signal handler may raise between the next two lines
+            _mpi.check(_mpi.set_type_tag(self.handle, tag))
+            self._type_tag = tag
+
     def reap(self) -> None:
         """Looks at two pending calls in turn, lest those that nobody waits for pile up."""
         for call in _first(self.pending, 2):
@@ -70,7 +98,8 @@ class Communicator:
     def explain(self, code: int) -> str:
         text = ctypes.create_string_buffer(4096)
         _mpi.last_error(self.handle, text, len(text))
-        return text.value.decode(errors="replace").strip() or _mpi.explain(code)
+        return _types.name_tags(text.value.decode(errors="replace").strip()) or _mpi.explain(code)
 
     def free(self) -> None:
+        self.last_exchange = None
         _mpi.check(_mpi.comm_free(ctypes.byref(self.handle)))

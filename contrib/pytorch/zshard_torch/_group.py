@@ -6,13 +6,15 @@
 import weakref
 from collections.abc import Sequence
 from datetime import timedelta
+from functools import wraps
 from typing import Any
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
+from torch.distributed import distributed_c10d
 
-from . import _collectives, _job, _messages, _mpi
+from . import _collectives, _job, _messages
 from ._call import Call
 from ._communicator import Communicator
 from ._types import Op
@@ -180,11 +182,11 @@ class ProcessGroupZshard(dist.ProcessGroup):
     def send(self, tensors: list[Tensor], peer: int, tag: int) -> Work:
         return self._work(_messages.send(self._comm, _only(tensors), peer, tag), tensors, None)
 
-    def recv(self, tensors: list[Tensor], peer: int, tag: int) -> Work:
+    def recv(self, tensors: list[Tensor], peer: int | None, tag: int) -> Work:
         return self._work(_messages.receive(self._comm, _only(tensors), peer, tag), tensors, None)
 
     def recv_anysource(self, tensors: list[Tensor], tag: int) -> Work:
-        return self.recv(tensors, _mpi.ANY_SOURCE, tag)
+        return self.recv(tensors, None, tag)
 
     _allgather_base = all_gather_single
     _reduce_scatter_base = reduce_scatter_single
@@ -200,7 +202,15 @@ class ProcessGroupZshard(dist.ProcessGroup):
 
     abort = shutdown
 
-    # The base class keeps the rest in its C++ backends, and this group has none.
+    # The base class keeps the rest in its C++ backends, and this group is its own.
+
+    supports_coalescing = supports_splitting = supports_time_estimate = False
+    _set_default_timeout = set_timeout
+
+    def _get_backend(self, device: torch.device) -> "ProcessGroupZshard":
+        if device.type not in ("cpu", "cuda"):
+            raise RuntimeError(f"zshard: there is no backend for the device type {device.type}.")
+        return self
 
     def getBackendName(self) -> str:
         return "zshard"
@@ -223,3 +233,18 @@ class ProcessGroupZshard(dist.ProcessGroup):
     @property
     def _device_types(self) -> list[torch.device]:
         return [torch.device("cpu"), *([torch.device("cuda")] if torch.cuda.is_available() else [])]
+
+
+def extend_set_pg_timeout() -> None:
+    """PyTorch's function, which dist.breakpoint calls, knows only its own backends."""
+    stock = distributed_c10d._set_pg_timeout
+
+    @wraps(stock)
+    def set_pg_timeout(timeout: timedelta, group: dist.ProcessGroup | None = None) -> None:
+        chosen = dist.group.WORLD if group is None else group
+        if isinstance(chosen, ProcessGroupZshard):
+            chosen.set_timeout(timeout)
+        else:
+            stock(timeout, group)
+
+    distributed_c10d._set_pg_timeout = set_pg_timeout

@@ -4,25 +4,25 @@ import atexit
 import os
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
-from ctypes import byref, c_int, c_uint8, c_void_p
+from ctypes import byref, c_int, c_void_p
 
 from torch.distributed import DistBackendError
 
-from . import _futures, _library, _mpi
+from . import _background, _ending, _exit_status, _futures, _launcher, _library, _mpi
 from ._blocking import Errand
-from ._call import Call
-from ._communicator import Communicator
+from ._communicator import Communicator, JobTag
 
 # A copy of MPI_COMM_WORLD, so that the program's own MPI calls meet none of ours.
 _world: Communicator | None = None
 _communicators: list[Communicator] = []
 _owns_mpi = False
 _is_stuck = False
+_has_left = False
+_finalize_key: int | None = None
 _pid = 0
 
 
-def _create(name: str, timeout: float, function: _mpi.Function, *arguments: object) -> Communicator:
+def _create(name: str, timeout: float, function: _mpi.Function, *arguments: object) -> c_void_p:
     global _is_stuck
     if _is_stuck:
         raise DistBackendError(f"zshard: cannot create {name}, since an earlier group timed out.")
@@ -36,7 +36,7 @@ def _create(name: str, timeout: float, function: _mpi.Function, *arguments: obje
             "it, and all groups in one order."
         )
     _mpi.check(errand.error_code())
-    return Communicator(handle, name, timeout)
+    return handle
 
 
 def _start_mpi() -> None:
@@ -51,6 +51,8 @@ def _start_mpi() -> None:
             )
         _mpi.get_int(_mpi.init_thread, None, None, _mpi.THREAD_MULTIPLE)
         _owns_mpi = True
+    if complaint := _launcher.missed_ranks(_mpi.get_int(_mpi.comm_size, _mpi.WORLD)):
+        raise DistBackendError(complaint)
     if not _mpi.get_int(_mpi.serves, _mpi.WORLD):
         raise DistBackendError(
             "zshard: MPI runs without the component. Import zshard_torch before anything starts "
@@ -67,11 +69,15 @@ def has_started() -> bool:
 
 def world(timeout: float) -> Communicator:
     """All ranks of the job make the first call together."""
-    global _world, _pid
+    global _world, _pid, _finalize_key
     if _world is None:
         _pid = os.getpid()
         _start_mpi()
-        _world = _create("torch job", timeout, _mpi.comm_dup, _mpi.WORLD)
+        name = "torch job"
+        _world = Communicator(_create(name, timeout, _mpi.comm_dup, _mpi.WORLD), name, timeout)
+        _finalize_key = _mpi.call_at_finalize(_on_finalize)
+        _exit_status.watch()
+        _background.start()
     return _world
 
 
@@ -80,85 +86,81 @@ def check_place(rank: int, size: int) -> None:
     if (rank, size) != (_world.rank, _world.size):
         raise ValueError(
             f"zshard: this is rank {rank} of {size} for PyTorch, but {_world.rank} of "
-            f"{_world.size} for MPI. Start the job with mpirun, and let it number the ranks."
+            f"{_world.size} for MPI. Start the job with mpirun, and let it number the ranks: "
+            "leave RANK and WORLD_SIZE unset."
         )
 
 
 def open_communicator(ranks: Sequence[int], name: str, timeout: float) -> Communicator:
     _free_closed()
-    parent = world(timeout).handle
-    everyone = _mpi.get_handle(_mpi.comm_group, parent)
+    job = world(timeout)
+    everyone = _mpi.get_handle(_mpi.comm_group, job.handle)
     members = _mpi.get_handle(_mpi.group_incl, everyone, len(ranks), _mpi.array(c_int, list(ranks)))
-    comm = _create(name, timeout, _mpi.comm_create_group, parent, members, 0)
+    handle = _create(name, timeout, _mpi.comm_create_group, job.handle, members, JobTag.NEW_GROUP)
+    comm = Communicator(handle, name, timeout, job, ranks)
     _mpi.check(_mpi.group_free(byref(members)) or _mpi.group_free(byref(everyone)))
     _communicators.append(comm)
     return comm
 
 
 def close_communicator(comm: Communicator) -> None:
-    """Posts a last call, which matches no other. Ranks that go on get a mismatch, not a hang."""
-    if comm.is_closed or os.getpid() != _pid or _mpi.get_int(_mpi.finalized):
-        return
-    with Call(comm, "the end of the group", is_last=True) as call:
-        comm.is_closed = True
-        byte = c_uint8()
-        call.kept.append(byte)
-        farewell = 1, _mpi.handle("uint8_t"), _mpi.handle("op_lxor")
-        call.post(_mpi.iallreduce, _mpi.IN_PLACE, byref(byte), *farewell)
+    if not comm.is_closed and _is_running():
+        _ending.leave_group(comm)
 
 
 def _free_closed() -> None:
     for comm in [comm for comm in _communicators if comm.is_closed]:
         for call in list(comm.pending):
-            call.advance(0)
+            if call.advance(0) and call.is_overdue:
+                call.take_error()
         if not comm.pending:
             _communicators.remove(comm)
             comm.free()
 
 
-def _abort(reason: str) -> None:
-    rank = _mpi.get_int(_mpi.comm_rank, _mpi.WORLD)
-    with suppress(OSError, ValueError):
-        sys.stdout.flush()
-    with suppress(OSError, ValueError):
-        print(f"zshard: rank {rank} ends the job: {reason}", file=sys.stderr, flush=True)
-    _mpi.abort(_mpi.WORLD, 1)
+def _is_running() -> bool:
+    return (
+        os.getpid() == _pid
+        and not _has_left
+        and bool(_mpi.get_int(_mpi.initialized))
+        and not _mpi.get_int(_mpi.finalized)
+    )
 
 
-def _leave() -> str | None:
-    """Waits for the other ranks to end too. Returns why that cannot be."""
-    if getattr(sys, "last_value", None) is not None:
-        return "an exception was not caught."
-    if _is_stuck:
-        return "a group could not be created."
-    for comm in _communicators:
-        for call in comm.collectives():
-            if call.is_overdue and not call.advance(0):
-                return f"{call.name} on {comm.name} timed out, and is still pending."
-        close_communicator(comm)
-    calls = [call for comm in _communicators for call in comm.collectives()]
-    while calls:
-        calls[0].advance(0.01)
-        done = [call for call in calls if call.advance(0)]
-        for call in done:
-            if error := call.take_error():
-                return f"it has ended, but {call.name} failed. {error}"
-        calls = [call for call in calls if call not in done]
-    _futures.stop()
-    return None
+def _leave(status: int) -> None:
+    """Waits for the other ranks, or ends them. MPI_Finalize would wait for those that need us."""
+    global _has_left
+    _has_left = True
+    try:
+        reason = "a group could not be created." if _is_stuck else None
+        if not reason and _world is not None:
+            reason = _ending.await_others(_world, _communicators, status)
+        if not reason:
+            _background.stop()
+            _futures.stop()
+    except BaseException as error:
+        reason = repr(error)
+    if reason:
+        _ending.abort(reason, status)
+
+
+def _on_finalize() -> None:
+    """The program may end MPI itself, and this package's threads must be out of it by then."""
+    if not _has_left:
+        _leave(0)
 
 
 # Registered on import, so that it runs after the program's own handlers.
 @atexit.register
 def _end() -> None:
-    if os.getpid() != _pid or not _mpi.get_int(_mpi.initialized) or _mpi.get_int(_mpi.finalized):
+    if not _is_running():
         return
-    try:
-        reason = _leave()
-    except BaseException as error:
-        reason = repr(error)
-    if reason:
-        # MPI_Finalize would wait for ranks that are waiting for this one.
-        _abort(reason)
-    elif _owns_mpi:
+    status = _exit_status.status()
+    if status is None and getattr(sys, "last_value", None) is not None:
+        _ending.abort("an exception was not caught.", 1)
+    _leave(status or 0)
+    # mpi4py ends MPI when Python is gone.
+    if _finalize_key is not None:
+        _mpi.comm_delete_attr(_mpi.SELF, _finalize_key)
+    if _owns_mpi:
         _mpi.finalize()

@@ -3,6 +3,7 @@
 import ctypes
 from collections.abc import Callable
 from ctypes import c_char, c_double, c_int, c_size_t, c_void_p
+from functools import cache
 from typing import Any
 
 from torch.distributed import DistBackendError
@@ -16,6 +17,11 @@ IN_PLACE = 1
 ANY_SOURCE = -1
 THREAD_MULTIPLE = 3
 NO_STREAM = -1
+_TAG_UB = 0
+
+_DeleteFunction = ctypes.CFUNCTYPE(c_int, c_void_p, c_int, c_void_p, c_void_p)
+# MPI holds only their addresses.
+_callbacks: list[object] = []
 
 
 class Status(ctypes.Structure):
@@ -41,16 +47,23 @@ def handle(name: str) -> int:
 
 
 WORLD = handle("comm_world")
+SELF = handle("comm_self")
 BYTE = handle("byte")
+INT64 = handle("int64_t")
+BXOR = handle("op_bxor")
 ERRORS_RETURN = handle("errors_return")
 REQUEST_NULL = ctypes.addressof(c_char.in_dll(_library.mpi, "ompi_request_null"))
 
 abort = _declare("MPI_Abort", "pi")
 comm_create_group = _declare("MPI_Comm_create_group", "ppip")
+comm_create_keyval = _declare("MPI_Comm_create_keyval", "pppp")
+comm_delete_attr = _declare("MPI_Comm_delete_attr", "pi")
 comm_dup = _declare("MPI_Comm_dup", "pp")
 comm_free = _declare("MPI_Comm_free", "p")
+comm_get_attr = _declare("MPI_Comm_get_attr", "pipp")
 comm_group = _declare("MPI_Comm_group", "pp")
 comm_rank = _declare("MPI_Comm_rank", "pp")
+comm_set_attr = _declare("MPI_Comm_set_attr", "pip")
 comm_set_errhandler = _declare("MPI_Comm_set_errhandler", "pp")
 comm_set_name = _declare("MPI_Comm_set_name", "pp")
 comm_size = _declare("MPI_Comm_size", "pp")
@@ -73,10 +86,12 @@ iallgatherv = _declare("MPI_Iallgatherv", "pippppppp")
 iallreduce = _declare("MPI_Iallreduce", "ppipppp")
 ibarrier = _declare("MPI_Ibarrier", "pp")
 ibcast = _declare("MPI_Ibcast", "pipipp")
+improbe = _declare("MPI_Improbe", "iipppp")
 irecv = _declare("MPI_Irecv", "pipiipp")
 ireduce_scatter = _declare("MPI_Ireduce_scatter", "ppppppp")
 ireduce_scatter_block = _declare("MPI_Ireduce_scatter_block", "ppipppp")
 isend = _declare("MPI_Isend", "pipiipp")
+mrecv = _declare("MPI_Mrecv", "pippp")
 reduce_scatter_block = _declare("MPI_Reduce_scatter_block", "ppippp")
 
 allgather_coalesced = _declare("MPIX_Zshard_allgather_coalesced", "ipppppp")
@@ -84,6 +99,7 @@ last_error = _declare("MPIX_Zshard_last_error", "ppi")
 reduce_scatter_coalesced = _declare("MPIX_Zshard_reduce_scatter_coalesced", "ippppppp")
 serves = _declare("MPIX_Zshard_serves", "pp")
 set_stream = _declare("MPIX_Zshard_set_stream", "p")
+set_type_tag = _declare("MPIX_Zshard_set_type_tag", "pi")
 wait_for = _declare("MPIX_Zshard_wait_for", "pdp")
 zshard_datatype = _declare("MPIX_Zshard_datatype", "i", c_void_p)
 zshard_op = _declare("MPIX_Zshard_op", "i", c_void_p)
@@ -115,3 +131,25 @@ def get_handle(function: Function, *arguments: object) -> c_void_p:
     result = c_void_p()
     check(function(*arguments, ctypes.byref(result)))
     return result
+
+
+@cache
+def largest_tag() -> int:
+    value = ctypes.POINTER(c_int)()
+    get_int(comm_get_attr, WORLD, _TAG_UB, ctypes.byref(value))
+    return value.contents.value
+
+
+def call_at_finalize(function: Callable[[], None]) -> int:
+    """MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF. Returns this one's key."""
+
+    def delete(*_: object) -> int:
+        function()
+        return 0
+
+    _callbacks.append(_DeleteFunction(delete))
+    key = c_int()
+    no_copy = _library.mpi["OMPI_C_MPI_COMM_NULL_COPY_FN"]
+    check(comm_create_keyval(no_copy, _callbacks[-1], ctypes.byref(key), None))
+    check(comm_set_attr(SELF, key, None))
+    return key.value

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from torch import Tensor
 
+from . import _tensors
+
 if TYPE_CHECKING:
     from ._call import Call
 
@@ -33,12 +35,8 @@ _unguarded: "dict[Call, list[Span]]" = {}
 
 
 def span_of(tensor: Tensor, is_written: bool, is_guarded: bool) -> Span:
-    """From the first byte to the last, with any gaps."""
-    start, size = tensor.data_ptr(), tensor.nbytes
-    if size and not tensor.is_contiguous():
-        last = sum((n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True))
-        size = (last + 1) * tensor.itemsize
-    return Span(start, start + size, is_written, is_guarded)
+    start = tensor.data_ptr()
+    return Span(start, start + _tensors.extent(tensor), is_written, is_guarded)
 
 
 def in_the_way(span: Span) -> "list[Call]":

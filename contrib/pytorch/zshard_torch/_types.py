@@ -1,6 +1,7 @@
 """PyTorch's dtypes and reductions in MPI's terms."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from ctypes import byref, c_int, c_ssize_t, c_void_p
 from functools import cache
@@ -33,6 +34,36 @@ _BLOCK = 2**30
 # The numbers in zshard.h.
 _HALVES = {torch.float16: 0, torch.bfloat16: 1}
 _ZSHARD_OPS = {"AVG": 0, "SUM": 1, "PRODUCT": 2, "MIN": 3, "MAX": 4}
+
+# Type tags, for MPIX_Zshard_set_type_tag: one for each dtype, and hashes for lists of several.
+_DTYPES = sorted({value for value in vars(torch).values() if type(value) is torch.dtype}, key=str)
+_TAGS = {dtype: tag for tag, dtype in enumerate(_DTYPES, 1)}
+EXCHANGE_TAG = 128
+_MIXED_TAGS = range(129, 256)
+
+
+def tag_of(dtype: torch.dtype) -> int:
+    return _TAGS[dtype]
+
+
+def tag_of_list(dtypes: Sequence[torch.dtype]) -> int:
+    if len(set(dtypes)) == 1:
+        return _TAGS[dtypes[0]]
+    # The count of tags is prime, so two lists that differ in one place never have the same.
+    total = 0
+    for dtype in dtypes:
+        total = (3 * total + _TAGS[dtype]) % len(_MIXED_TAGS)
+    return _MIXED_TAGS[total]
+
+
+def name_of(tag: int) -> str:
+    if 0 < tag <= len(_DTYPES):
+        return str(_DTYPES[tag - 1])
+    return "the start of a gather, scatter or all_to_all" if tag == EXCHANGE_TAG else "mixed dtypes"
+
+
+def name_tags(message: str) -> str:
+    return re.sub(r"type tag (\d+)", lambda match: name_of(int(match[1])), message)
 
 
 class Op:

@@ -11,7 +11,7 @@ from torch.distributed import distributed_c10d
 
 from . import _futures
 from ._call import Call
-from ._messages import Messages
+from ._messages import Receive
 
 # C++ holds only its own half of a Work, which waits for ever once the Python half is gone. So
 # works that a group returns to C++ stay here until they are used. Later releases see to that.
@@ -87,7 +87,7 @@ class Work(dist.Work):
         return self._outputs
 
     def _source_rank(self) -> int:
-        if not isinstance(self._call, Messages) or self._call.sender is None:
+        if not isinstance(self._call, Receive) or self._call.sender is None:
             raise ValueError("zshard: only a completed receive has a source rank.")
         return self._call.sender
 

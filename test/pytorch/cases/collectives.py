@@ -123,6 +123,21 @@ def test_an_average_of_integers_rounds_towards_zero():
     same(tensor, torch.tensor([1, -1]) * (7 // RANKS))
 
 
+def test_an_average_of_integers_does_not_overflow():
+    for dtype in torch.uint8, torch.int8, torch.int64:
+        largest = torch.full([70], torch.iinfo(dtype).max, dtype=dtype)
+        dist.all_reduce(tensor := largest.clone(), ReduceOp.AVG)
+        assert torch.equal(tensor, largest)
+
+
+def test_a_nan_of_any_rank_shows_in_a_minimum_or_maximum():
+    for dtype in FLOATS:
+        for op in ReduceOp.MIN, ReduceOp.MAX:
+            tensor = torch.ones(RANKS + 1).index_fill(0, torch.tensor(RANK), torch.nan).to(dtype)
+            dist.all_reduce(tensor, op)
+            assert tensor.float().isnan().tolist() == [True] * RANKS + [False]
+
+
 def test_premultiplied_sum():
     op = dist._make_nccl_premul_sum(0.5)
     expected = reduced(everyones(RANKS, 3)) / 2

@@ -61,20 +61,6 @@ def test_a_mismatch_fails_a_future_and_ddp():
         dist.all_reduce(torch.ones(3)) if RANK else model(torch.ones(4)).sum().backward()
 
 
-def test_a_gather_that_meets_another_collective_raises():
-    group = dist.new_group()
-    outputs = [torch.ones(2) for _ in range(RANKS)]
-    with raises(DistBackendError, "^zshard: mismatch .*barrier"):
-        if RANK:
-            dist.all_reduce(torch.ones(2), group=group)
-        else:
-            dist.gather(torch.ones(2), outputs, group=group)
-    if RANK == 0:
-        with raises(DistBackendError, "Make a new group"):
-            dist.gather(torch.ones(2), outputs, group=group)
-    dist.barrier(group)
-
-
 def test_a_forgotten_mismatch_fails_the_next_barrier():
     dist.all_reduce(torch.ones(2 + RANK), async_op=True)
     check_group_works()
@@ -109,3 +95,23 @@ def test_timeouts():
         signal("timed out")
     work.wait(timedelta(seconds=60))
     assert tensor.eq(RANKS).all()
+
+
+def test_pytorchs_own_ways_to_set_a_timeout():
+    group = dist.new_group()
+    backend = group._get_backend(torch.device("cpu"))
+    assert backend.name() == "zshard" and not backend.supports_splitting
+    setters = {
+        0.05: lambda timeout: dist.distributed_c10d._set_pg_timeout(timeout, group),
+        0.06: backend._set_default_timeout,
+    }
+    for seconds, set_timeout in setters.items():
+        set_timeout(timedelta(seconds=seconds))
+        if RANK == 0:
+            with raises(DistBackendError, f"timed out after {seconds} s"):
+                dist.barrier(group)
+    dist.barrier()
+    group.set_timeout(timedelta(seconds=90))
+    for _ in range(len(setters) if RANK else 0):
+        dist.barrier(group)
+    check_group_works(group)

@@ -2,7 +2,7 @@
 
 import torch
 import torch.distributed as dist
-from harness import RANK, RANKS, data, everyones, raises, same, strided
+from harness import RANK, RANKS, await_signal, data, everyones, raises, same, signal, strided
 
 IS_SERVED = False
 NEXT, PREVIOUS = (RANK + 1) % RANKS, (RANK - 1) % RANKS
@@ -53,10 +53,40 @@ def test_all_to_all():
     same(output, torch.cat([tensor.split(rows)[RANK] for tensor in everyones(sum(rows), 2)]))
 
 
-def test_a_message_of_another_size_raises():
-    for count, text in (2, "rank 0 sent 8 bytes, but rank 1 expected 12"), (4, "TRUNCATE"):
-        if RANK == 0:
-            dist.send(torch.ones(count), 1)
-        elif RANK == 1:
-            with raises(dist.DistBackendError, text):
-                dist.recv(torch.empty(3), 0)
+def test_pending_calls_match_in_the_order_of_their_posts():
+    sizes = 300_000, 2, 300_000, 2
+    sent = [data(RANK + 10 * index, RANKS, size) for index, size in enumerate(sizes)]
+    exchanged, received = ([torch.empty_like(tensor) for tensor in sent] for _ in range(2))
+    works = []
+    for source, first, second in zip(sent, exchanged, received, strict=True):
+        works.append(dist.all_to_all_single(first, source, async_op=True))
+        works += [dist.irecv(second, PREVIOUS), dist.isend(source, NEXT)]
+    for work in reversed(works) if RANK else works:
+        work.wait()
+    for index, size in enumerate(sizes):
+        inputs = [data(rank + 10 * index, RANKS, size) for rank in range(RANKS)]
+        same(list(exchanged[index]), [tensor[RANK] for tensor in inputs])
+        same(received[index], inputs[PREVIOUS])
+
+
+def test_calls_complete_while_their_rank_is_outside_mpi():
+    count = 1_000_000
+    output, received = torch.empty(RANKS, count), torch.empty(count)
+    works = [dist.all_to_all_single(output, torch.ones(RANKS, count), async_op=True)]
+    works += [dist.irecv(received, PREVIOUS), dist.isend(torch.ones(count), NEXT)]
+    if RANK == 0:
+        for rank in range(1, RANKS):
+            await_signal(f"messages {rank}")
+    for work in works:
+        work.wait()
+    signal(f"messages {RANK}")
+    assert output.eq(1).all() and received.eq(1).all()
+
+
+def test_a_bad_peer_or_tag_raises():
+    with raises(ValueError, f"the receiver is {RANKS}, but"):
+        dist.group.WORLD.send([torch.ones(1)], RANKS, 0)
+    with raises(ValueError, "the sender is -2, but"):
+        dist.group.WORLD.recv([torch.ones(1)], -2, 0)
+    with raises(ValueError, "the tag is -1, and must be"):
+        dist.send(torch.ones(1), NEXT, tag=-1)
