@@ -35,6 +35,8 @@ struct zs_tl {
     zs_ucx_t ucx;
     pthread_mutex_t lock; /* over every call into UCX, and all below */
     bool leaves_environment;
+    bool has_interfaces;
+    zs_interfaces_t interfaces;
     bool tried_to_start;
     zs_tl_error_t why_not_started;
     ucp_context_h context;

@@ -2,12 +2,17 @@
 #ifndef ZS_UCX_TL_LIBRARY_H
 #define ZS_UCX_TL_LIBRARY_H
 
+#include <ucm/api/ucm.h>
 #include <ucp/api/ucp.h>
 #include <ucs/config/global_opts.h>
 
 #include "ucx_tl/ucx_tl.h"
 
 #define ZS_UCX_FUNCTIONS(X)                                                                        \
+    X(ucm_set_external_event)                                                                      \
+    X(ucm_test_external_events)                                                                    \
+    X(ucm_unset_external_event)                                                                    \
+    X(ucm_vm_munmap)                                                                               \
     X(ucp_cleanup)                                                                                 \
     X(ucp_config_modify)                                                                           \
     X(ucp_config_read)                                                                             \
@@ -16,6 +21,7 @@
     X(ucp_context_query)                                                                           \
     X(ucp_ep_close_nbx)                                                                            \
     X(ucp_ep_create)                                                                               \
+    X(ucp_ep_flush_nbx)                                                                            \
     X(ucp_ep_rkey_unpack)                                                                          \
     X(ucp_init_version)                                                                            \
     X(ucp_mem_map)                                                                                 \

@@ -1,23 +1,26 @@
-/* The network's UCP context and worker, and its endpoints. */
+/* The network's UCP context and worker. */
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "ucx_tl/net_internal.h"
-
-enum { MOST_CLOSING_POLLS = 100000 };
 
 /* UCX grows its pools at first use, and aborts if it cannot. Now all ranks can still be told. */
 static const size_t HEADROOM = (size_t)64 << 20;
 
-static bool start(zs_net_t *net, zs_tl_error_t *error)
+/* With only those network devices, or if that is NULL, with all that the user allows. */
+static bool create_context(zs_net_t *net, const char *devices, zs_tl_error_t *error)
 {
     const zs_ucx_t *ucx = net->ucx;
     const ucp_params_t features = {.field_mask = UCP_PARAM_FIELD_FEATURES,
                                    .features = UCP_FEATURE_TAG};
     ucp_config_t *config;
 
-    if (!zs_tl_has_address_space(HEADROOM, error) ||
-        !zs_ucx_check(ucx, "ucp_config_read", ucx->ucp_config_read(NULL, NULL, &config), error)) {
+    if (!zs_ucx_check(ucx, "ucp_config_read", ucx->ucp_config_read(NULL, NULL, &config), error)) {
         return false;
+    }
+    if (devices) {
+        ucx->ucp_config_modify(config, "NET_DEVICES", devices);
     }
     if (!net->wants_devices) {
         ucx->ucp_config_modify(config, "ACC_DEVICES", "");
@@ -27,38 +30,96 @@ static bool start(zs_net_t *net, zs_tl_error_t *error)
     ucs_status_t status =
         ucx->ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &features, config, &net->context);
     ucx->ucp_config_release(config);
-    return zs_ucx_check(ucx, "ucp_init", status, error) &&
-           zs_ucx_create_worker(ucx, net->context, &net->worker, error) &&
-           zs_ucx_check(
-               ucx, "ucp_worker_get_address",
-               ucx->ucp_worker_get_address(net->worker, &net->address, &net->address_bytes), error);
+    return zs_ucx_check(ucx, "ucp_init", status, error);
 }
 
-/*
- * Our defaults for UCX's TCP. It connects with a blocking call, which over a cut link would hold up
- * the very report of that, and it makes a system call for every 8 KiB. They go by the environment
- * because their names for ucp_config_modify differ between releases.
- */
-static bool start_with_defaults(zs_net_t *net, zs_tl_error_t *error)
+/* To a list with commas that has room for it, unless it is there. */
+static void add_word(char *list, const char *word)
 {
-    static const char *const defaults[][2] = {
-        {"UCX_TCP_CONN_NB", "y"}, {"UCX_TCP_TX_SEG_SIZE", "256K"}, {"UCX_TCP_RX_SEG_SIZE", "256K"}};
-    /* The two sizes must suit each other. */
-    bool has_sizes = getenv(defaults[1][0]) || getenv(defaults[2][0]);
-    const bool is_ours[] = {!getenv(defaults[0][0]), !has_sizes, !has_sizes};
-    enum { COUNT = sizeof is_ours / sizeof *is_ours };
+    size_t length = strlen(word);
 
-    for (int i = 0; i < COUNT; i++) {
-        if (is_ours[i]) {
-            setenv(defaults[i][0], defaults[i][1], 0);
+    while (*list) {
+        size_t other = strcspn(list, ",");
+        if (other == length && strncmp(list, word, length) == 0) {
+            return;
+        }
+        list += other;
+        if (!*list) {
+            *list++ = ',';
+            break;
+        }
+        list++;
+    }
+    memcpy(list, word, length + 1);
+}
+
+/* UCX can only be told which devices to use, and no call lists them. So this reads its printout. */
+static bool keep_to(zs_net_t *net, const zs_interfaces_t *interfaces, zs_tl_error_t *error)
+{
+    char *text = NULL;
+    size_t bytes = 0;
+    FILE *stream = open_memstream(&text, &bytes);
+
+    if (stream) {
+        net->ucx->ucp_context_print_info(net->context, stream);
+        (void)fclose(stream);
+    }
+    char *devices = text ? calloc(1, bytes + 1) : NULL;
+    bool is_ready = devices || zs_tl_fail(error, "out of memory");
+    bool drops_any = false;
+    char *rest = text;
+
+    for (const char *line; devices && (line = strsep(&rest, "\n"));) {
+        char transport[32];
+        char device[64];
+        if (sscanf(line, "# resource %*d : md %*d dev %*d flags %*s %31[^/]/%63s", transport,
+                   device) == 2) {
+            bool is_tcp = strcmp(transport, "tcp") == 0;
+            /* Other network devices have a port, as in mlx5_0:1. */
+            bool is_kept = is_tcp
+                               ? strcmp(device, "lo") == 0 || zs_interfaces_have(interfaces, device)
+                               : strchr(device, ':') != NULL;
+            drops_any |= is_tcp && !is_kept;
+            if (is_kept) {
+                add_word(devices, device);
+            }
         }
     }
-    bool started = start(net, error);
-    for (int i = 0; i < COUNT; i++) {
-        if (is_ours[i]) {
-            unsetenv(defaults[i][0]);
+    if (drops_any) {
+        net->ucx->ucp_cleanup(net->context);
+        net->context = NULL;
+        is_ready = create_context(net, devices, error);
+    }
+    free(devices);
+    free(text);
+    return is_ready;
+}
+
+static bool has_bridge(const zs_interfaces_t *interfaces)
+{
+    for (uint32_t i = 0; i < interfaces->count; i++) {
+        if (zs_interface_is_bridge(interfaces->entries[i].name)) {
+            return true;
         }
     }
+    return false;
+}
+
+static bool start(zs_net_t *net, const zs_tl_t *tl, zs_tl_error_t *error)
+{
+    const zs_ucx_t *ucx = net->ucx;
+    bool chooses = tl->has_interfaces && !zs_ucx_is_set(ucx, "UCX_NET_DEVICES");
+    unsigned defaults =
+        tl->leaves_environment ? 0 : zs_ucx_set_defaults(ucx, has_bridge(&tl->interfaces));
+    bool started =
+        zs_tl_has_address_space(HEADROOM, error) && create_context(net, NULL, error) &&
+        (!chooses || keep_to(net, &tl->interfaces, error)) &&
+        zs_ucx_create_worker(ucx, net->context, &net->worker, error) &&
+        zs_ucx_check(ucx, "ucp_worker_get_address",
+                     ucx->ucp_worker_get_address(net->worker, &net->address, &net->address_bytes),
+                     error);
+
+    zs_ucx_unset_defaults(defaults);
     return started;
 }
 
@@ -87,7 +148,8 @@ zs_net_t *zs_net_open(zs_tl_t *tl, int processes, bool wants_devices, zs_tl_erro
     net->processes = processes;
     net->wants_devices = wants_devices;
     pthread_mutex_init(&net->lock, NULL);
-    if (!(tl->leaves_environment ? start(net, error) : start_with_defaults(net, error))) {
+    net->routes = zs_count_routes();
+    if (!start(net, tl, error)) {
         zs_net_close(net);
         return NULL;
     }
@@ -129,23 +191,6 @@ void zs_net_end_on_device(zs_net_t *net)
     pthread_mutex_unlock(&net->lock);
 }
 
-/* By force: a flush would need the peer, which may have ended. It has all that it needs. */
-static void close_endpoint(zs_net_t *net, zs_link_t *link)
-{
-    const ucp_request_param_t force = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
-                                       .flags = UCP_EP_CLOSE_FLAG_FORCE};
-    void *request = net->ucx->ucp_ep_close_nbx(link->endpoint, &force);
-
-    if (UCS_PTR_IS_PTR(request)) {
-        for (int polls = 0; polls < MOST_CLOSING_POLLS &&
-                            net->ucx->ucp_request_check_status(request) == UCS_INPROGRESS;
-             polls++) {
-            net->ucx->ucp_worker_progress(net->worker);
-        }
-        net->ucx->ucp_request_free(request);
-    }
-}
-
 /* UCX warns of messages that nobody has received, such as a late answer to a stall's question. */
 static void drop_unread(zs_net_t *net)
 {
@@ -168,8 +213,9 @@ void zs_net_close(zs_net_t *net)
     zs_net_enter(net);
     if (net->worker) {
         for (int process = 0; process < net->processes; process++) {
-            if (net->links[process] && net->links[process]->endpoint) {
-                close_endpoint(net, net->links[process]);
+            if (net->links[process]) {
+                zs_link_disconnect(net->links[process]);
+                zs_link_drop_sends(net->links[process]);
             }
         }
         drop_unread(net);
@@ -183,7 +229,10 @@ void zs_net_close(zs_net_t *net)
         net->ucx->ucp_cleanup(net->context);
     }
     for (int process = 0; process < net->processes; process++) {
-        free(net->links[process]);
+        if (net->links[process]) {
+            free(net->links[process]->address);
+            free(net->links[process]);
+        }
     }
     zs_net_leave(net);
     pthread_mutex_destroy(&net->lock);
@@ -204,70 +253,8 @@ bool zs_net_progress(zs_net_t *net)
     }
     enter_device(net);
     bool moved = net->ucx->ucp_worker_progress(net->worker) > 0;
+    moved |= net->connecting && zs_net_advance_links(net);
     zs_net_drop_parcels(net, true);
     zs_net_leave(net);
     return moved;
-}
-
-void zs_link_fail(zs_link_t *link, const char *reason)
-{
-    if (!link->has_failed) {
-        zs_tl_fail(&link->failure, "%s", reason);
-        link->has_failed = true;
-    }
-}
-
-const char *zs_link_failure(const zs_link_t *link)
-{
-    return link->has_failed ? link->failure.text : NULL;
-}
-
-/* UCX calls this from its progress. A peer that has simply finished ends up here too, unnoticed. */
-static void on_error(void *argument, ucp_ep_h endpoint, ucs_status_t status)
-{
-    zs_link_t *link = argument;
-
-    (void)endpoint;
-    zs_link_fail(link, link->net->ucx->ucs_status_string(status));
-}
-
-static void create_endpoint(zs_link_t *link, const void *address)
-{
-    const zs_ucx_t *ucx = link->net->ucx;
-    const ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS |
-                                                  UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
-                                                  UCP_EP_PARAM_FIELD_ERR_HANDLER,
-                                    .address = address,
-                                    .err_mode = UCP_ERR_HANDLING_MODE_PEER,
-                                    .err_handler = {on_error, link}};
-    zs_tl_error_t error = {"it has published no network address"};
-    ucp_ep_h endpoint;
-
-    if (address &&
-        zs_ucx_check(ucx, "ucp_ep_create",
-                     ucx->ucp_ep_create(link->net->worker, &params, &endpoint), &error)) {
-        link->endpoint = endpoint;
-    } else {
-        zs_link_fail(link, error.text);
-    }
-}
-
-zs_link_t *zs_net_link(zs_net_t *net, int process)
-{
-    return net->links[process];
-}
-
-zs_link_t *zs_net_connect(zs_net_t *net, int process, const void *address)
-{
-    zs_net_enter(net);
-    zs_link_t *link = net->links[process];
-    if (!link && (link = calloc(1, sizeof *link))) {
-        link->net = net;
-        create_endpoint(link, address);
-        net->links[process] = link;
-    } else if (link && !link->endpoint) {
-        create_endpoint(link, address);
-    }
-    zs_net_leave(net);
-    return link;
 }

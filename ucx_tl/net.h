@@ -17,6 +17,7 @@ typedef enum { ZS_TRANSFER_DONE, ZS_TRANSFER_PENDING, ZS_TRANSFER_FAILED } zs_tr
 typedef struct {
     zs_transfer_state_t state;
     bool receives;
+    bool is_held; /* a send, until its link is connected */
     size_t bytes;
     zs_link_t *link;
     void *request;
@@ -54,18 +55,24 @@ bool zs_net_is_posting(zs_net_t *net);
 
 /* NULL until zs_net_connect has been called for that process. */
 zs_link_t *zs_net_link(zs_net_t *net, int process);
-/* NULL only without memory. A link that could not be made, as with no address, has failed. Another
- * call tries again to make it, for zs_net_post alone. */
-zs_link_t *zs_net_connect(zs_net_t *net, int process, const void *address);
+/*
+ * Takes `address`, which is from malloc or NULL. Returns NULL only without memory. The link
+ * connects on first use, and waits out an outage for that.
+ */
+zs_link_t *zs_net_connect(zs_net_t *net, int process, void *address);
+/* Whether it has failed, or its last attempt to connect did. */
+bool zs_link_is_down(const zs_link_t *link);
 /* Why the link failed, for good, or NULL. */
 const char *zs_link_failure(const zs_link_t *link);
 
 /* Done means that `data` may be reused, not that it has arrived. */
 void zs_net_send_from(zs_link_t *link, uint64_t tag, const void *data, size_t bytes, bool on_device,
                       zs_transfer_t *transfer);
-/* Sends a copy, and tells nobody how that went. It tries a failed link too: the peer may not know.
+/*
+ * Sends a copy, and tells nobody how that went. It tries a failed link too: the peer may not know.
+ * Unless the message `is_needed`, a shortage in this process loses it but does not fail the link.
  */
-void zs_net_post(zs_link_t *link, uint64_t tag, const void *data, size_t bytes);
+void zs_net_post(zs_link_t *link, uint64_t tag, const void *data, size_t bytes, bool is_needed);
 /* A message of any other length than `bytes` fails the link. */
 void zs_net_receive_into(zs_link_t *link, uint64_t tag, void *data, size_t bytes, bool on_device,
                          zs_transfer_t *transfer);

@@ -7,11 +7,39 @@
 #include "ucx_tl/internal.h"
 #include "ucx_tl/net.h"
 
+/* How long a network may be out: about as long as Linux's TCP goes on resending data. */
+enum { ZS_OUTAGE_SECONDS = 900 };
+
+/* A send that waits for its link to connect. */
+typedef struct zs_held_send {
+    struct zs_held_send *next;
+    zs_transfer_t *transfer;
+    uint64_t tag;
+    const void *data;
+    bool on_device;
+} zs_held_send_t;
+
+typedef enum {
+    ZS_LINK_IDLE,
+    ZS_LINK_CONNECTING,
+    ZS_LINK_PAUSING,
+    ZS_LINK_CONNECTED
+} zs_link_state_t;
+
 struct zs_link {
     zs_net_t *net;
     ucp_ep_h endpoint;
-    atomic_bool has_failed;
-    zs_tl_error_t failure; /* written once, before the flag */
+    zs_link_state_t state;
+    bool is_needed; /* by a call, and not only for notices */
+    atomic_bool has_failed, has_missed;
+    zs_tl_error_t failure; /* written once, before its flag */
+    /* These are for connecting. */
+    void *address;
+    void *flush; /* as UCX returned it; it ends once the endpoint is connected */
+    ucs_status_t error;
+    double first_attempt, last_attempt, next_attempt;
+    zs_held_send_t *held, **held_end;
+    zs_link_t *next;
 };
 
 typedef struct zs_parcel {
@@ -28,6 +56,8 @@ struct zs_net {
     ucp_address_t *address;
     size_t address_bytes;
     zs_parcel_t *parcels; /* posted, and not yet done */
+    zs_link_t *connecting;
+    int routes; /* that the host had at the start */
     bool wants_devices, takes_devices;
     zs_net_device_t device;
     int device_users;
@@ -42,6 +72,21 @@ void zs_net_leave(zs_net_t *net);
 
 /* These need the lock. */
 void zs_link_fail(zs_link_t *link, const char *reason);
+/* For an idle link. */
+void zs_link_start(zs_link_t *link);
+void zs_link_disconnect(zs_link_t *link);
+/* Starts the held sends, or fails them if there is no endpoint. */
+void zs_link_release_sends(zs_link_t *link);
+/* Forgets them, and leaves their transfers alone, which may be gone. */
+void zs_link_drop_sends(zs_link_t *link);
+/* Returns whether any link has connected or given up. */
+bool zs_net_advance_links(zs_net_t *net);
 void zs_net_drop_parcels(zs_net_t *net, bool only_done);
+
+/* Whether the user or the site has set this variable of UCX's, in the environment or a file. */
+bool zs_ucx_is_set(const zs_ucx_t *ucx, const char *name);
+/* Puts into the environment those that are not set. The result is for taking them out again. */
+unsigned zs_ucx_set_defaults(const zs_ucx_t *ucx, bool wants_bridges);
+void zs_ucx_unset_defaults(unsigned ours);
 
 #endif

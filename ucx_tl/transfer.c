@@ -40,14 +40,39 @@ static void follow(const zs_net_t *net, zs_transfer_t *transfer, void *result)
     }
 }
 
+static void unhold(zs_link_t *link, zs_held_send_t **place)
+{
+    zs_held_send_t *held = *place;
+
+    *place = held->next;
+    link->held_end = held->next ? link->held_end : place;
+    free(held);
+}
+
 static void abandon(const zs_net_t *net, zs_transfer_t *transfer)
 {
     if (transfer->receives) {
         net->ucx->ucp_request_cancel(net->worker, transfer->request);
     }
-    net->ucx->ucp_request_free(transfer->request);
+    if (UCS_PTR_IS_PTR(transfer->request)) {
+        net->ucx->ucp_request_free(transfer->request);
+    } else if (transfer->is_held) {
+        zs_held_send_t **place = &transfer->link->held;
+        while ((*place)->transfer != transfer) {
+            place = &(*place)->next;
+        }
+        unhold(transfer->link, place);
+    }
     transfer->request = NULL;
     transfer->state = ZS_TRANSFER_FAILED;
+}
+
+static ucs_status_t status_of_send(const zs_net_t *net, const zs_transfer_t *transfer)
+{
+    if (UCS_PTR_IS_PTR(transfer->request)) {
+        return net->ucx->ucp_request_check_status(transfer->request);
+    }
+    return transfer->is_held ? UCS_INPROGRESS : UCS_PTR_STATUS(transfer->request);
 }
 
 static zs_transfer_state_t check(const zs_net_t *net, zs_transfer_t *transfer)
@@ -59,9 +84,11 @@ static zs_transfer_state_t check(const zs_net_t *net, zs_transfer_t *transfer)
     }
     ucs_status_t status = transfer->receives
                               ? net->ucx->ucp_tag_recv_request_test(transfer->request, &info)
-                              : net->ucx->ucp_request_check_status(transfer->request);
+                              : status_of_send(net, transfer);
     if (status != UCS_INPROGRESS) {
-        net->ucx->ucp_request_free(transfer->request);
+        if (UCS_PTR_IS_PTR(transfer->request)) {
+            net->ucx->ucp_request_free(transfer->request);
+        }
         conclude(net, transfer,
                  status == UCS_OK && info.length != transfer->bytes ? UCS_ERR_MESSAGE_TRUNCATED
                                                                     : status);
@@ -82,14 +109,54 @@ zs_transfer_state_t zs_net_check(zs_transfer_t *transfer)
     return state;
 }
 
+static void *give_to_ucx(const zs_held_send_t *send)
+{
+    const zs_link_t *link = send->transfer->link;
+
+    return link->net->ucx->ucp_tag_send_nbx(link->endpoint, send->data, send->transfer->bytes,
+                                            send->tag, &sending[send->on_device]);
+}
+
 static void start_send(zs_link_t *link, uint64_t tag, const void *data, size_t bytes,
                        bool on_device, zs_transfer_t *transfer)
 {
+    const zs_held_send_t send = {NULL, transfer, tag, data, on_device};
+
     *transfer = (zs_transfer_t){.state = ZS_TRANSFER_FAILED, .bytes = bytes, .link = link};
-    if (link->endpoint) {
-        follow(link->net, transfer,
-               link->net->ucx->ucp_tag_send_nbx(link->endpoint, data, bytes, tag,
-                                                &sending[on_device]));
+    if (link->state == ZS_LINK_CONNECTED) {
+        follow(link->net, transfer, give_to_ucx(&send));
+    } else if (link->state != ZS_LINK_IDLE && (*link->held_end = malloc(sizeof send))) {
+        **link->held_end = send;
+        link->held_end = &(*link->held_end)->next;
+        transfer->state = ZS_TRANSFER_PENDING;
+        transfer->is_held = true;
+    }
+}
+
+void zs_link_drop_sends(zs_link_t *link)
+{
+    while (link->held) {
+        unhold(link, &link->held);
+    }
+}
+
+/* A transfer's state is read without the lock, so this leaves its outcome for check(). */
+void zs_link_release_sends(zs_link_t *link)
+{
+    for (const zs_held_send_t *held = link->held; held; held = held->next) {
+        held->transfer->is_held = false;
+        held->transfer->request =
+            link->endpoint ? give_to_ucx(held) : UCS_STATUS_PTR(UCS_ERR_UNREACHABLE);
+    }
+    zs_link_drop_sends(link);
+}
+
+/* A receiver connects too, or it would not notice that the sender has died. */
+static void need(zs_link_t *link)
+{
+    link->is_needed = true;
+    if (link->state == ZS_LINK_IDLE && !link->has_failed) {
+        zs_link_start(link);
     }
 }
 
@@ -97,26 +164,36 @@ void zs_net_send_from(zs_link_t *link, uint64_t tag, const void *data, size_t by
                       zs_transfer_t *transfer)
 {
     zs_net_enter(link->net);
+    need(link);
     if (link->has_failed) {
         *transfer = (zs_transfer_t){.state = ZS_TRANSFER_FAILED, .bytes = bytes, .link = link};
     } else {
         start_send(link, tag, data, bytes, on_device, transfer);
+        if (transfer->state == ZS_TRANSFER_FAILED) {
+            /* Unless UCX has given a reason. */
+            zs_link_fail(link, "out of memory");
+        }
     }
     zs_net_leave(link->net);
 }
 
-void zs_net_post(zs_link_t *link, uint64_t tag, const void *data, size_t bytes)
+void zs_net_post(zs_link_t *link, uint64_t tag, const void *data, size_t bytes, bool is_needed)
 {
     zs_net_t *net = link->net;
     zs_parcel_t *parcel = malloc(sizeof *parcel + bytes);
 
     zs_net_enter(net);
+    link->is_needed |= is_needed;
+    if (link->state == ZS_LINK_IDLE) {
+        zs_link_start(link);
+    }
     if (parcel) {
         memcpy(parcel->data, data, bytes);
         start_send(link, tag, parcel->data, bytes, false, &parcel->transfer);
         parcel->next = net->parcels;
         net->parcels = parcel;
-    } else {
+    }
+    if (is_needed && (!parcel || parcel->transfer.state == ZS_TRANSFER_FAILED)) {
         zs_link_fail(link, "out of memory");
     }
     zs_net_leave(net);
@@ -129,11 +206,11 @@ void zs_net_drop_parcels(zs_net_t *net, bool only_done)
     for (zs_parcel_t **next = &net->parcels; *next;) {
         zs_parcel_t *parcel = *next;
         void *request = parcel->transfer.request;
-        if (only_done && request && net->ucx->ucp_request_check_status(request) == UCS_INPROGRESS) {
+        if (only_done && status_of_send(net, &parcel->transfer) == UCS_INPROGRESS) {
             next = &parcel->next;
             continue;
         }
-        if (request) {
+        if (UCS_PTR_IS_PTR(request)) {
             net->ucx->ucp_request_free(request);
         }
         *next = parcel->next;
@@ -157,6 +234,7 @@ void zs_net_receive_into(zs_link_t *link, uint64_t tag, void *data, size_t bytes
 
     *transfer = (zs_transfer_t){.receives = true, .bytes = bytes, .link = link};
     zs_net_enter(net);
+    need(link);
     follow(net, transfer,
            net->ucx->ucp_tag_recv_nbx(net->worker, data, bytes, tag, WHOLE_TAG,
                                       &receiving[on_device]));
@@ -188,6 +266,9 @@ zs_transfer_state_t zs_net_fetch(zs_net_t *net, zs_link_t *link, uint64_t tag, s
     ucp_tag_recv_info_t info;
 
     zs_net_enter(net);
+    if (link) {
+        need(link);
+    }
     ucp_tag_message_h message =
         letter->data ? NULL : net->ucx->ucp_tag_probe_nb(net->worker, tag, WHOLE_TAG, 1, &info);
     if (message) {

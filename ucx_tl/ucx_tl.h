@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "ucx_tl/interfaces.h"
+
 typedef struct zs_tl zs_tl_t;
 typedef struct zs_tl_peer zs_tl_peer_t;
 
@@ -33,6 +35,17 @@ void zs_tl_destroy(zs_tl_t *tl);
 
 /* From now on other threads may be reading the environment, so it is never changed. */
 void zs_tl_leave_environment(zs_tl_t *tl);
+
+/* The network's TCP keeps to these and loopback, unless the user has named UCX's devices. */
+void zs_tl_keep_to(zs_tl_t *tl, const zs_interfaces_t *interfaces);
+
+/*
+ * For a process in which another library hooks munmap and its kin: UCX then sets no hooks of its
+ * own. The hooks must already report. False, with nothing changed, if they turn out not to.
+ */
+bool zs_tl_begin_reporting_unmaps(zs_tl_t *tl);
+void zs_tl_report_unmap(const zs_tl_t *tl, void *address, size_t bytes);
+void zs_tl_end_reporting_unmaps(zs_tl_t *tl);
 
 bool zs_tl_address(zs_tl_t *tl, zs_tl_address_t *address, zs_tl_error_t *error);
 /* The same address always gives the same peer. NULL if its memory cannot be mapped. */

@@ -96,6 +96,12 @@ void zs_tl_leave_environment(zs_tl_t *tl)
     tl->leaves_environment = true;
 }
 
+void zs_tl_keep_to(zs_tl_t *tl, const zs_interfaces_t *interfaces)
+{
+    tl->interfaces = *interfaces;
+    tl->has_interfaces = true;
+}
+
 /* The endpoints never carried a message, so they need no flush, and go with the worker. */
 static void close_context(zs_tl_t *tl)
 {

@@ -66,7 +66,7 @@ test_mpi_suite_SOURCES = \
 	test/mpi/cases/tuning.c \
 	test/mpi/cases/unserved.c
 # The serial reference is much of a large case's time.
-test_mpi_suite_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS) -ftree-vectorize
+test_mpi_suite_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS) $(UCX_CFLAGS) -ftree-vectorize
 test_mpi_suite_LDADD = $(MPI_LIBS) -ldl
 
 test_mpi_spawned_SOURCES = test/mpi/spawned.c
@@ -88,6 +88,7 @@ mpi_tests = \
 	test/mpi/hosts_stalls.test \
 	test/mpi/hpcc.test \
 	test/mpi/huge.test \
+	test/mpi/interfaces.test \
 	test/mpi/isa.test \
 	test/mpi/large.test \
 	test/mpi/lifetimes.test \

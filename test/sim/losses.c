@@ -101,6 +101,26 @@ START_TEST(a_killed_rank_is_an_error_that_names_it_on_all_others)
 }
 END_TEST
 
+static void lose_one_of_many(zs_sim_actor_t *self)
+{
+    lose_a_rank(self);
+    size_t endpoints = zs_sim_traffic(self->rank).endpoints;
+    ZS_SIM_REQUIRE(endpoints <= 24, "%zu endpoints", endpoints);
+}
+
+START_TEST(and_many_ranks_hear_of_it_over_few_endpoints)
+{
+    zs_sim_run(&(zs_sim_config_t){.ranks = 70,
+                                  .placement.ranks_each = 5,
+                                  .seed = 2 * _i,
+                                  .tick = 1e-5,
+                                  .tune = warn_soon,
+                                  .may_say = "zshard: ",
+                                  .may_leak = true},
+               lose_one_of_many);
+}
+END_TEST
+
 static int summaries;
 
 /* Picks one summary of a world's first few. */
@@ -218,6 +238,7 @@ Suite *zs_test_suite(void)
     TCase *wire = tcase_create("wire");
 
     tcase_add_loop_test(deaths, a_killed_rank_is_an_error_that_names_it_on_all_others, 0, 60);
+    tcase_add_loop_test(deaths, and_many_ranks_hear_of_it_over_few_endpoints, 0, 3);
     tcase_add_loop_test(wire, a_malformed_summary_is_an_error_on_all_ranks, 0,
                         LAYOUTS * MALFORMATIONS);
     tcase_add_loop_test(wire, no_change_to_a_summary_leads_to_a_bad_access, 0, 400);

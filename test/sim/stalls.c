@@ -365,6 +365,55 @@ START_TEST(a_stall_that_was_left_to_another_host_is_reported_if_it_lasts)
 }
 END_TEST
 
+/* The fourth host is late, and so are some of rank 0's neighbours. */
+static bool is_late_among_many(int rank)
+{
+    return rank / 4 == 3 || rank == 1 || rank == 16;
+}
+
+static void stall_among_many(zs_sim_actor_t *self)
+{
+    bool is_late = is_late_among_many(self->rank);
+    size_t digits = 0;
+
+    zs_sim_call(self->world, &barrier);
+    zs_sim_meet();
+    size_t endpoints = zs_sim_traffic(self->rank).endpoints;
+    size_t messages = zs_sim_traffic(self->rank).messages;
+    zs_sim_trial_t *trial = is_late ? NULL : zs_sim_post(self->world, &sum);
+    let_pass(6, is_late ? 0 : POLLS);
+    require_said(1, "");
+    require_said(1, " s for ranks 1, 12-16.\n");
+    catch_up(self->world, trial);
+    let_pass(1, POLLS);
+    for (int rest = self->ranks - 1; rest > 0; rest /= 4) {
+        digits++;
+    }
+    /* A rank may stand in for one that the job lacks. */
+    endpoints = zs_sim_traffic(self->rank).endpoints - endpoints;
+    ZS_SIM_REQUIRE(endpoints <= 2 * 3 * digits - 3, "%zu more endpoints", endpoints);
+    messages = zs_sim_traffic(self->rank).messages - messages;
+    ZS_SIM_REQUIRE(messages <= 4 * (size_t)self->ranks + 100, "%zu messages", messages);
+}
+
+static void warn_soon(int rank, zs_settings_t *settings)
+{
+    (void)rank;
+    settings->warn_after = 2;
+}
+
+START_TEST(a_roll_call_of_many_ranks_names_the_late_over_few_endpoints)
+{
+    zs_sim_run(&(zs_sim_config_t){.ranks = (const int[]){20, 32, 68, 256}[_i],
+                                  .placement.ranks_each = 4,
+                                  .seed = _i,
+                                  .tune = warn_soon,
+                                  .is_prompt = true,
+                                  .may_say = "zshard: stall in "},
+               stall_among_many);
+}
+END_TEST
+
 static int job_endings(void)
 {
     int endings = 0;
@@ -423,6 +472,7 @@ Suite *zs_test_suite(void)
     tcase_add_loop_test(across, nor_does_it_on_a_communicator_with_the_same_label, 0, 2 * SEEDS);
     tcase_add_loop_test(across, a_stall_that_was_left_to_another_host_is_reported_if_it_lasts, 0,
                         SEEDS);
+    tcase_add_loop_test(across, a_roll_call_of_many_ranks_names_the_late_over_few_endpoints, 0, 4);
     suite_add_tcase(suite, tests);
     return suite;
 }

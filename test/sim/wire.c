@@ -99,15 +99,21 @@ static void send_random_notice(zs_sim_actor_t *self, int receiver)
     zs_test_random_bytes(random, &notice, sizeof notice);
     notice.head.kind = zs_test_random(random) % (ZS_NOTICE_FAREWELL_HEARD + 2);
     notice.head.sender = (int32_t)plausible(random, (uint64_t)self->rank);
+    notice.head.relay = (int32_t)plausible(random, zs_test_random(random) % (unsigned)self->ranks);
+    notice.head.hops = (uint32_t)plausible(random, 0);
+    notice.head.sequence = plausible(random, ++team->engine->floods);
     notice.head.team = plausible(random, team->label);
     notice.head.number = plausible(random, 1);
     notice.head.serial = plausible(random, zs_sim_process(receiver)->engine->questions);
     /* In an answer, the rank that it is about. */
     notice.tail[0] = (int32_t)plausible(random, (uint64_t)self->rank);
-    const size_t lengths[] = {zs_test_random(random) % sizeof notice.head, sizeof notice.head,
-                              sizeof notice.head + 1, zs_test_random(random) % sizeof notice,
-                              sizeof notice};
-    zs_engine_notify(team->engine, receiver, &notice.head, lengths[zs_test_random(random) % 5]);
+    const size_t lengths[] = {zs_test_random(random) % sizeof notice.head,
+                              sizeof notice.head,
+                              sizeof notice.head + 1,
+                              zs_test_random(random) % sizeof notice,
+                              sizeof notice,
+                              sizeof notice.head + 1 + sizeof(zs_tl_error_t)};
+    zs_engine_notify(team->engine, receiver, &notice.head, lengths[zs_test_random(random) % 6]);
 }
 
 /* The last rank is late, so that the others hold a roll call. It stays out of MPI, and babbles. */

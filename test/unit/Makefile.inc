@@ -1,6 +1,7 @@
 unit_tests = test/unit/cgroup test/unit/kernels test/unit/layout test/unit/topology
 unit_tests += test/unit/claims test/unit/halves test/unit/reduction test/unit/refills
 unit_tests += test/unit/patch test/unit/stores
+unit_tests += test/unit/interfaces
 unit_main = test/unit/main.c test/unit/unit.h
 
 check_PROGRAMS += $(unit_tests)
@@ -21,6 +22,11 @@ test_unit_halves_SOURCES = $(unit_main) test/unit/halves.c \
 	test/unit/reference.c test/unit/reference.h
 test_unit_halves_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
 test_unit_halves_LDADD = libzs_core.la $(CHECK_LIBS)
+
+test_unit_interfaces_SOURCES = $(unit_main) test/unit/interfaces.c
+test_unit_interfaces_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
+test_unit_interfaces_LDFLAGS = -Wl,--wrap=fopen,--wrap=access
+test_unit_interfaces_LDADD = libzs_ucx_tl.la $(CHECK_LIBS)
 
 test_unit_kernels_SOURCES = $(unit_main) test/unit/kernels.c \
 	test/unit/reference.c test/unit/reference.h

@@ -88,14 +88,15 @@ static void set_link(bool up)
     close(control);
 }
 
-/* For two hosts of two ranks, mapped by slot. Each side reports the other. An endpoint may fail
- * meanwhile, so once the link is back the call either ends well or fails on every rank. */
-CASE(cut_link, is_a_stall_and_leaves_no_rank_behind, PROMISE)
+/* For two hosts of two ranks, mapped by slot. Each side reports the other. The second ranks have no
+ * links yet, and nor has the roll call. */
+CASE(cut_link, is_a_stall_that_ends_well, PROMISE)
 {
-    struct plan plan = {.comm = errors_communicator("model"), .kind = ALLREDUCE, .count = MIB};
+    struct plan plan = {.comm = errors_communicator("model"), .kind = ALLREDUCE, .count = 3};
 
     trial_run(plan);
     plan.form = NONBLOCKING;
+    plan.count = MIB;
 
     struct trial *trial = trial_create(plan);
 
@@ -111,16 +112,12 @@ CASE(cut_link, is_a_stall_and_leaves_no_rank_behind, PROMISE)
     if (is_last()) {
         set_link(true);
     }
-
-    bool failed = call_wait(&trial->call) != MPI_SUCCESS;
-
+    CHECK(call_wait(&trial->call) == MPI_SUCCESS);
     meet_in_progress();
     messages_end();
-    if (!failed) {
-        trial_check(trial);
-    }
+    trial_check(trial);
     trial_free(trial);
-    CHECK_PRINTED(failed ? world_size : 0, ": lost rank ");
+    CHECK_PRINTED(0, ": lost rank ");
     CHECK_PRINTED(2, "zshard: stall in iallreduce (");
     CHECK_PRINTED(2, "the link to their host is down");
     MPI_Comm_free(&plan.comm);

@@ -1,14 +1,19 @@
 /* What zshard puts on the network: bytes, sockets, and sums that are grouped by host. */
 #include "../harness/trial.h"
 
+#include <arpa/inet.h>
 #include <dirent.h>
+#include <dlfcn.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 
 #include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <ucm/api/ucm.h>
 
 enum { PROMISE = NEEDS_PEERS | NEEDS_ZSHARD, FIRST_EPHEMERAL_PORT = 32768 };
 
@@ -132,6 +137,77 @@ CASE(endpoints, are_made_on_first_use, PROMISE)
     MPI_Comm_free(&plan.comm);
     MPI_Group_free(&host);
     MPI_Group_free(&world);
+}
+
+static int option_of(int descriptor, int level, int name)
+{
+    int value = 0;
+
+    CHECK(getsockopt(descriptor, level, name, &value, &(socklen_t){sizeof(value)}) == 0);
+    return value;
+}
+
+static bool print_patience(int descriptor)
+{
+    bool probes = is_ucx_link(descriptor) && option_of(descriptor, SOL_SOCKET, SO_KEEPALIVE);
+
+    if (probes) {
+        printf("patience: %d s\n", option_of(descriptor, IPPROTO_TCP, TCP_KEEPCNT) *
+                                       option_of(descriptor, IPPROTO_TCP, TCP_KEEPINTVL));
+    }
+    return probes;
+}
+
+/* Open MPI's own listen on all addresses at once. */
+static bool print_address(int descriptor)
+{
+    struct sockaddr_in own = {0};
+    bool is_ours =
+        is_listening(descriptor) &&
+        getsockname(descriptor, (struct sockaddr *)&own, &(socklen_t){sizeof(own)}) == 0 &&
+        own.sin_family == AF_INET && own.sin_addr.s_addr != htonl(INADDR_ANY) &&
+        own.sin_addr.s_addr != htonl(INADDR_LOOPBACK);
+
+    if (is_ours) {
+        printf("address: %s\n", inet_ntoa(own.sin_addr));
+    }
+    return is_ours;
+}
+
+/* Prints where UCX listens, and how long its idle connections outlast an outage. */
+CASE(connections, are_described, PROMISE)
+{
+    trial_run((struct plan){.kind = ALLREDUCE, .count = MIB});
+    count_descriptors(print_address);
+    count_descriptors(print_patience);
+    fflush(stdout);
+    meet_in_progress();
+}
+
+static void *volatile watched;
+
+static void note_unmap(ucm_event_type_t type, ucm_event_t *event, void *is_heard)
+{
+    (void)type;
+    *(bool *)is_heard |= event->vm_unmapped.address == watched;
+}
+
+/* It listens as a registration cache does, but sets no hooks, which would repair what it tests. */
+CASE(unmaps, reach_ucx, PROMISE)
+{
+    static bool is_heard;
+    void *library = dlopen("libucm.so.0", RTLD_NOW | RTLD_NOLOAD);
+    __typeof__(ucm_set_event_handler) *listen_to =
+        library ? dlsym(library, "ucm_set_event_handler") : NULL;
+
+    trial_run((struct plan){.kind = ALLREDUCE, .count = MIB});
+    if (!listen_to || listen_to(UCM_EVENT_VM_UNMAPPED | UCM_EVENT_FLAG_NO_INSTALL, 0, note_unmap,
+                                &is_heard) != UCS_OK) {
+        die("cannot listen to UCX's memory events");
+    }
+    watched = mmap(NULL, MIB, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(munmap(watched, MIB) == 0);
+    CHECK(*(volatile bool *)&is_heard);
 }
 
 /* Full mantissas show any change of order. Returns a hash of the result. */

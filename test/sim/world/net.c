@@ -183,9 +183,10 @@ zs_link_t *zs_net_link(zs_net_t *net, int process)
     return link;
 }
 
-zs_link_t *zs_net_connect(zs_net_t *net, int process, const void *address)
+zs_link_t *zs_net_connect(zs_net_t *net, int process, void *address)
 {
     ZS_SIM_REQUIRE(address && *(const int *)address == process, "no address of rank %d", process);
+    free(address);
     pthread_mutex_lock(&net->lock);
     zs_link_t *link = find_link(net, process);
     if (!link) {
@@ -201,6 +202,11 @@ zs_link_t *zs_net_connect(zs_net_t *net, int process, const void *address)
 const char *zs_link_failure(const zs_link_t *link)
 {
     return link->failure;
+}
+
+bool zs_link_is_down(const zs_link_t *link)
+{
+    return link->failure != NULL;
 }
 
 static void fail_link(zs_link_t *link, const char *reason)
@@ -263,8 +269,9 @@ void zs_net_send_from(zs_link_t *link, uint64_t tag, const void *data, size_t by
     }
 }
 
-void zs_net_post(zs_link_t *link, uint64_t tag, const void *data, size_t bytes)
+void zs_net_post(zs_link_t *link, uint64_t tag, const void *data, size_t bytes, bool is_needed)
 {
+    (void)is_needed;
     launch(link, tag, data, bytes, true);
 }
 
@@ -285,7 +292,7 @@ static receive_t *post_receive(zs_net_t *net, zs_link_t *link, uint64_t tag, voi
     }
     *receive = (receive_t){.tag = tag, .data = data, .room = bytes};
     zs_list_append(&net->posted, &receive->link);
-    *transfer = (zs_transfer_t){ZS_TRANSFER_PENDING, true, bytes, link, receive};
+    *transfer = (zs_transfer_t){ZS_TRANSFER_PENDING, true, false, bytes, link, receive};
     return receive;
 }
 

@@ -116,6 +116,7 @@ static void start_engine(void)
         zs_abort_job();
     }
     zs_directory_publish(zs_engine_presence(zs_process_engine));
+    zs_transport_prepare_network(transport);
     /* If this fails, the first call that needs the network tells all its ranks why. */
     if (settings->local_ranks < settings->world_size) {
         zs_engine_open_network(zs_process_engine, &error);
@@ -165,6 +166,7 @@ static int start(bool progress_threads, bool mpi_threads)
 {
     (void)progress_threads;
     zs_tl_leave_environment(transport);
+    zs_transport_follow_unmaps(transport);
     zs_call_before_closing(linger);
     if (opal_progress_register(progress) != OPAL_SUCCESS) {
         zs_print_message("zshard: rank %d cannot start (out of memory).\n", zs_world_rank());

@@ -80,6 +80,9 @@ void zs_directory_close(void);
 void zs_directory_find(int world_rank, zs_process_t *process);
 bool zs_directory_local(int index, zs_process_t *process);
 bool zs_directory_is_local(ompi_group_t *group, int rank);
+/* All processes call this as they start. False if the job has asked to start without a barrier. */
+bool zs_directory_swap_interfaces(const zs_interfaces_t *own);
+bool zs_directory_find_interfaces(int world_rank, zs_interfaces_t *interfaces);
 void zs_directory_publish_address(const void *address, size_t bytes);
 void *zs_directory_find_address(int world_rank);
 

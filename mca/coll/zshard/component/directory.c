@@ -10,6 +10,7 @@
 #define IDENTITY_KEY "identity"
 #define PRESENCE_KEY "presence"
 #define ADDRESS_KEY "address"
+#define INTERFACES_KEY "interfaces"
 
 typedef struct {
     int64_t pid;
@@ -108,6 +109,30 @@ void *zs_directory_find_address(int world_rank)
     size_t bytes;
 
     return fetch(world_rank, ADDRESS_KEY, &bytes);
+}
+
+/* Launchers without PMIx may take what is published only once. */
+bool zs_directory_swap_interfaces(const zs_interfaces_t *own)
+{
+    if (opal_pmix_base_async_modex || !opal_pmix_collect_all_data || !getenv("PMIX_RANK")) {
+        return false;
+    }
+    publish(INTERFACES_KEY, true, own, zs_interfaces_bytes(own));
+    return zs_collect_published();
+}
+
+bool zs_directory_find_interfaces(int world_rank, zs_interfaces_t *interfaces)
+{
+    size_t bytes = 0;
+    zs_interfaces_t *found = fetch(world_rank, INTERFACES_KEY, &bytes);
+    bool is_sound = found && bytes >= sizeof found->count && bytes <= sizeof *found &&
+                    bytes == zs_interfaces_bytes(found);
+
+    if (is_sound) {
+        memcpy(interfaces, found, bytes);
+    }
+    free(found);
+    return is_sound;
 }
 
 static void look_up(int world_rank, const char *key, void *value, size_t bytes)

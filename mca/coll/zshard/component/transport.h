@@ -5,6 +5,10 @@
 #include "ucx_tl/ucx_tl.h"
 
 zs_tl_t *zs_transport_create(zs_tl_error_t *error);
+/* After zs_directory_publish(). In a job of many hosts it waits for all processes. */
+void zs_transport_prepare_network(zs_tl_t *transport);
+/* Once more when Open MPI has chosen its own transports, which may have hooked munmap. */
+void zs_transport_follow_unmaps(zs_tl_t *transport);
 void zs_transport_destroy(zs_tl_t *transport);
 
 #endif

@@ -45,6 +45,12 @@ static inline void zs_commit_published(void)
     }
 }
 
+/* A barrier of the job, after which every process can read what all have published. */
+static inline bool zs_collect_published(void)
+{
+    return opal_pmix.commit() == OPAL_SUCCESS && opal_pmix.fence(NULL, true) == OPAL_SUCCESS;
+}
+
 /* Whether the program may later ask for more threads than it has so far. */
 static inline bool zs_starts_by_session(void)
 {

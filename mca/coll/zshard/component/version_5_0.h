@@ -9,6 +9,7 @@
 #include "opal/mca/pmix/pmix-internal.h"
 
 ZS_MAY_BE_MISSING(PMIx_Commit);
+ZS_MAY_BE_MISSING(PMIx_Fence);
 ZS_MAY_BE_MISSING(PMIx_Get);
 ZS_MAY_BE_MISSING(PMIx_Put);
 ZS_MAY_BE_MISSING(PMIx_Value_free);
@@ -44,6 +45,14 @@ static inline uint64_t zs_comm_id(ompi_communicator_t *comm)
 static inline void zs_commit_published(void)
 {
     PMIx_Commit();
+}
+
+static inline bool zs_collect_published(void)
+{
+    const pmix_info_t collect = {.key = PMIX_COLLECT_DATA,
+                                 .value = {.type = PMIX_BOOL, .data.flag = true}};
+
+    return PMIx_Commit() == PMIX_SUCCESS && PMIx_Fence(NULL, 0, &collect, 1) == PMIX_SUCCESS;
 }
 
 static inline bool zs_starts_by_session(void)

@@ -24,6 +24,8 @@ libzs_core_la_SOURCES += \
 	mca/coll/zshard/engine/engine.h \
 	mca/coll/zshard/engine/execute.c \
 	mca/coll/zshard/engine/feed.c \
+	mca/coll/zshard/engine/flood.c \
+	mca/coll/zshard/engine/flood.h \
 	mca/coll/zshard/engine/guard.c \
 	mca/coll/zshard/engine/guard.h \
 	mca/coll/zshard/engine/hold.c \

@@ -20,7 +20,9 @@ void zs_departure_hear(zs_engine_t *engine, const zs_notice_t *notice)
     struct zs_tally *tally = &engine->tallies[notice->sender];
 
     /* Either it has read all that came before the farewell, or it is itself done with all calls. */
-    tally->lets_go |= tally->has_had_farewell || notice->kind == ZS_NOTICE_FAREWELL;
+    if (tally->has_had_farewell || notice->kind == ZS_NOTICE_FAREWELL) {
+        tally->lets_go = true;
+    }
     if (notice->kind == ZS_NOTICE_FAREWELL && !tally->has_had_farewell) {
         notify(engine, notice->sender, ZS_NOTICE_FAREWELL_HEARD);
     }
@@ -34,7 +36,7 @@ static bool awaits_links(zs_engine_t *engine)
     for (int rank = 0; engine->net && rank < engine->settings.world_size; rank++) {
         const zs_link_t *link = zs_net_link(engine->net, rank);
         struct zs_tally *tally = &engine->tallies[rank];
-        if (!link || zs_link_failure(link) || tally->lets_go) {
+        if (!link || zs_link_is_down(link) || tally->lets_go) {
             continue;
         }
         if (!tally->has_had_farewell) {

@@ -82,7 +82,7 @@ void zs_calls_complete(zs_list_t *ended)
             free(call->kept_input);
         }
         if (call->was_reported) {
-            zs_roll_call_release(call->team);
+            zs_roll_call_release(call);
         }
         zs_journal_end(call);
         if (!call->uses_device || !zs_streams_delay(call)) {

@@ -1,13 +1,16 @@
 /*
  * A team that has lost a rank is over: its calls fail, now and from now on. The rank that finds out
- * tells all others itself, since those that would pass it on may be outside MPI, or the lost one.
+ * floods the team with a notice.
  * What the failed calls had shared or given to UCX may still be in use, and is never used again.
  */
 #include <stdio.h>
 
+#include "engine/flood.h"
 #include "engine/meeting.h"
 #include "engine/message.h"
-#include "engine/network.h"
+
+/* For notices to get out, before the program has its errors and may leave MPI for good. */
+static const double TIME_TO_TELL = 0.5;
 
 static void note(zs_team_t *team, int rank, const char *reason, bool is_news)
 {
@@ -31,34 +34,40 @@ void zs_team_lose_link(zs_team_t *team, int rank, const zs_link_t *link)
     zs_team_lose(team, rank, reason ? reason : "a transfer failed");
 }
 
-void zs_engine_lose(zs_engine_t *engine, uint64_t team_key, int rank, const char *reason,
-                    bool is_news)
+/* Many ranks may find the same loss, and one flood is enough. */
+static bool is_untold(zs_engine_t *engine, uint64_t team_key)
 {
-    zs_lock(&engine->lock);
-    ZS_LIST_EACH (link, &engine->teams) {
-        zs_team_t *team = ZS_CONTAINER(link, zs_team_t, member);
-        if (zs_team_is_ready(team) && team->hosts && team->key == team_key) {
-            note(team, rank, reason, is_news);
-        }
-    }
-    zs_unlock(&engine->lock);
+    return atomic_exchange(&engine->flooded_loss, team_key) != team_key;
 }
 
 /* A team learns its key only in contact. Until then the label is a guess, which the key settles. */
-void zs_engine_hear_loss(zs_engine_t *engine, const zs_notice_t *notice, const char *reason)
+void zs_engine_hear_loss(zs_engine_t *engine, zs_notice_t *notice, size_t bytes)
 {
+    zs_text_t reason = {0};
+
+    if (bytes != zs_flood_bytes(engine) + sizeof(zs_tl_error_t) ||
+        notice->number >= (uint64_t)engine->settings.world_size) {
+        return;
+    }
+    if (zs_flood_note(engine, notice) != ZS_FLOOD_SEEN && is_untold(engine, notice->team)) {
+        zs_flood_pass_on(engine, notice, bytes);
+    }
+    zs_text_add(&reason, "%.*s", (int)sizeof(zs_tl_error_t) - 1,
+                (const char *)notice + zs_flood_bytes(engine));
+    zs_text_make_plain(&reason, false);
     zs_lock(&engine->lock);
     ZS_LIST_EACH (link, &engine->teams) {
         zs_team_t *team = ZS_CONTAINER(link, zs_team_t, member);
         if (team->label == notice->serial) {
             team->early_loss.key = notice->team;
             team->early_loss.rank = (int)notice->number;
-            (void)snprintf(team->early_loss.reason.text, sizeof team->early_loss.reason.text, "%s",
-                           reason);
+            memcpy(team->early_loss.reason.text, reason.bytes, sizeof team->early_loss.reason.text);
+        }
+        if (zs_team_is_ready(team) && team->hosts && team->key == notice->team) {
+            note(team, (int)notice->number, reason.bytes, false);
         }
     }
     zs_unlock(&engine->lock);
-    zs_engine_lose(engine, notice->team, (int)notice->number, reason, false);
 }
 
 void zs_team_recall_loss(zs_team_t *team)
@@ -70,34 +79,38 @@ void zs_team_recall_loss(zs_team_t *team)
     zs_unlock(&team->engine->lock);
 }
 
-/* A rank that was told passes it round its host, where the finder may not have reached all. */
-static void tell_others(zs_team_t *team)
+static void tell_others(const zs_team_t *team)
 {
-    int next = zs_hosts_rank(team->hosts, zs_hosts_around(team->hosts, 0),
-                             zs_next_rank(team->seat, team->seats));
-    struct {
-        zs_notice_t notice;
-        zs_tl_error_t reason;
-    } loss = {{.kind = ZS_NOTICE_LOSS,
-               .sender = team->engine->settings.world_rank,
-               .team = team->key,
-               .number = (uint64_t)team->loss.rank,
-               .serial = team->label},
-              team->loss.reason};
+    zs_engine_t *engine = team->engine;
+    size_t head = zs_flood_bytes(engine);
+    zs_notice_t notice[zs_flood_room(engine, sizeof team->loss.reason)];
 
-    for (int rank = 0; rank < team->ranks; rank++) {
-        if (rank != team->rank && (team->loss.is_news || rank == next)) {
-            zs_engine_notify(team->engine, team->engine->runtime.world_rank(team->comm, rank),
-                             &loss.notice, sizeof loss);
-        }
-    }
+    *notice = (zs_notice_t){.kind = ZS_NOTICE_LOSS,
+                            .team = team->key,
+                            .number = (uint64_t)team->loss.rank,
+                            .serial = team->label};
+    zs_flood_address(notice, team);
+    memcpy((char *)notice + head, &team->loss.reason, sizeof team->loss.reason);
+    zs_flood_begin(engine, notice, head + sizeof team->loss.reason);
 }
 
-void zs_team_heed_loss(zs_team_t *team)
+static void say_lost(zs_team_t *team)
 {
     const zs_runtime_t *runtime = &team->engine->runtime;
     zs_process_t process;
     zs_text_t host = {0};
+
+    runtime->find_process(runtime->world_rank(team->comm, team->loss.rank), &process);
+    zs_text_quote(&host, process.host);
+    zs_say(team,
+           "lost rank %d, pid %ld on host %s (%s). This communicator's collectives now fail. See "
+           "why that process or its link ended, and restart the job.",
+           team->loss.rank, process.pid, host.bytes, team->loss.reason.text);
+}
+
+void zs_team_heed_loss(zs_team_t *team)
+{
+    zs_engine_t *engine = team->engine;
 
     /* While a call is unfinished the communicator is there, and from a loss on none can end well.
      */
@@ -107,14 +120,17 @@ void zs_team_heed_loss(zs_team_t *team)
     if (!heeds) {
         return;
     }
-    runtime->find_process(runtime->world_rank(team->comm, team->loss.rank), &process);
-    zs_text_quote(&host, process.host);
-    zs_say(team,
-           "lost rank %d, pid %ld on host %s (%s). This communicator's collectives now fail. See "
-           "why that process or its link ended, and restart the job.",
-           team->loss.rank, process.pid, host.bytes, team->loss.reason.text);
-    if (team->hosts) {
-        tell_others(team);
+    double now = engine->runtime.clock(false);
+    if (team->loss.tells_until == 0) {
+        team->loss.tells_until = now + TIME_TO_TELL;
+        say_lost(team);
+        if (team->hosts && team->loss.is_news && is_untold(engine, team->key)) {
+            tell_others(team);
+        }
+    }
+    if (team->hosts && now < team->loss.tells_until && zs_net_is_posting(engine->net)) {
+        team->loss.is_unheeded = true;
+        return;
     }
     zs_lock(&team->lock);
     atomic_store_explicit(&team->state, ZS_TEAM_UNREACHABLE, memory_order_release);

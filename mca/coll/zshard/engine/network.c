@@ -3,8 +3,6 @@
 
 #include <stdlib.h>
 
-#include "engine/message.h"
-
 enum { MOST_NOTICE_BYTES = 1 << 20 };
 
 static const double NOTICE_PERIOD = 0.01;
@@ -43,20 +41,12 @@ void zs_network_close(zs_engine_t *engine)
     free(engine->tallies);
 }
 
-static zs_link_t *connect_to(zs_engine_t *engine, int world_rank)
-{
-    void *address = engine->runtime.find_address(world_rank);
-    zs_link_t *link = zs_net_connect(engine->net, world_rank, address);
-
-    free(address);
-    return link;
-}
-
 zs_link_t *zs_engine_link(zs_engine_t *engine, int world_rank)
 {
     zs_link_t *link = zs_net_link(engine->net, world_rank);
 
-    return link ? link : connect_to(engine, world_rank);
+    return link ? link
+                : zs_net_connect(engine->net, world_rank, engine->runtime.find_address(world_rank));
 }
 
 zs_link_t *zs_team_link(zs_team_t *team, int rank)
@@ -73,35 +63,38 @@ zs_link_t *zs_team_link(zs_team_t *team, int rank)
 void zs_engine_notify(zs_engine_t *engine, int world_rank, const zs_notice_t *notice, size_t bytes)
 {
     zs_link_t *link = zs_net_link(engine->net, world_rank);
+    void *address = link ? NULL : engine->runtime.find_address(world_rank);
 
-    /* The failure may have been this side's alone, and then only this notice tells the peer. */
-    if (!link || (notice->kind == ZS_NOTICE_LOSS && zs_link_failure(link))) {
-        link = connect_to(engine, world_rank);
+    /* A link without an address would fail a later call, when there may be one. */
+    if (address) {
+        link = zs_net_connect(engine->net, world_rank, address);
     }
     if (link) {
-        zs_net_post(link, ZS_TAG_NOTICE, notice, bytes);
+        zs_net_post(link, ZS_TAG_NOTICE, notice, bytes, false);
         engine->is_posting = true;
     }
 }
 
-/* Anything malformed is dropped. */
-static void hear(zs_engine_t *engine, const char *data, size_t bytes, double now)
+static bool is_rank(const zs_engine_t *engine, int32_t number)
 {
-    const zs_notice_t *notice = (const zs_notice_t *)data;
+    return number >= 0 && number < engine->settings.world_size;
+}
 
-    if (bytes < sizeof *notice || notice->sender < 0 ||
-        notice->sender >= engine->settings.world_size) {
+/* Anything malformed is dropped. */
+static void hear(zs_engine_t *engine, char *data, size_t bytes, double now)
+{
+    zs_notice_t *notice = (zs_notice_t *)data;
+
+    if (bytes < sizeof *notice || !is_rank(engine, notice->sender) ||
+        !is_rank(engine, notice->relay) || notice->sender == engine->settings.world_rank) {
         return;
     }
     if (notice->kind == ZS_NOTICE_FAREWELL || notice->kind == ZS_NOTICE_FAREWELL_HEARD) {
         zs_departure_hear(engine, notice);
-    } else if (notice->kind != ZS_NOTICE_LOSS) {
+    } else if (notice->kind == ZS_NOTICE_LOSS) {
+        zs_engine_hear_loss(engine, notice, bytes);
+    } else {
         zs_roll_call_hear(engine, notice, bytes, now);
-    } else if (notice->number < (uint64_t)engine->settings.world_size) {
-        zs_text_t reason = {0};
-        zs_text_add(&reason, "%.*s", (int)(bytes - sizeof *notice), data + sizeof *notice);
-        zs_text_make_plain(&reason, false);
-        zs_engine_hear_loss(engine, notice, reason.bytes);
     }
 }
 

@@ -33,10 +33,16 @@ typedef enum {
 /* Bytes that depend on the kind follow it. */
 typedef struct {
     uint32_t kind;
-    int32_t sender;  /* a rank of the job */
-    uint64_t team;   /* its label; for a loss, its key */
-    uint64_t number; /* a call's id, or for a loss the rank of the team */
-    uint64_t serial; /* of a question, and so of its answers; for a loss, the label */
+    int32_t sender; /* these three are ranks of the job */
+    union {
+        int32_t relay;    /* of a flood: the last to pass it on */
+        int32_t receiver; /* of an answer */
+    };
+    uint32_t hops;     /* of an answer */
+    uint64_t sequence; /* of a flood, among its sender's */
+    uint64_t team;     /* its label; for a loss, its key */
+    uint64_t number;   /* a call's id, or for a loss the rank of the team */
+    uint64_t serial;   /* of a question, and so of its answers; for a loss, the label */
 } zs_notice_t;
 
 void zs_engine_notify(zs_engine_t *engine, int world_rank, const zs_notice_t *notice, size_t bytes);
@@ -49,11 +55,8 @@ void zs_network_close(zs_engine_t *engine);
 void zs_team_lose(zs_team_t *team, int rank, const char *reason);
 /* For a rank whose link has failed. */
 void zs_team_lose_link(zs_team_t *team, int rank, const zs_link_t *link);
-/* The same for a team that may be gone. `is_news` if the other ranks do not know. */
-void zs_engine_lose(zs_engine_t *engine, uint64_t team_key, int rank, const char *reason,
-                    bool is_news);
 /* The same on another rank's word, which may come before this rank has finished contact. */
-void zs_engine_hear_loss(zs_engine_t *engine, const zs_notice_t *notice, const char *reason);
+void zs_engine_hear_loss(zs_engine_t *engine, zs_notice_t *notice, size_t bytes);
 /* The team has just become ready. Hold no lock. */
 void zs_team_recall_loss(zs_team_t *team);
 /* If the team has had a loss: says so, tells all ranks, and fails its calls. Hold no lock. */
@@ -65,7 +68,7 @@ bool zs_team_fail_calls(zs_team_t *team);
 void zs_departure_hear(zs_engine_t *engine, const zs_notice_t *notice);
 
 /* roll_call.c. The notices' lock is held. */
-void zs_roll_call_hear(zs_engine_t *engine, const zs_notice_t *notice, size_t bytes, double now);
+void zs_roll_call_hear(zs_engine_t *engine, zs_notice_t *notice, size_t bytes, double now);
 void zs_roll_call_progress(zs_engine_t *engine, double now);
 void zs_roll_call_cancel(zs_engine_t *engine);
 

@@ -51,10 +51,16 @@ struct zs_engine {
     /* Bytes of summaries, by process: sent to it, known to be read by it, and read from it. */
     struct zs_tally {
         _Atomic uint64_t sent, confirmed, read;
-        bool has_had_farewell, lets_go; /* see departure.c */
+        atomic_bool has_had_farewell, lets_go; /* see departure.c */
+        /* Of its floods, under the notices' lock: see flood.c. */
+        bool has_asked;
+        int question_relay;
+        uint64_t latest_flood, seen_floods;
     } * tallies;
-    _Atomic uint64_t contacts;
-    atomic_bool is_posting; /* notices */
+    _Atomic uint64_t contacts, floods;
+    _Atomic uint64_t flooded_loss;  /* the key of the last team whose loss this rank has told of */
+    _Atomic uint64_t yielded_topic; /* see roll_call.c */
+    atomic_bool is_posting;         /* notices */
     _Atomic double next_notices;
     _Atomic double asked_at[2]; /* in another rank's roll call: for a warning, and for a timeout */
     _Atomic double asker_covers_until;
@@ -65,7 +71,11 @@ struct zs_engine {
     zs_letter_t notice;
     struct zs_roll_call *roll_call;
     uint64_t questions;
-    int asker;               /* of the last question for a warning */
+    struct zs_topic {
+        uint64_t hash;
+        int asker;
+        double until;
+    } topics[2];             /* of the last question for a warning, and for a timeout */
     uint64_t yielded_report; /* the hash of a warning that this rank left to a lower one, or 0 */
 
     zs_journal_t *journal;

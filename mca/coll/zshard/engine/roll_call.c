@@ -1,19 +1,22 @@
 /*
- * Across hosts, a stalled rank cannot see who is missing, so it asks every rank. Each that is
- * inside MPI answers from the journals, for itself and for a few other ranks of its machine. Of two
- * ranks that ask at once the lower goes on, and a rank that has been asked leaves the report to the
- * asker, until it hears that the asker's call has ended.
+ * Across hosts, a stalled rank cannot see who is missing, so it floods its team with a question.
+ * Each rank that is inside MPI answers from the journals, for itself and for a few other ranks of
+ * its machine. Of two ranks that ask at once the lower goes on, and a rank that has been asked
+ * leaves the report to the asker, until it hears that the asker's call has ended.
  */
 #include <math.h>
 #include <stdlib.h>
 
 #include "engine/describe.h"
-#include "engine/network.h"
+#include "engine/flood.h"
 #include "engine/watchdog.h"
 
 enum { MOST_ANSWERS = 4 };
 
+/* Since the last answer. */
 static const double ANSWER_TIME = 0.5;
+/* Less than the watchdog leaves a timeout to the rank that has asked. */
+static const double TIMEOUT_TOPIC_TIME = 2;
 
 typedef struct {
     int32_t world_rank;
@@ -27,7 +30,8 @@ typedef enum { SILENT, LATE, AWAY, POSTED } presence_t;
 typedef struct zs_roll_call {
     zs_stall_t stall;
     bool ends_job;
-    double deadline;
+    zs_notice_t *question;
+    double deadline, asks_again_at;
     int answer_count;
     answer_t answers[ZS_STALL_DETAILS];
     int answer_ranks[ZS_STALL_DETAILS];
@@ -77,11 +81,10 @@ static bool is_late(const answer_t *answer)
 
 /*
  * For this rank, for late neighbours, and for the neighbour before it, which may have posted and
- * left MPI. `members` has a bit for each rank of the job. Returns how many answers it wrote.
+ * left MPI. Returns how many answers it wrote.
  */
 static int write_answers(zs_engine_t *engine, const zs_notice_t *question, answer_t *answers)
 {
-    const uint8_t *members = (const uint8_t *)(question + 1);
     int own = engine->settings.world_rank;
     zs_process_t process = {.world_rank = own};
     zs_process_t before = process;
@@ -89,7 +92,7 @@ static int write_answers(zs_engine_t *engine, const zs_notice_t *question, answe
 
     for (int i = 0; count < MOST_ANSWERS && engine->runtime.local_process(i, &process); i++) {
         int rank = process.world_rank;
-        if (rank != own && members[rank / 8] >> rank % 8 & 1) {
+        if (rank != own && zs_flood_has_member(question, rank)) {
             /* Before the first comes the last. */
             before = rank < own || before.world_rank >= own ? process : before;
             count +=
@@ -122,49 +125,67 @@ static void keep_answer(roll_call_t *roll, int rank, const answer_t *answer)
     }
 }
 
-static void note_answer(roll_call_t *roll, int sender, const answer_t *answer)
+/* Returns whether it is news. */
+static bool note_answer(roll_call_t *roll, int sender, const answer_t *answer)
 {
     for (int rank = 0; rank < roll->stall.ranks; rank++) {
         presence_t *presence = &roll->presence[rank];
         if (roll->stall.world_ranks[rank] != answer->world_rank) {
             continue;
         }
+        presence_t before = *presence;
         if (answer->world_rank == sender && (*presence == AWAY || !is_late(answer))) {
             *presence = *presence == LATE ? LATE : POSTED;
         } else if (*presence == SILENT) {
             *presence = is_late(answer) ? LATE : AWAY;
             keep_answer(roll, rank, answer);
         }
+        return *presence != before;
     }
+    return false;
 }
 
-static size_t question_bytes(const zs_engine_t *engine)
+/* Names the call that a question or a release is about, whoever sent it. */
+static uint64_t topic_of(const zs_engine_t *engine, const zs_notice_t *notice)
 {
-    return sizeof(zs_notice_t) + zs_divide_up((size_t)engine->settings.world_size, 8);
+    const uint8_t *bytes = (const uint8_t *)notice;
+    uint64_t hash = zs_mix(notice->team, notice->number);
+
+    for (size_t at = sizeof *notice; at < zs_flood_bytes(engine); at++) {
+        hash = zs_mix(hash, bytes[at]);
+    }
+    return hash;
 }
 
-static void ask(zs_engine_t *engine, roll_call_t *roll, zs_notice_t *question)
+/* All hosts stall at once and may all ask. Only the lowest's flood need go on. */
+static bool takes_up_topic(zs_engine_t *engine, const zs_notice_t *question, double now)
 {
-    const zs_stall_t *stall = &roll->stall;
-    answer_t answers[MOST_ANSWERS];
+    bool ends_job = question->kind == ZS_NOTICE_LAST_QUESTION;
+    struct zs_topic *topic = &engine->topics[ends_job];
+    const roll_call_t *own = engine->roll_call;
+    uint64_t hash = topic_of(engine, question);
 
-    *question = (zs_notice_t){.kind = roll->ends_job ? ZS_NOTICE_LAST_QUESTION : ZS_NOTICE_QUESTION,
-                              .sender = engine->settings.world_rank,
-                              .team = stall->call.team,
-                              .number = stall->call.id,
-                              .serial = ++engine->questions};
-    for (int rank = 0; rank < stall->ranks; rank++) {
-        ((uint8_t *)(question + 1))[stall->world_ranks[rank] / 8] |=
-            1 << stall->world_ranks[rank] % 8;
+    if ((hash == topic->hash && question->sender > topic->asker && now < topic->until) ||
+        (own && own->ends_job == ends_job && question->sender > engine->settings.world_rank &&
+         hash == topic_of(engine, own->question))) {
+        return false;
     }
-    for (int rank = 0; rank < stall->ranks; rank++) {
-        if (rank != stall->rank) {
-            zs_engine_notify(engine, stall->world_ranks[rank], question, question_bytes(engine));
-        }
-    }
-    roll->presence[stall->rank] = POSTED;
-    for (int i = 0, count = write_answers(engine, question, answers); i < count; i++) {
-        note_answer(roll, engine->settings.world_rank, &answers[i]);
+    *topic =
+        (struct zs_topic){hash, question->sender, ends_job ? now + TIMEOUT_TOPIC_TIME : INFINITY};
+    return true;
+}
+
+static void ask(zs_engine_t *engine, roll_call_t *roll)
+{
+    zs_notice_t *question = roll->question;
+    uint32_t kind = question->kind;
+
+    zs_flood_begin(engine, question, zs_flood_bytes(engine));
+    /* Another thread may have ended the call, and sent its release ahead of the question. */
+    if (roll->stall.closed_reports != engine->closed_reports) {
+        question->kind = ZS_NOTICE_RELEASE;
+        zs_flood_begin(engine, question, zs_flood_bytes(engine));
+        question->kind = kind;
     }
 }
 
@@ -172,80 +193,95 @@ void zs_roll_call_cancel(zs_engine_t *engine)
 {
     if (engine->roll_call) {
         zs_stall_cleanup(&engine->roll_call->stall);
+        free(engine->roll_call->question);
         free(engine->roll_call);
         engine->roll_call = NULL;
     }
 }
 
-static void release(zs_engine_t *engine, int world_rank)
+void zs_roll_call_release(const zs_call_t *call)
 {
-    const zs_notice_t notice = {.kind = ZS_NOTICE_RELEASE, .sender = engine->settings.world_rank};
+    zs_engine_t *engine = call->team->engine;
+    zs_notice_t notice[zs_flood_room(engine, 0)];
 
-    /* Without a link it was never asked. */
-    if (world_rank != notice.sender && zs_net_link(engine->net, world_rank)) {
-        zs_engine_notify(engine, world_rank, &notice, sizeof notice);
+    if (!engine->net) {
+        return;
     }
-}
-
-void zs_roll_call_release(const zs_team_t *team)
-{
-    zs_engine_t *engine = team->engine;
-
-    for (int rank = 0; engine->net && rank < team->ranks; rank++) {
-        release(engine, engine->runtime.world_rank(team->comm, rank));
+    *notice =
+        (zs_notice_t){.kind = ZS_NOTICE_RELEASE, .team = call->team->label, .number = call->id};
+    zs_flood_address(notice, call->team);
+    /* Otherwise a lower rank's question has taken the place of this one's everywhere. */
+    if (atomic_exchange(&engine->yielded_topic, 0) != topic_of(engine, notice)) {
+        zs_flood_begin(engine, notice, zs_flood_bytes(engine));
     }
 }
 
 void zs_roll_call_begin(zs_engine_t *engine, zs_stall_t *stall, bool ends_job)
 {
     roll_call_t *roll = calloc(1, sizeof *roll + (size_t)stall->ranks * sizeof(presence_t));
-    zs_notice_t *question = calloc(1, question_bytes(engine));
+    zs_notice_t *question = calloc(1, zs_flood_bytes(engine));
+    answer_t answers[MOST_ANSWERS];
 
-    if (roll && question) {
-        pthread_mutex_lock(&engine->notices_lock);
-        zs_roll_call_cancel(engine);
-        engine->roll_call = roll;
-        roll->stall = *stall;
-        roll->ends_job = ends_job;
-        stall->awaited = NULL;
-        stall->world_ranks = NULL;
-        ask(engine, roll, question);
-        /* Another thread may have ended the call, and sent its release ahead of the question. */
-        for (int rank = 0; stall->closed_reports != engine->closed_reports && rank < stall->ranks;
-             rank++) {
-            release(engine, roll->stall.world_ranks[rank]);
-        }
-        roll->deadline = engine->runtime.clock(false) + ANSWER_TIME;
-        pthread_mutex_unlock(&engine->notices_lock);
-    } else {
+    if (!roll || !question) {
         free(roll);
+        free(question);
         zs_stall_report(engine, stall, ends_job);
+        return;
     }
-    free(question);
+    pthread_mutex_lock(&engine->notices_lock);
+    zs_roll_call_cancel(engine);
+    engine->roll_call = roll;
+    engine->yielded_topic = 0;
+    *question = (zs_notice_t){.kind = ends_job ? ZS_NOTICE_LAST_QUESTION : ZS_NOTICE_QUESTION,
+                              .team = stall->call.team,
+                              .number = stall->call.id,
+                              .serial = ++engine->questions};
+    for (int rank = 0; rank < stall->ranks; rank++) {
+        zs_flood_add_member(question, stall->world_ranks[rank]);
+    }
+    roll->stall = *stall;
+    roll->ends_job = ends_job;
+    roll->question = question;
+    roll->presence[stall->rank] = POSTED;
+    stall->awaited = NULL;
+    stall->world_ranks = NULL;
+    ask(engine, roll);
+    for (int i = 0, count = write_answers(engine, question, answers); i < count; i++) {
+        note_answer(roll, engine->settings.world_rank, &answers[i]);
+    }
+    double now = engine->runtime.clock(false);
+    roll->deadline = now + ANSWER_TIME;
+    roll->asks_again_at = now + ANSWER_TIME / 2;
+    pthread_mutex_unlock(&engine->notices_lock);
 }
 
-static void hear_question(zs_engine_t *engine, const zs_notice_t *question, double now)
+static void hear_question(zs_engine_t *engine, zs_notice_t *question, double now)
 {
     struct {
         zs_notice_t notice;
         answer_t answers[MOST_ANSWERS];
     } reply = {.notice = {.kind = ZS_NOTICE_ANSWER,
                           .sender = engine->settings.world_rank,
+                          .receiver = question->sender,
                           .serial = question->serial}};
     bool ends_job = question->kind == ZS_NOTICE_LAST_QUESTION;
     int count = write_answers(engine, question, reply.answers);
 
-    zs_engine_notify(engine, question->sender, &reply.notice,
-                     sizeof reply.notice + (size_t)count * sizeof(answer_t));
+    engine->tallies[question->sender].has_asked = true;
+    engine->tallies[question->sender].question_relay = question->relay;
+    zs_flood_pass_back(engine, &reply.notice,
+                       sizeof reply.notice + (size_t)count * sizeof(answer_t));
+    zs_flood_pass_on(engine, question, zs_flood_bytes(engine));
     engine->asked_at[ends_job] = now;
     if (!ends_job) {
-        engine->asker = question->sender;
         engine->asker_covers_until = INFINITY;
     }
     if (engine->roll_call && engine->roll_call->ends_job == ends_job &&
         question->sender < engine->settings.world_rank) {
-        engine->yielded_report =
-            ends_job ? engine->yielded_report : engine->notice_board->open_report;
+        if (!ends_job) {
+            engine->yielded_report = engine->notice_board->open_report;
+            engine->yielded_topic = topic_of(engine, question);
+        }
         zs_watchdog_stand_down(engine, ends_job);
         zs_roll_call_cancel(engine);
     }
@@ -254,7 +290,8 @@ static void hear_question(zs_engine_t *engine, const zs_notice_t *question, doub
 /* As on one host, calls that stalled behind the asker's get as long again to recover. */
 static void hear_release(zs_engine_t *engine, int sender, double now)
 {
-    if (sender == engine->asker) {
+    if (sender == engine->topics[false].asker) {
+        engine->topics[false].until = 0;
         engine->asker_covers_until = now + engine->settings.warn_after;
     }
     if (engine->yielded_report && sender < engine->settings.world_rank) {
@@ -263,30 +300,56 @@ static void hear_release(zs_engine_t *engine, int sender, double now)
     }
 }
 
-void zs_roll_call_hear(zs_engine_t *engine, const zs_notice_t *notice, size_t bytes, double now)
+static void hear_answer(zs_engine_t *engine, zs_notice_t *notice, size_t bytes, double now)
 {
-    if ((notice->kind == ZS_NOTICE_QUESTION || notice->kind == ZS_NOTICE_LAST_QUESTION) &&
-        bytes == question_bytes(engine)) {
-        hear_question(engine, notice, now);
-    } else if (notice->kind == ZS_NOTICE_RELEASE) {
-        hear_release(engine, notice->sender, now);
-    } else if (notice->kind == ZS_NOTICE_ANSWER && engine->roll_call &&
-               notice->serial == engine->questions) {
+    roll_call_t *roll = engine->roll_call;
+
+    if (notice->receiver != engine->settings.world_rank) {
+        zs_flood_pass_back(engine, notice, bytes);
+    } else if (roll && notice->serial == engine->questions) {
         for (size_t i = 0; i < (bytes - sizeof *notice) / sizeof(answer_t); i++) {
-            note_answer(engine->roll_call, notice->sender, (const answer_t *)(notice + 1) + i);
+            if (note_answer(roll, notice->sender, (const answer_t *)(notice + 1) + i)) {
+                roll->deadline = now + ANSWER_TIME;
+            }
         }
     }
+}
+
+void zs_roll_call_hear(zs_engine_t *engine, zs_notice_t *notice, size_t bytes, double now)
+{
+    bool is_flood = bytes == zs_flood_bytes(engine);
+
+    if (notice->kind == ZS_NOTICE_ANSWER) {
+        hear_answer(engine, notice, bytes, now);
+    } else if (is_flood && notice->kind == ZS_NOTICE_RELEASE) {
+        if (zs_flood_note(engine, notice) != ZS_FLOOD_SEEN) {
+            zs_flood_pass_on(engine, notice, bytes);
+            hear_release(engine, notice->sender, now);
+        }
+    } else if (is_flood &&
+               (notice->kind == ZS_NOTICE_QUESTION || notice->kind == ZS_NOTICE_LAST_QUESTION) &&
+               zs_flood_note(engine, notice) == ZS_FLOOD_LATEST &&
+               takes_up_topic(engine, notice, now)) {
+        hear_question(engine, notice, now);
+    }
+}
+
+static presence_t least_presence(const roll_call_t *roll)
+{
+    presence_t least = POSTED;
+
+    for (int rank = 0; rank < roll->stall.ranks; rank++) {
+        least = roll->presence[rank] < least ? roll->presence[rank] : least;
+    }
+    return least;
 }
 
 /* The late and the silent; or else those away; or else whom the call itself was waiting for. */
 static bool mark_awaited(roll_call_t *roll)
 {
     zs_stall_t *stall = &roll->stall;
-    presence_t least = POSTED;
+    presence_t least = least_presence(roll);
 
-    for (int rank = 0; rank < stall->ranks; rank++) {
-        least = roll->presence[rank] < least ? roll->presence[rank] : least;
-    }
     stall->any_silent = least == SILENT;
     stall->all_arrived = least >= AWAY;
     for (int rank = 0; least != POSTED && rank < stall->ranks; rank++) {
@@ -312,21 +375,18 @@ static void add_details(roll_call_t *roll)
     }
 }
 
-/* Nobody need have had a link to a rank that died, until now. */
-static void look_for_losses(zs_engine_t *engine, const roll_call_t *roll)
-{
-    for (int rank = 0; rank < roll->stall.ranks; rank++) {
-        const zs_link_t *link = zs_net_link(engine->net, roll->stall.world_ranks[rank]);
-        if (roll->presence[rank] != POSTED && link && zs_link_failure(link)) {
-            zs_engine_lose(engine, roll->stall.team_key, rank, zs_link_failure(link), true);
-        }
-    }
-}
-
 void zs_roll_call_progress(zs_engine_t *engine, double now)
 {
     roll_call_t *roll = engine->roll_call;
 
+    /* A rank that passed the question on may have left MPI since, with answers in its hands. */
+    if (roll && now >= roll->asks_again_at) {
+        roll->asks_again_at = INFINITY;
+        if (now < roll->deadline && least_presence(roll) == SILENT &&
+            roll->stall.closed_reports == engine->closed_reports) {
+            ask(engine, roll);
+        }
+    }
     if (!roll || now < roll->deadline) {
         return;
     }
@@ -334,7 +394,6 @@ void zs_roll_call_progress(zs_engine_t *engine, double now)
     if (mark_awaited(roll) || !roll->stall.team_is_moving) {
         add_details(roll);
         zs_stall_report(engine, &roll->stall, roll->ends_job);
-        look_for_losses(engine, roll);
     } else {
         zs_watchdog_stand_down(engine, roll->ends_job);
     }

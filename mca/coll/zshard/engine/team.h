@@ -89,6 +89,7 @@ struct zs_team {
         atomic_bool is_claimed,
             is_unheeded; /* the rest is written between the two, under no lock */
         bool is_news;
+        double tells_until; /* for whoever has cleared `is_unheeded` */
         int rank;
         zs_tl_error_t reason;
     } loss;

@@ -90,7 +90,7 @@ static void pass_choice_on(zs_team_t *team, uint64_t id)
     free(team->turns.letter.data);
     team->turns.letter = (zs_letter_t){0};
     if (team->turns.to) {
-        zs_net_post(team->turns.to, zs_tag(team, 0, ZS_TAG_TURN, team->rank), &id, sizeof id);
+        zs_net_post(team->turns.to, zs_tag(team, 0, ZS_TAG_TURN, team->rank), &id, sizeof id, true);
     }
     turn->id = id;
     atomic_store_explicit(&turn->number, team->turns.count, memory_order_release);

@@ -101,7 +101,6 @@ static void note_details(zs_team_t *team, zs_call_t *call, zs_stall_t *stall)
     zs_record_of(call, &stall->call);
     stall->rank = team->rank;
     stall->ranks = team->ranks;
-    stall->team_key = team->key;
     for (int rank = 0; rank < team->ranks; rank++) {
         stall->world_ranks[rank] = team->engine->runtime.world_rank(team->comm, rank);
     }
@@ -266,6 +265,23 @@ static void look_for_the_dead(zs_team_t *team)
     }
 }
 
+/* A roll call has tried links that no call uses. A rank that has said farewell is not lost. */
+static void look_for_broken_links(zs_team_t *team)
+{
+    zs_engine_t *engine = team->engine;
+
+    /* While a call is unfinished the communicator is there. */
+    zs_lock(&team->lock);
+    for (int rank = 0; team->unfinished > 0 && rank < team->ranks; rank++) {
+        int world_rank = engine->runtime.world_rank(team->comm, rank);
+        const zs_link_t *link = zs_net_link(engine->net, world_rank);
+        if (link && zs_link_failure(link) && !engine->tallies[world_rank].lets_go) {
+            zs_team_lose_link(team, rank, link);
+        }
+    }
+    zs_unlock(&team->lock);
+}
+
 void zs_watchdog_look(zs_team_t *team, double now)
 {
     const zs_settings_t *settings = &team->engine->settings;
@@ -288,6 +304,9 @@ void zs_watchdog_look(zs_team_t *team, double now)
     }
     if (now - team->moved_at > GRACE && zs_team_is_ready(team) && team->hosts) {
         look_for_the_dead(team);
+        if (settings->warn_after > 0 && now - team->moved_at > settings->warn_after) {
+            look_for_broken_links(team);
+        }
     }
     if (settings->timeout > 0) {
         /* In good time: if the first rank ends the job, its journal can no longer be mapped. */

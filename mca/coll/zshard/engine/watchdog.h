@@ -17,7 +17,6 @@ typedef struct {
     int *world_ranks;
     /* Across hosts, a roll call has yet to tell who is awaited. */
     bool needs_roll_call, team_is_moving, any_silent;
-    uint64_t team_key;
     uint64_t closed_reports; /* the engine's count, from before the stall was found */
     int detail_count;
     struct {
@@ -42,7 +41,7 @@ void zs_watchdog_stand_down(zs_engine_t *engine, bool ends_job);
 /* roll_call.c: makes the report later, and takes the stall's arrays. Needs no lock to be held. */
 void zs_roll_call_begin(zs_engine_t *engine, zs_stall_t *stall, bool ends_job);
 /* Tells the team's ranks that a reported call has ended. Needs no lock to be held. */
-void zs_roll_call_release(const zs_team_t *team);
+void zs_roll_call_release(const zs_call_t *call);
 
 /* stall_report.c */
 /* Picks the first of the awaited ranks. */
