@@ -13,8 +13,8 @@ AC_ARG_WITH([cuda],
 AC_ARG_WITH([cuda-arch],
     [AS_HELP_STRING([--with-cuda-arch=LIST],
         [compute capabilities to compile the kernels for; newer GPUs use the PTX of the oldest
-         (default: 80,90)])],
-    [], [with_cuda_arch=80,90])
+         (default: 75,80,90)])],
+    [], [with_cuda_arch=75,80,90])
 AC_ARG_VAR([NVCC], [CUDA's compiler (default: on PATH, in CUDA_HOME, or in /usr/local/cuda)])
 AC_ARG_VAR([NVCCFLAGS], [more flags for NVCC, such as -ccbin g++-12])
 

@@ -74,7 +74,7 @@ package_of() {
     grep -v '^diversion ' <<<"$owner" | sed 's/: .*//; s/,.*//; q'
 }
 
-# Files of one folder and name stem, such as components, come from one package.
+# dpkg is slow, so it is asked about only one component of a folder.
 take_licences() {
     local folder=$root/share/licenses origin package packages=() text
     local -A seen

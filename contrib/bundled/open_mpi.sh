@@ -98,6 +98,10 @@ take_ucx() {
     for file in "$1"/ucx/libuc[mt]_*.so.0; do
         take "$file" "$private/ucx/${file##*/}"
     done
+    # RDMA's libraries need both of these, and of one release.
+    if [[ -e $private/libnl-3.so.200 && ! -e $private/libnl-route-3.so.200 ]]; then
+        take "$1/libnl-route-3.so.200" "$private/libnl-route-3.so.200"
+    fi
     # An Open MPI that links to libibverbs has brought it along, and it loads only its own release's
     # providers.
     if [[ -e $private/libibverbs.so.1 ]]; then
