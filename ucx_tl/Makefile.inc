@@ -13,6 +13,7 @@ libzs_ucx_tl_la_SOURCES += \
 	ucx_tl/net_internal.h \
 	ucx_tl/peer.c \
 	ucx_tl/room.c \
+	ucx_tl/ports.c \
 	ucx_tl/segment.c \
 	ucx_tl/survey.c \
 	ucx_tl/survey.h \

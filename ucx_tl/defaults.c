@@ -11,7 +11,8 @@
 #include "ucx_tl/net_internal.h"
 
 static const struct {
-    const char *name, *value;
+    const char *name;
+    const char *value;   /* NULL if it depends on the host */
     const char *partner; /* if that is set, this must suit it */
 } defaults[] = {
     /* Over a cut link, a blocking connect would hold up the very report of that. */
@@ -24,10 +25,10 @@ static const struct {
     {"UCX_TCP_KEEPCNT", "100", NULL},
     /* On RDMA, one of these probes that meets an outage ends its endpoint within seconds. */
     {"UCX_KEEPALIVE_INTERVAL", "inf", NULL},
-    /* Newer releases skip bridges, though one may hold the host's only address. */
-    {"UCX_TCP_BRIDGE_ENABLE", "y", NULL}};
+    {"UCX_TCP_BRIDGE_ENABLE", NULL, NULL},
+    {"UCX_TCP_PORT_RANGE", NULL, NULL}};
 
-enum { COUNT = sizeof defaults / sizeof *defaults, BRIDGES = COUNT - 1 };
+enum { COUNT = sizeof defaults / sizeof *defaults, BRIDGES = COUNT - 2, PORTS };
 
 static bool file_sets(const char *folder, const char *below, const char *name)
 {
@@ -66,19 +67,32 @@ bool zs_ucx_is_set(const zs_ucx_t *ucx, const char *name)
            file_sets(".", "", name);
 }
 
-unsigned zs_ucx_set_defaults(const zs_ucx_t *ucx, bool wants_bridges)
+/* NULL leaves it to UCX. */
+static const char *value_of(const zs_tl_t *tl, int setting)
 {
+    /* Newer releases skip bridges, though one may hold the host's only address. */
+    for (uint32_t i = 0; setting == BRIDGES && i < tl->interfaces.count; i++) {
+        if (zs_interface_is_bridge(tl->interfaces.entries[i].name)) {
+            return "y";
+        }
+    }
+    return setting == PORTS && tl->ports[0] ? tl->ports : defaults[setting].value;
+}
+
+unsigned zs_ucx_set_defaults(const zs_tl_t *tl)
+{
+    const char *values[COUNT];
     unsigned ours = 0;
 
     for (int i = 0; i < COUNT; i++) {
-        if ((i != BRIDGES || wants_bridges) && !zs_ucx_is_set(ucx, defaults[i].name) &&
-            !(defaults[i].partner && zs_ucx_is_set(ucx, defaults[i].partner))) {
-            ours |= 1U << i;
-        }
+        bool is_set = zs_ucx_is_set(&tl->ucx, defaults[i].name) ||
+                      (defaults[i].partner && zs_ucx_is_set(&tl->ucx, defaults[i].partner));
+        values[i] = is_set ? NULL : value_of(tl, i);
     }
     for (int i = 0; i < COUNT; i++) {
-        if (ours >> i & 1) {
-            setenv(defaults[i].name, defaults[i].value, 0);
+        if (values[i]) {
+            setenv(defaults[i].name, values[i], 0);
+            ours |= 1U << i;
         }
     }
     return ours;

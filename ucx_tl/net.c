@@ -95,22 +95,11 @@ static bool keep_to(zs_net_t *net, const zs_interfaces_t *interfaces, zs_tl_erro
     return is_ready;
 }
 
-static bool has_bridge(const zs_interfaces_t *interfaces)
-{
-    for (uint32_t i = 0; i < interfaces->count; i++) {
-        if (zs_interface_is_bridge(interfaces->entries[i].name)) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static bool start(zs_net_t *net, const zs_tl_t *tl, zs_tl_error_t *error)
 {
     const zs_ucx_t *ucx = net->ucx;
     bool chooses = tl->has_interfaces && !zs_ucx_is_set(ucx, "UCX_NET_DEVICES");
-    unsigned defaults =
-        tl->leaves_environment ? 0 : zs_ucx_set_defaults(ucx, has_bridge(&tl->interfaces));
+    unsigned defaults = tl->leaves_environment ? 0 : zs_ucx_set_defaults(tl);
     bool started =
         zs_tl_has_address_space(HEADROOM, error) && create_context(net, NULL, error) &&
         (!chooses || keep_to(net, &tl->interfaces, error)) &&

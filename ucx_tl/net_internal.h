@@ -86,7 +86,7 @@ void zs_net_drop_parcels(zs_net_t *net, bool only_done);
 /* Whether the user or the site has set this variable of UCX's, in the environment or a file. */
 bool zs_ucx_is_set(const zs_ucx_t *ucx, const char *name);
 /* Puts into the environment those that are not set. The result is for taking them out again. */
-unsigned zs_ucx_set_defaults(const zs_ucx_t *ucx, bool wants_bridges);
+unsigned zs_ucx_set_defaults(const zs_tl_t *tl);
 void zs_ucx_unset_defaults(unsigned ours);
 
 #endif

@@ -38,6 +38,8 @@ void zs_tl_leave_environment(zs_tl_t *tl);
 
 /* The network's TCP keeps to these and loopback, unless the user has named UCX's devices. */
 void zs_tl_keep_to(zs_tl_t *tl, const zs_interfaces_t *interfaces);
+/* After that: it also keeps to these ports, if enough are free for so many processes. */
+void zs_tl_keep_to_ports(zs_tl_t *tl, int first, int last, int processes);
 
 /*
  * For a process in which another library hooks munmap and its kin: UCX then sets no hooks of its

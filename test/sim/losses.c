@@ -112,7 +112,7 @@ START_TEST(and_many_ranks_hear_of_it_over_few_endpoints)
 {
     zs_sim_run(&(zs_sim_config_t){.ranks = 70,
                                   .placement.ranks_each = 5,
-                                  .seed = 2 * _i,
+                                  .seed = (uint64_t)_i * 2,
                                   .tick = 1e-5,
                                   .tune = warn_soon,
                                   .may_say = "zshard: ",

@@ -391,7 +391,7 @@ static void stall_among_many(zs_sim_actor_t *self)
     }
     /* A rank may stand in for one that the job lacks. */
     endpoints = zs_sim_traffic(self->rank).endpoints - endpoints;
-    ZS_SIM_REQUIRE(endpoints <= 2 * 3 * digits - 3, "%zu more endpoints", endpoints);
+    ZS_SIM_REQUIRE(endpoints <= digits * 2 * 3 - 3, "%zu more endpoints", endpoints);
     messages = zs_sim_traffic(self->rank).messages - messages;
     ZS_SIM_REQUIRE(messages <= 4 * (size_t)self->ranks + 100, "%zu messages", messages);
 }

@@ -169,7 +169,7 @@ static bool print_address(int descriptor)
         own.sin_addr.s_addr != htonl(INADDR_LOOPBACK);
 
     if (is_ours) {
-        printf("address: %s\n", inet_ntoa(own.sin_addr));
+        printf("address: %s\nport: %d\n", inet_ntoa(own.sin_addr), ntohs(own.sin_port));
     }
     return is_ours;
 }

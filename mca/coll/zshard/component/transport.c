@@ -82,6 +82,20 @@ static void choose_interfaces(zs_tl_t *transport, bool has_many_hosts)
     }
 }
 
+/* A job that moves Open MPI's ports does so for a firewall. Open MPI takes the lowest, one a rank.
+ */
+static void choose_ports(zs_tl_t *transport)
+{
+    enum { DEFAULT_FIRST = 1024, END = 1 << 16 };
+    const int *first = find_value("btl_tcp_port_min_v4");
+    const int *count = find_value("btl_tcp_port_range_v4");
+
+    if (first && count && *first > DEFAULT_FIRST && *first < END) {
+        int end = *count < END - *first ? *first + *count : END;
+        zs_tl_keep_to_ports(transport, *first + zs_local_ranks(), end - 1, zs_local_ranks());
+    }
+}
+
 void zs_transport_prepare_network(zs_tl_t *transport)
 {
     const bool *allows_patcher = find_value("opal_common_ucx_opal_mem_hooks");
@@ -93,6 +107,7 @@ void zs_transport_prepare_network(zs_tl_t *transport)
     }
     zs_transport_follow_unmaps(transport);
     choose_interfaces(transport, has_many_hosts);
+    choose_ports(transport);
 }
 
 zs_tl_t *zs_transport_create(zs_tl_error_t *error)
