@@ -110,9 +110,11 @@ static void attempt(zs_link_t *link)
                                     .err_handler = {on_error, link}};
     zs_tl_error_t error = {"it has published no network address"};
     ucs_status_t status = UCS_ERR_NO_ELEM;
+    int routes = zs_count_routes();
     ucp_ep_h endpoint;
 
     link->last_attempt = now();
+    link->routes = -1;
     if (link->address) {
         status = ucx->ucp_ep_create(link->net->worker, &params, &endpoint);
         zs_ucx_check(ucx, "ucp_ep_create", status, &error);
@@ -123,8 +125,10 @@ static void attempt(zs_link_t *link)
         link->state = ZS_LINK_CONNECTING;
         link->flush = ucx->ucp_ep_flush_nbx(endpoint, &(ucp_request_param_t){0});
     } else if (status == UCS_ERR_UNREACHABLE &&
-               (link->state == ZS_LINK_PAUSING || zs_count_routes() < link->net->routes)) {
+               (link->state == ZS_LINK_PAUSING || routes < link->net->routes ||
+                zs_count_routes() < routes)) {
         /* With all its routes, the host lacks a transport instead, and waiting would not help. */
+        link->routes = routes;
         miss(link, error.text);
     } else {
         /* If it was only for a notice, a later call gets an attempt of its own. */
@@ -135,13 +139,25 @@ static void attempt(zs_link_t *link)
     }
 }
 
+/* UCX leaks a socket whenever it finds no route. So until the routes change, attempts are rare. */
+static bool is_worth_trying(const zs_link_t *link)
+{
+    double waited = now() - link->first_attempt;
+
+    return link->routes < 0 || zs_count_routes() != link->routes || waited > ZS_OUTAGE_SECONDS ||
+           waited > 4 * (link->last_attempt - link->first_attempt + LONGEST_PAUSE);
+}
+
 /* Returns whether it is still on its way to a connection. */
 static bool advance(zs_link_t *link)
 {
     const zs_ucx_t *ucx = link->net->ucx;
 
     if (link->state == ZS_LINK_PAUSING && now() >= link->next_attempt) {
-        attempt(link);
+        link->next_attempt = now() + SHORTEST_PAUSE;
+        if (is_worth_trying(link)) {
+            attempt(link);
+        }
     }
     if (link->state != ZS_LINK_CONNECTING) {
         return link->state == ZS_LINK_PAUSING;

@@ -38,6 +38,7 @@ struct zs_link {
     void *flush; /* as UCX returned it; it ends once the endpoint is connected */
     ucs_status_t error;
     double first_attempt, last_attempt, next_attempt;
+    int routes; /* that the host had when the last attempt found none to use, or -1 */
     zs_held_send_t *held, **held_end;
     zs_link_t *next;
 };

@@ -3,8 +3,10 @@
 #include "../harness/messages.h"
 #include "../harness/trial.h"
 
+#include <arpa/inet.h>
 #include <mpi-ext.h>
 #include <net/if.h>
+#include <net/if_arp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -88,6 +90,18 @@ static void set_link(bool up)
     close(control);
 }
 
+/* Or the first host would go on sending to it for half a minute. Only after set_link()'s check. */
+static void forget_second_host(void)
+{
+    struct arpreq request = {.arp_dev = "eth0"};
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = inet_addr("192.0.2.2")};
+    int control = socket(AF_INET, SOCK_DGRAM, 0);
+
+    memcpy(&request.arp_pa, &address, sizeof(address));
+    CHECK(ioctl(control, SIOCDARP, &request) == 0);
+    close(control);
+}
+
 /* For two hosts of two ranks, mapped by slot. Each side reports the other. The second ranks have no
  * links yet, and nor has the roll call. */
 CASE(cut_link, is_a_stall_that_ends_well, PROMISE)
@@ -105,6 +119,9 @@ CASE(cut_link, is_a_stall_that_ends_well, PROMISE)
         set_link(false);
     }
     meet_outside_mpi();
+    if (world_rank == 0) {
+        forget_second_host();
+    }
     trial_post(trial);
     messages_await(" s for ranks 2-3.\n", progress);
     messages_await(" s for ranks 0-1.\n", progress);
