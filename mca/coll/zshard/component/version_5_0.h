@@ -13,7 +13,6 @@ ZS_MAY_BE_MISSING(PMIx_Fence);
 ZS_MAY_BE_MISSING(PMIx_Get);
 ZS_MAY_BE_MISSING(PMIx_Put);
 ZS_MAY_BE_MISSING(PMIx_Value_free);
-ZS_MAY_BE_MISSING(ompi_comm_is_proc_active);
 ZS_MAY_BE_MISSING(ompi_ftmpi_enabled);
 ZS_MAY_BE_MISSING(opal_accelerator);
 ZS_MAY_BE_MISSING(opal_accelerator_base_selected_component);
@@ -85,7 +84,11 @@ static inline int zs_comm_failure(ompi_communicator_t *comm)
 static inline bool zs_has_failed(ompi_communicator_t *comm, int rank)
 {
 #if OPAL_ENABLE_FT_MPI
-    return !ompi_comm_is_proc_active(comm, rank, false);
+    /* By name: the group of a rank that never sent to the dead one holds only a placeholder. */
+    ompi_proc_t *proc =
+        (ompi_proc_t *)ompi_proc_lookup(ompi_group_get_proc_name(comm->c_local_group, rank));
+
+    return proc && !ompi_proc_is_active(proc);
 #else
     (void)comm;
     (void)rank;
