@@ -208,7 +208,7 @@ void zs_net_close(zs_net_t *net)
             }
         }
         drop_unread(net);
-        zs_net_drop_parcels(net, false);
+        zs_net_drop_outgoing(net, false);
         if (net->address) {
             net->ucx->ucp_worker_release_address(net->worker, net->address);
         }
@@ -243,7 +243,7 @@ bool zs_net_progress(zs_net_t *net)
     enter_device(net);
     bool moved = net->ucx->ucp_worker_progress(net->worker) > 0;
     moved |= net->connecting && zs_net_advance_links(net);
-    zs_net_drop_parcels(net, true);
+    zs_net_drop_outgoing(net, true);
     zs_net_leave(net);
     return moved;
 }

@@ -28,7 +28,7 @@ typedef struct {
     char *data; /* from malloc, and the caller's to free */
     size_t bytes;
     zs_transfer_t transfer;
-} zs_letter_t;
+} zs_message_t;
 
 /* This is what opens listening sockets. Processes are numbered from 0. */
 zs_net_t *zs_net_open(zs_tl_t *tl, int processes, bool wants_devices, zs_tl_error_t *error);
@@ -101,7 +101,7 @@ static inline zs_transfer_state_t zs_net_test(zs_transfer_t *transfer)
  * link. `link` is NULL if the sender could be anyone.
  */
 zs_transfer_state_t zs_net_fetch(zs_net_t *net, zs_link_t *link, uint64_t tag, size_t most_bytes,
-                                 zs_letter_t *letter);
+                                 zs_message_t *inbound);
 /* Gives up on a transfer, which then counts as failed unless it was done. */
 void zs_net_abandon(zs_transfer_t *transfer);
 

@@ -43,20 +43,20 @@ struct zs_link {
     zs_link_t *next;
 };
 
-typedef struct zs_parcel {
-    struct zs_parcel *next;
+typedef struct zs_outgoing {
+    struct zs_outgoing *next;
     zs_transfer_t transfer;
     char data[];
-} zs_parcel_t;
+} zs_outgoing_t;
 
 struct zs_net {
     const zs_ucx_t *ucx;
-    pthread_mutex_t lock; /* over every call into UCX, and `parcels` */
+    pthread_mutex_t lock; /* over every call into UCX, and `outgoing` */
     ucp_context_h context;
     ucp_worker_h worker;
     ucp_address_t *address;
     size_t address_bytes;
-    zs_parcel_t *parcels; /* posted, and not yet done */
+    zs_outgoing_t *outgoing; /* posted, and not yet done */
     zs_link_t *connecting;
     int routes; /* that the host had at the start */
     bool wants_devices, takes_devices;
@@ -82,7 +82,7 @@ void zs_link_release_sends(zs_link_t *link);
 void zs_link_drop_sends(zs_link_t *link);
 /* Returns whether any link has connected or given up. */
 bool zs_net_advance_links(zs_net_t *net);
-void zs_net_drop_parcels(zs_net_t *net, bool only_done);
+void zs_net_drop_outgoing(zs_net_t *net, bool only_done);
 
 /* Whether the user or the site has set this variable of UCX's, in the environment or a file. */
 bool zs_ucx_is_set(const zs_ucx_t *ucx, const char *name);

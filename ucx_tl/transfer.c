@@ -180,20 +180,20 @@ void zs_net_send_from(zs_link_t *link, uint64_t tag, const void *data, size_t by
 void zs_net_post(zs_link_t *link, uint64_t tag, const void *data, size_t bytes, bool is_needed)
 {
     zs_net_t *net = link->net;
-    zs_parcel_t *parcel = malloc(sizeof *parcel + bytes);
+    zs_outgoing_t *posted = malloc(sizeof *posted + bytes);
 
     zs_net_enter(net);
     link->is_needed |= is_needed;
     if (link->state == ZS_LINK_IDLE) {
         zs_link_start(link);
     }
-    if (parcel) {
-        memcpy(parcel->data, data, bytes);
-        start_send(link, tag, parcel->data, bytes, false, &parcel->transfer);
-        parcel->next = net->parcels;
-        net->parcels = parcel;
+    if (posted) {
+        memcpy(posted->data, data, bytes);
+        start_send(link, tag, posted->data, bytes, false, &posted->transfer);
+        posted->next = net->outgoing;
+        net->outgoing = posted;
     }
-    if (is_needed && (!parcel || parcel->transfer.state == ZS_TRANSFER_FAILED)) {
+    if (is_needed && (!posted || posted->transfer.state == ZS_TRANSFER_FAILED)) {
         zs_link_fail(link, "out of memory");
     }
     zs_net_leave(net);
@@ -201,28 +201,28 @@ void zs_net_post(zs_link_t *link, uint64_t tag, const void *data, size_t bytes, 
 
 /* A send is polled past its link's failure, since UCX then completes it, and lets go of its data.
  */
-void zs_net_drop_parcels(zs_net_t *net, bool only_done)
+void zs_net_drop_outgoing(zs_net_t *net, bool only_done)
 {
-    for (zs_parcel_t **next = &net->parcels; *next;) {
-        zs_parcel_t *parcel = *next;
-        void *request = parcel->transfer.request;
-        if (only_done && status_of_send(net, &parcel->transfer) == UCS_INPROGRESS) {
-            next = &parcel->next;
+    for (zs_outgoing_t **next = &net->outgoing; *next;) {
+        zs_outgoing_t *posted = *next;
+        void *request = posted->transfer.request;
+        if (only_done && status_of_send(net, &posted->transfer) == UCS_INPROGRESS) {
+            next = &posted->next;
             continue;
         }
         if (UCS_PTR_IS_PTR(request)) {
             net->ucx->ucp_request_free(request);
         }
-        *next = parcel->next;
-        free(parcel);
+        *next = posted->next;
+        free(posted);
     }
 }
 
 bool zs_net_is_posting(zs_net_t *net)
 {
     zs_net_enter(net);
-    zs_net_drop_parcels(net, true);
-    bool is_posting = net->parcels != NULL;
+    zs_net_drop_outgoing(net, true);
+    bool is_posting = net->outgoing != NULL;
     zs_net_leave(net);
     return is_posting;
 }
@@ -242,25 +242,25 @@ void zs_net_receive_into(zs_link_t *link, uint64_t tag, void *data, size_t bytes
 }
 
 /* A probe that removes a message obliges us to receive it. With no room, UCX discards it. */
-static void open_letter(zs_net_t *net, zs_link_t *link, ucp_tag_message_h message, size_t bytes,
-                        size_t most_bytes, zs_letter_t *letter)
+static void open_message(zs_net_t *net, zs_link_t *link, ucp_tag_message_h message, size_t bytes,
+                        size_t most_bytes, zs_message_t *inbound)
 {
-    letter->data = bytes <= most_bytes ? malloc(bytes + 1) : NULL;
-    letter->bytes = letter->data ? bytes : 0;
-    letter->transfer = (zs_transfer_t){.receives = true, .bytes = bytes, .link = link};
-    if (!letter->data && link) {
+    inbound->data = bytes <= most_bytes ? malloc(bytes + 1) : NULL;
+    inbound->bytes = inbound->data ? bytes : 0;
+    inbound->transfer = (zs_transfer_t){.receives = true, .bytes = bytes, .link = link};
+    if (!inbound->data && link) {
         zs_link_fail(link, bytes <= most_bytes ? "out of memory" : "it sent too long a message");
     }
-    follow(net, &letter->transfer,
-           net->ucx->ucp_tag_msg_recv_nbx(net->worker, letter->data, letter->bytes, message,
+    follow(net, &inbound->transfer,
+           net->ucx->ucp_tag_msg_recv_nbx(net->worker, inbound->data, inbound->bytes, message,
                                           &receiving[false]));
-    if (!letter->data && letter->transfer.state == ZS_TRANSFER_PENDING) {
-        abandon(net, &letter->transfer);
+    if (!inbound->data && inbound->transfer.state == ZS_TRANSFER_PENDING) {
+        abandon(net, &inbound->transfer);
     }
 }
 
 zs_transfer_state_t zs_net_fetch(zs_net_t *net, zs_link_t *link, uint64_t tag, size_t most_bytes,
-                                 zs_letter_t *letter)
+                                 zs_message_t *inbound)
 {
     zs_transfer_state_t state = link && link->has_failed ? ZS_TRANSFER_FAILED : ZS_TRANSFER_PENDING;
     ucp_tag_recv_info_t info;
@@ -270,13 +270,13 @@ zs_transfer_state_t zs_net_fetch(zs_net_t *net, zs_link_t *link, uint64_t tag, s
         need(link);
     }
     ucp_tag_message_h message =
-        letter->data ? NULL : net->ucx->ucp_tag_probe_nb(net->worker, tag, WHOLE_TAG, 1, &info);
+        inbound->data ? NULL : net->ucx->ucp_tag_probe_nb(net->worker, tag, WHOLE_TAG, 1, &info);
     if (message) {
-        open_letter(net, link, message, info.length, most_bytes, letter);
+        open_message(net, link, message, info.length, most_bytes, inbound);
         state = ZS_TRANSFER_FAILED;
     }
-    if (letter->data) {
-        state = check(net, &letter->transfer);
+    if (inbound->data) {
+        state = check(net, &inbound->transfer);
     }
     zs_net_leave(net);
     return state;

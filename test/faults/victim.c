@@ -75,7 +75,7 @@ static int be_killed(void)
     return errors;
 }
 
-/* The first stop falls in first contact, or soon after. */
+/* The first stop falls in wire-up, or soon after. */
 static int be_stopped(int times)
 {
     MPI_Comm comm = calls_communicator(MPI_COMM_WORLD);

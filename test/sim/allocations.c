@@ -204,7 +204,7 @@ static void post_in_opposite_orders(rank_t *own)
     }
     zs_sim_shortage_expose(true);
     sum_in_a_cycle(own, requests, heap);
-    /* After contact, a header holds the only copy of an input. */
+    /* After wire-up, a header holds the only copy of an input. */
     sum_in_a_cycle(own, requests, heap);
     meet_with_memory();
     sum_in_a_cycle(own, requests, heap);

@@ -175,7 +175,7 @@ static void leave_free(size_t share)
     zs_sim_tl_faults(tl)->room = zs_sim_tl_mapped(tl) + 2 * share;
 }
 
-static bool is_refused(size_t bytes)
+static bool is_retry(size_t bytes)
 {
     return !zs_arena_take(&arena, bytes, READERS, &error) && strstr(error.text, "is free");
 }
@@ -183,10 +183,10 @@ static bool is_refused(size_t bytes)
 START_TEST(it_grows_to_a_third_of_its_share_of_free_memory)
 {
     leave_free((size_t)3 * SEGMENT);
-    ck_assert(is_refused(SEGMENT));
+    ck_assert(is_retry(SEGMENT));
     take(FILLS_SEGMENT);
     leave_free((size_t)2 * SEGMENT);
-    ck_assert(is_refused(1));
+    ck_assert(is_retry(1));
     leave_free((size_t)5 * SEGMENT);
     take(FILLS_SEGMENT);
 }
@@ -221,7 +221,7 @@ START_TEST(the_rest_of_a_segment_in_use_is_not_taken_for_free_memory)
     take(1);
     leave_free(SEGMENT);
     zs_arena_heed_shortage(&arena, 1);
-    ck_assert(is_refused(SEGMENT));
+    ck_assert(is_retry(SEGMENT));
     take(SEGMENT / 4);
     leave_free(LIMIT);
     zs_arena_heed_shortage(&arena, 2);

@@ -81,10 +81,10 @@ static bool has_left_a_swap(zs_sim_trial_t *trial)
     const zs_call_t *call = zs_sim_trial_call(trial);
 
     if (zs_sim_trial_is_complete(trial) || !call->feed.bucket || !call->task.input.layout ||
-        call->state != ZS_CALL_RUNNABLE || call->meeting->phase == ZS_MEETING_NEW) {
+        call->state != ZS_CALL_RUNNABLE || call->match->phase == ZS_MATCH_NEW) {
         return false;
     }
-    const zs_pipeline_t *pipeline = &call->meeting->pipeline;
+    const zs_pipeline_t *pipeline = &call->match->pipeline;
     return pipeline->algorithm == &zs_swap &&
            pipeline->begun[1] + pipeline->depth < pipeline->rounds;
 }

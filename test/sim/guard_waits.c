@@ -193,8 +193,8 @@ START_TEST(ten_thousand_pending_requests_cost_n_log_n)
 }
 END_TEST
 
-/* The ranks share one order, so most refusals name a call that has ended meanwhile. */
-static void refuse_along_a_line(const scene_t *scene)
+/* The ranks share one order, so most retry requests name a call that has ended meanwhile. */
+static void ask_retries_along_a_line(const scene_t *scene)
 {
     keep_pending(scene, FEW);
 
@@ -202,19 +202,19 @@ static void refuse_along_a_line(const scene_t *scene)
     ZS_SIM_REQUIRE(visits <= FEW, "%zu visits along a line of %d calls", (size_t)visits, FEW);
 }
 
-START_TEST(a_refusal_across_hosts_does_not_walk_the_line)
+START_TEST(a_retry_request_across_hosts_does_not_walk_the_line)
 {
     zs_sim_run(&(zs_sim_config_t){.ranks = 3,
                                   .placement.machines = "aab",
                                   .seed = _i,
                                   .tick = 1e-4,
-                                  .argument = &(plan_t){SIZES, refuse_along_a_line}},
+                                  .argument = &(plan_t){SIZES, ask_retries_along_a_line}},
                stage);
 }
 END_TEST
 
 /* Rank 0 holds its call on `b` behind one that the others post late, and so refuses it. */
-static void meet_a_refusal(const scene_t *scene)
+static void meet_a_retry_request(const scene_t *scene)
 {
     static const zs_status_t errors[] = {ZS_ERR_COUNT, ZS_ERR_CALL, ZS_ERR_COUNT, ZS_ERR_CALL};
     zs_sim_step_t step = sum_at(0, scene->count);
@@ -250,9 +250,9 @@ static void meet_a_refusal(const scene_t *scene)
     ZS_SIM_REQUIRE(zs_sim_all_said("") == 1, "not one message");
 }
 
-START_TEST(a_mismatch_a_barrier_or_an_empty_call_may_meet_a_refusal)
+START_TEST(a_mismatch_a_barrier_or_an_empty_call_may_meet_a_retry_request)
 {
-    run(_i, meet_a_refusal, "mismatch in call 2 on \"comm 1\"");
+    run(_i, meet_a_retry_request, "mismatch in call 2 on \"comm 1\"");
 }
 END_TEST
 
@@ -369,15 +369,15 @@ Suite *zs_test_suite(void)
     tcase_add_loop_test(tests, a_held_call_does_not_hold_up_its_team, 0, CASES);
     tcase_add_loop_test(tests, a_stream_of_new_calls_starves_no_call, 0, CASES);
     tcase_add_loop_test(tests, ten_thousand_pending_requests_cost_n_log_n, 0, 4);
-    tcase_add_loop_test(tests, a_refusal_across_hosts_does_not_walk_the_line, 0, 2);
-    tcase_add_loop_test(tests, a_mismatch_a_barrier_or_an_empty_call_may_meet_a_refusal, 0, CASES);
+    tcase_add_loop_test(tests, a_retry_request_across_hosts_does_not_walk_the_line, 0, 2);
+    tcase_add_loop_test(tests, a_mismatch_a_barrier_or_an_empty_call_may_meet_a_retry_request, 0, CASES);
     tcase_add_loop_test(tests, the_output_may_be_reused_after_the_first_of_three_gathers, 0,
                         4 * CASES);
     tcase_add_loop_test(tests, a_repeat_sees_a_write_that_ends_while_its_input_is_copied, 0, CASES);
     tcase_add_loop_test(across, calls_that_do_not_conflict_never_wait_on_each_other, 0, CASES);
     tcase_add_loop_test(across, a_held_call_does_not_hold_up_its_team, 0, CASES);
     tcase_add_loop_test(across, a_stream_of_new_calls_starves_no_call, 0, CASES);
-    tcase_add_loop_test(across, a_mismatch_a_barrier_or_an_empty_call_may_meet_a_refusal, 0, CASES);
+    tcase_add_loop_test(across, a_mismatch_a_barrier_or_an_empty_call_may_meet_a_retry_request, 0, CASES);
     tcase_add_loop_test(across, the_output_may_be_reused_after_the_first_of_three_gathers, 0,
                         4 * CASES);
     suite_add_tcase(suite, tests);

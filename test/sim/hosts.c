@@ -5,7 +5,7 @@
 
 #include "test/unit/unit.h"
 
-enum { MOST_HOSTS = 130, MOST_SEATS = 4, MOST_STEPS = 10, PIECES = 3 * ZS_RING_BATCH + 1 };
+enum { MOST_HOSTS = 130, MOST_LOCAL_SIZE = 4, MOST_STEPS = 10, PIECES = 3 * ZS_RING_BATCH + 1 };
 
 static void check_table(const zs_hosts_t *hosts, const uint64_t *groups, int ranks)
 {
@@ -15,28 +15,28 @@ static void check_table(const zs_hosts_t *hosts, const uint64_t *groups, int ran
     ZS_REQUIRE(hosts->first[0] == 0 && hosts->first[hosts->count] == ranks, "ranks are missing");
     for (int host = 0; host < hosts->count; host++) {
         int leader = zs_hosts_rank(hosts, host, 0);
-        int seats = zs_hosts_seats(hosts, host);
+        int local_size = zs_hosts_local_size(hosts, host);
         ZS_REQUIRE(host == 0 || leader > zs_hosts_rank(hosts, host - 1, 0), "hosts out of order");
-        for (int seat = 1; seat < seats; seat++) {
-            int rank = zs_hosts_rank(hosts, host, seat);
+        for (int local_rank = 1; local_rank < local_size; local_rank++) {
+            int rank = zs_hosts_rank(hosts, host, local_rank);
             ZS_REQUIRE(groups[rank] == groups[leader], "rank %d is on another's host", rank);
-            ZS_REQUIRE(rank > zs_hosts_rank(hosts, host, seat - 1), "seats out of order");
-            in_order &= rank == leader + seat;
+            ZS_REQUIRE(rank > zs_hosts_rank(hosts, host, local_rank - 1), "local ranks out of order");
+            in_order &= rank == leader + local_rank;
         }
-        least = seats < least ? seats : least;
+        least = local_size < least ? local_size : least;
     }
-    ZS_REQUIRE(hosts->least_seats == least && hosts->in_order == in_order, "wrong facts");
+    ZS_REQUIRE(hosts->least_local_size == least && hosts->in_order == in_order, "wrong facts");
 }
 
-static void seat_ranks(int count, bool shuffles)
+static void place_ranks(int count, bool shuffles)
 {
-    uint64_t groups[MOST_HOSTS * MOST_SEATS];
+    uint64_t groups[MOST_HOSTS * MOST_LOCAL_SIZE];
     uint64_t random = (uint64_t)count;
     int ranks = 0;
 
     for (int host = 0; host < count; host++) {
         uint64_t group = (uint64_t)zs_test_random(&random) << 32 | (uint64_t)host;
-        for (unsigned seats = 1 + zs_test_random(&random) % MOST_SEATS; seats > 0; seats--) {
+        for (unsigned local_size = 1 + zs_test_random(&random) % MOST_LOCAL_SIZE; local_size > 0; local_size--) {
             int other = shuffles ? (int)(zs_test_random(&random) % (unsigned)(ranks + 1)) : ranks;
             groups[ranks] = group;
             groups[ranks++] = groups[other];
@@ -46,7 +46,7 @@ static void seat_ranks(int count, bool shuffles)
     for (int rank = 0; rank < ranks; rank += 1 + ranks / 8) {
         zs_hosts_t *hosts = zs_hosts_create(groups, ranks, rank);
         ZS_REQUIRE(hosts && hosts->count == count, "not %d hosts", count);
-        ZS_REQUIRE(zs_hosts_rank(hosts, hosts->own, hosts->seat) == rank, "the wrong seat");
+        ZS_REQUIRE(zs_hosts_rank(hosts, hosts->own, hosts->local_rank) == rank, "the wrong local rank");
         ZS_REQUIRE(zs_hosts_around(hosts, -1) == (hosts->own + count - 1) % count &&
                        zs_hosts_around(hosts, count + 1) == (hosts->own + 1) % count,
                    "the wrong neighbour");
@@ -55,10 +55,10 @@ static void seat_ranks(int count, bool shuffles)
     }
 }
 
-START_TEST(hosts_and_seats_follow_the_ranks_order)
+START_TEST(hosts_and_local_ranks_follow_the_ranks_order)
 {
     for (int count = 1; count <= MOST_HOSTS; count++) {
-        seat_ranks(count, _i);
+        place_ranks(count, _i);
     }
 }
 END_TEST
@@ -188,7 +188,7 @@ Suite *zs_test_suite(void)
     Suite *suite = suite_create("hosts");
     TCase *tests = tcase_create("hosts");
 
-    tcase_add_loop_test(tests, hosts_and_seats_follow_the_ranks_order, 0, 2);
+    tcase_add_loop_test(tests, hosts_and_local_ranks_follow_the_ranks_order, 0, 2);
     tcase_add_test(tests, doubling_joins_neighbouring_runs_until_every_host_has_all);
     tcase_add_test(tests, each_piece_makes_every_hop_and_arrives_in_the_order_of_its_sending);
     suite_add_tcase(suite, tests);

@@ -195,7 +195,7 @@ static size_t mutate(char *message, size_t bytes)
 
     for (unsigned left = is_chosen(message, bytes) ? 1 + zs_test_random(&random) % 2 : 0; left > 0;
          left--) {
-        size_t span = zs_test_random(&random) % 8 ? offsetof(zs_summary_t, refusal) : bytes;
+        size_t span = zs_test_random(&random) % 8 ? offsetof(zs_summary_t, retry_request) : bytes;
         size_t at = zs_test_random(&random) % span;
         ((unsigned char *)message)[at] ^= 1 << zs_test_random(&random) % 8;
     }

@@ -58,7 +58,7 @@ static void disagree(zs_sim_actor_t *self)
     zs_sim_step_t step = self->rank == ODD_RANK ? mismatch->odd : mismatch->usual;
     uint32_t *heap = zs_sim_heap_create(self->rank, WORDS);
 
-    /* Half meet the mismatch in their first contact. */
+    /* Half meet the mismatch in their wire-up. */
     if (index / MISMATCHES >= FORMS) {
         zs_sim_call(self->world, &(zs_sim_spec_t){.collective = ZS_BARRIER});
     }

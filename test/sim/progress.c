@@ -14,7 +14,7 @@ static void run(int seed, zs_sim_body_fn *body)
                body);
 }
 
-static void make_contact(zs_sim_comm_t *comm)
+static void wire_up(zs_sim_comm_t *comm)
 {
     zs_sim_call(comm, &(zs_sim_spec_t){.collective = ZS_BARRIER});
 }
@@ -69,7 +69,7 @@ END_TEST
 
 static void broadcast_before_receivers_arrive(zs_sim_actor_t *self)
 {
-    make_contact(self->world);
+    wire_up(self->world);
     if (self->rank != 0) {
         zs_sim_meet();
     }
@@ -118,7 +118,7 @@ static void post_one_rank_at_a_time(zs_sim_actor_t *self)
     finish_in_reverse(trials);
 }
 
-START_TEST(a_post_never_waits_for_a_peer_even_at_first_contact)
+START_TEST(a_post_never_waits_for_a_peer_even_at_first_wireup)
 {
     run(_i, post_one_rank_at_a_time);
 }
@@ -132,7 +132,7 @@ static void stall_one_team(zs_sim_actor_t *self)
     zs_sim_trial_t *trials[MANY];
     uint64_t random = ~zs_sim_seed();
 
-    make_contact(stalled);
+    wire_up(stalled);
     if (!is_late) {
         post_many(stalled, trials);
     }
@@ -166,7 +166,7 @@ static void start_in_opposite_orders(zs_sim_actor_t *self)
     for (int i = 0; i < MANY; i++) {
         zs_sim_trial_start(trials[self->rank % 2 ? MANY - 1 - i : i]);
         if (i == self->rank * ZS_SLOTS) {
-            make_contact(self->world);
+            wire_up(self->world);
         }
     }
     finish_in_reverse(trials);
@@ -178,13 +178,13 @@ START_TEST(persistent_requests_may_start_in_opposite_orders_around_a_blocking_ca
 }
 END_TEST
 
-/* The receivers' headers for the broadcast lie behind more others than a board has slots. */
+/* The receivers' headers for the broadcast lie behind more others than a control block has slots. */
 static void start_before_or_after_a_broadcast(zs_sim_actor_t *self)
 {
     zs_sim_spec_t spec = {.collective = ZS_ALLREDUCE, .form = ZS_PERSISTENT, .count = 2};
     zs_sim_trial_t *trials[MANY];
 
-    make_contact(self->world);
+    wire_up(self->world);
     for (int i = 0; i < MANY; i++) {
         spec.seed = i;
         trials[i] = zs_sim_trial_create(self->world, &spec);
@@ -215,7 +215,7 @@ Suite *zs_test_suite(void)
     tcase_add_loop_test(tests, a_rank_that_has_completed_need_not_progress_again, 0, SEEDS);
     tcase_add_loop_test(tests, a_root_may_run_ahead_and_then_stop_calling_progress, 0, SEEDS);
     tcase_add_loop_test(tests, a_small_broadcasts_root_does_not_wait_for_receivers, 0, SEEDS);
-    tcase_add_loop_test(tests, a_post_never_waits_for_a_peer_even_at_first_contact, 0, SEEDS);
+    tcase_add_loop_test(tests, a_post_never_waits_for_a_peer_even_at_first_wireup, 0, SEEDS);
     tcase_add_loop_test(tests, a_stalled_team_never_blocks_another, 0, SEEDS);
     tcase_add_loop_test(
         tests, persistent_requests_may_start_in_opposite_orders_around_a_blocking_call, 0, SEEDS);
@@ -223,7 +223,7 @@ Suite *zs_test_suite(void)
                         SEEDS);
     tcase_add_loop_test(across, a_rank_that_has_completed_need_not_progress_again, 0, SEEDS);
     tcase_add_loop_test(across, a_root_may_run_ahead_and_then_stop_calling_progress, 0, SEEDS);
-    tcase_add_loop_test(across, a_post_never_waits_for_a_peer_even_at_first_contact, 0, SEEDS);
+    tcase_add_loop_test(across, a_post_never_waits_for_a_peer_even_at_first_wireup, 0, SEEDS);
     tcase_add_loop_test(across, a_stalled_team_never_blocks_another, 0, SEEDS);
     tcase_add_loop_test(
         across, persistent_requests_may_start_in_opposite_orders_around_a_blocking_call, 0, SEEDS);

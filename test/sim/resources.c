@@ -56,7 +56,7 @@ static void idle_before_receivers_arrive(zs_sim_actor_t *self)
     }
 }
 
-START_TEST(a_bucket_and_a_board_stay_until_their_last_reader_has_left)
+START_TEST(a_bucket_and_a_control_block_stay_until_their_last_reader_has_left)
 {
     zs_sim_run(&(zs_sim_config_t){.ranks = RANKS}, idle_before_receivers_arrive);
 }
@@ -114,7 +114,7 @@ static void require_all_calls_to_fail(zs_sim_comm_t *comm)
     }
 }
 
-static void fail_at_contact(zs_sim_actor_t *self)
+static void fail_at_wireup(zs_sim_actor_t *self)
 {
     self->process->faults->create = self->rank == VICTIM;
     require_all_calls_to_fail(self->world);
@@ -126,14 +126,14 @@ static void fail_at_contact(zs_sim_actor_t *self)
     zs_sim_comm_close(later);
 }
 
-START_TEST(one_ranks_failure_at_contact_is_an_error_on_all)
+START_TEST(one_ranks_failure_at_wireup_is_an_error_on_all)
 {
     zs_sim_run(&(zs_sim_config_t){.ranks = RANKS, .seed = _i, .may_say = "simulated failure"},
-               fail_at_contact);
+               fail_at_wireup);
 }
 END_TEST
 
-static void fail_to_map_at_contact(zs_sim_actor_t *self)
+static void fail_to_map_at_wireup(zs_sim_actor_t *self)
 {
     zs_sim_faults_t *faults = self->process->faults;
     atomic_bool *const causes[] = {&faults->address, &faults->connect, &faults->attach};
@@ -150,7 +150,7 @@ static void fail_to_map_at_contact(zs_sim_actor_t *self)
 START_TEST(a_rank_that_cannot_map_the_others_uses_messages)
 {
     zs_sim_run(&(zs_sim_config_t){.ranks = RANKS, .seed = _i, .may_say = "simulated failure"},
-               fail_to_map_at_contact);
+               fail_to_map_at_wireup);
 }
 END_TEST
 
@@ -208,7 +208,7 @@ START_TEST(a_rank_that_can_map_only_small_segments_still_works)
 }
 END_TEST
 
-static void come_late_to_contact(zs_sim_actor_t *self)
+static void come_late_to_wireup(zs_sim_actor_t *self)
 {
     static zs_engine_t *engines[RANKS];
 
@@ -219,18 +219,18 @@ static void come_late_to_contact(zs_sim_actor_t *self)
             zs_sim_progress();
         }
         for (int rank = 0; rank < RANKS; rank++) {
-            ZS_SIM_REQUIRE(rank == VICTIM || engines[rank]->boards.mapped > 0,
-                           "rank %d has no board yet", rank);
+            ZS_SIM_REQUIRE(rank == VICTIM || engines[rank]->controls.mapped > 0,
+                           "rank %d has no control block yet", rank);
             ZS_SIM_REQUIRE(engines[rank]->staging.mapped == 0, "rank %d has staging already", rank);
         }
     }
     zs_sim_call(self->world, &barrier);
-    ZS_SIM_REQUIRE(engines[self->rank]->staging.mapped > 0, "no staging after contact");
+    ZS_SIM_REQUIRE(engines[self->rank]->staging.mapped > 0, "no staging after wire-up");
 }
 
-START_TEST(staging_waits_until_every_rank_of_the_machine_has_its_board)
+START_TEST(staging_waits_until_every_rank_of_the_machine_has_its_control_block)
 {
-    zs_sim_run(&(zs_sim_config_t){.ranks = RANKS}, come_late_to_contact);
+    zs_sim_run(&(zs_sim_config_t){.ranks = RANKS}, come_late_to_wireup);
 }
 END_TEST
 
@@ -307,17 +307,17 @@ Suite *zs_test_suite(void)
     TCase *mapping = tcase_create("mapping");
 
     tcase_add_test(memory, buckets_go_back_once_they_have_been_idle);
-    tcase_add_test(memory, a_bucket_and_a_board_stay_until_their_last_reader_has_left);
+    tcase_add_test(memory, a_bucket_and_a_control_block_stay_until_their_last_reader_has_left);
     tcase_add_test(memory, blocking_calls_fill_no_bucket);
     tcase_add_test(memory, closed_teams_give_their_memory_to_new_ones);
     tcase_add_test(exchange, a_failed_exchange_is_an_error);
-    tcase_add_loop_test(mapping, one_ranks_failure_at_contact_is_an_error_on_all, 0, 4);
+    tcase_add_loop_test(mapping, one_ranks_failure_at_wireup_is_an_error_on_all, 0, 4);
     tcase_add_loop_test(mapping, a_rank_that_cannot_map_the_others_uses_messages, 0, 6);
     tcase_add_loop_test(mapping, ranks_with_neither_memory_nor_a_network_in_common_all_get_an_error,
                         0, 4);
     tcase_add_test(mapping, one_host_opens_no_network);
     tcase_add_test(mapping, a_rank_that_can_map_only_small_segments_still_works);
-    tcase_add_test(mapping, staging_waits_until_every_rank_of_the_machine_has_its_board);
+    tcase_add_test(mapping, staging_waits_until_every_rank_of_the_machine_has_its_control_block);
     tcase_add_test(mapping, a_bucket_that_cannot_be_created_is_only_a_warning);
     tcase_add_loop_test(mapping, a_bucket_that_cannot_be_mapped_is_an_error_and_the_team_lives_on,
                         0, 12);

@@ -7,7 +7,7 @@
 #include "engine/summary.h"
 #include "test/sim/world/trial.h"
 
-enum { SEATS = 8, SMALL = 12 << 10, LARGE = 288 << 10, MEMORY_PROMISE = (32 << 20) + (128 << 10) };
+enum { LOCAL_SIZE = 8, SMALL = 12 << 10, LARGE = 288 << 10, MEMORY_PROMISE = (32 << 20) + (128 << 10) };
 
 static const int host_counts[] = {2, 8, 24, 128};
 
@@ -65,7 +65,7 @@ static void judge(const zs_sim_spec_t *spec, size_t tensor, bool is_large, int r
     cost_t cost = measure(ranks);
 
     printf("| %zu x %d | %s | %zu | %zu / %zu | %zu | %zu / %zu | %.2f | %zu / 1 | %.1f |\n", hosts,
-           SEATS, zs_collective_name(spec->collective), tensor >> 10, cost.steps, levels,
+           LOCAL_SIZE, zs_collective_name(spec->collective), tensor >> 10, cost.steps, levels,
            cost.link_bytes, cost.host_bytes, least, (double)cost.host_bytes / (double)least,
            cost.endpoints, (double)cost.memory / (1 << 20));
     fflush(stdout);
@@ -116,8 +116,8 @@ START_TEST(results_are_right_and_costs_stay_near_their_bounds)
                "/ least | Ratio | Endpoints / least | MiB a rank |\n"
                "|---|---|--:|--:|--:|--:|--:|--:|--:|\n");
     }
-    zs_sim_run(&(zs_sim_config_t){.ranks = host_counts[_i] * SEATS,
-                                  .placement.ranks_each = SEATS,
+    zs_sim_run(&(zs_sim_config_t){.ranks = host_counts[_i] * LOCAL_SIZE,
+                                  .placement.ranks_each = LOCAL_SIZE,
                                   .is_calm = true,
                                   .is_prompt = true,
                                   .is_eager = true},

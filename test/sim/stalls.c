@@ -23,7 +23,7 @@ static void warn_and_end(int rank, zs_settings_t *settings)
     settings->timeout = TIMEOUT;
 }
 
-/* Before first contact, ranks in different containers have no way to agree on one report. */
+/* Before wire-up, ranks in different containers have no way to agree on one report. */
 static void run(int seed, void (*tune)(int, zs_settings_t *), zs_sim_body_fn *body)
 {
     zs_sim_run(&(zs_sim_config_t){.ranks = RANKS,
@@ -109,7 +109,7 @@ START_TEST(each_stall_gets_one_report_for_all_ranks_and_teams)
 }
 END_TEST
 
-static void miss_first_contact(zs_sim_actor_t *self)
+static void miss_wireup(zs_sim_actor_t *self)
 {
     zs_sim_trial_t *trial = post_unless_late(self->world);
 
@@ -122,9 +122,9 @@ static void miss_first_contact(zs_sim_actor_t *self)
     catch_up(self->world, trial);
 }
 
-START_TEST(a_stall_at_first_contact_is_reported)
+START_TEST(a_stall_at_first_wireup_is_reported)
 {
-    run(_i, warn, miss_first_contact);
+    run(_i, warn, miss_wireup);
 }
 END_TEST
 
@@ -212,8 +212,8 @@ START_TEST(a_stall_on_the_guard_names_the_other_call)
 }
 END_TEST
 
-/* The others sleep through rank 0's refusal of b, whose team is the first to stall. */
-static void sleep_through_a_refusal(zs_sim_actor_t *self)
+/* The others sleep through rank 0's retry request of b, whose team is the first to stall. */
+static void sleep_through_a_retry_request(zs_sim_actor_t *self)
 {
     zs_sim_comm_t *comm = zs_sim_comm_open(1, NULL, RANKS);
     uint32_t *heap = zs_sim_heap_create(self->rank, sum_in_place.count);
@@ -237,9 +237,9 @@ static void sleep_through_a_refusal(zs_sim_actor_t *self)
     free(heap);
 }
 
-START_TEST(a_refused_call_is_still_the_guards)
+START_TEST(a_retried_call_is_still_the_guards)
 {
-    run(_i, warn, sleep_through_a_refusal);
+    run(_i, warn, sleep_through_a_retry_request);
 }
 END_TEST
 
@@ -454,16 +454,16 @@ Suite *zs_test_suite(void)
     TCase *across = zs_sim_across_hosts(suite);
 
     tcase_add_loop_test(tests, each_stall_gets_one_report_for_all_ranks_and_teams, 0, SEEDS);
-    tcase_add_loop_test(tests, a_stall_at_first_contact_is_reported, 0, SEEDS);
+    tcase_add_loop_test(tests, a_stall_at_first_wireup_is_reported, 0, SEEDS);
     tcase_add_loop_test(tests, a_rank_that_stops_in_mid_pipeline_is_named, 0, SEEDS);
     tcase_add_loop_test(tests, a_slow_call_that_moves_is_no_stall, 0, SEEDS);
     tcase_add_loop_test(tests, a_stall_on_the_guard_names_the_other_call, 0, SEEDS);
     tcase_add_loop_test(tests, a_timeout_ends_the_job_once_with_the_same_report, 0, SEEDS);
     tcase_add_loop_test(across, each_stall_gets_one_report_for_all_ranks_and_teams, 0, SEEDS);
-    tcase_add_loop_test(across, a_stall_at_first_contact_is_reported, 0, SEEDS);
+    tcase_add_loop_test(across, a_stall_at_first_wireup_is_reported, 0, SEEDS);
     tcase_add_loop_test(across, a_rank_that_stops_in_mid_pipeline_is_named, 0, SEEDS);
     tcase_add_loop_test(across, a_stall_on_the_guard_names_the_other_call, 0, SEEDS);
-    tcase_add_loop_test(across, a_refused_call_is_still_the_guards, 0, 2 * SEEDS);
+    tcase_add_loop_test(across, a_retried_call_is_still_the_guards, 0, 2 * SEEDS);
     tcase_add_loop_test(across, a_timeout_ends_the_job_once_with_the_same_report, 0, SEEDS);
     tcase_add_loop_test(across, a_cut_link_gets_one_report_on_each_side_and_may_heal, 0, SEEDS);
     tcase_add_loop_test(across, a_sleeping_rank_gets_one_report_from_all_hosts, 0, 2 * SEEDS);

@@ -97,7 +97,7 @@ static void send_random_notice(zs_sim_actor_t *self, int receiver)
     } notice;
 
     zs_test_random_bytes(random, &notice, sizeof notice);
-    notice.head.kind = zs_test_random(random) % (ZS_NOTICE_FAREWELL_HEARD + 2);
+    notice.head.kind = zs_test_random(random) % (ZS_NOTICE_TEARDOWN_HEARD + 2);
     notice.head.sender = (int32_t)plausible(random, (uint64_t)self->rank);
     notice.head.relay = (int32_t)plausible(random, zs_test_random(random) % (unsigned)self->ranks);
     notice.head.hops = (uint32_t)plausible(random, 0);

@@ -9,20 +9,20 @@ enum { MARGIN = 5, BATCHES = 3, BATCH = 20, INIT_BITS = 30 };
 
 static const zs_sim_spec_t barrier = {.collective = ZS_BARRIER};
 
-/* The team has made contact, and no rank is in a call. */
+/* The team has made wire-up, and no rank is in a call. */
 static void wind_slots(zs_team_t *team, uint64_t count)
 {
-    zs_board_t *board = team->members[team->seat].board;
+    zs_control_t *control = team->members[team->local_rank].control;
 
     team->checked = team->served = team->published = team->writable = count;
-    board->read_of_all = count;
-    board->turn.number = team->turns.count = count;
+    control->read_of_all = count;
+    control->turn.number = team->turns.count = count;
 }
 
 static void wind_process(zs_engine_t *engine, uint64_t count)
 {
     engine->journal->count = count;
-    engine->contacts = count;
+    engine->wireups = count;
     engine->moves = engine->streams.polls = (unsigned)count;
     for (int rank = 0; engine->tallies && rank < engine->settings.world_size; rank++) {
         struct zs_tally *tally = &engine->tallies[rank];

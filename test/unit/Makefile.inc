@@ -15,7 +15,7 @@ test_unit_claims_SOURCES = $(unit_main) test/unit/claims.c test/unit/claims_shar
 	test/unit/claims_cost.c test/unit/claims_exact.c
 test_unit_claims_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
 test_unit_claims_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc \
-	-Wl,--wrap=zs_walk_next,--wrap=zs_comb_skip_to,--wrap=zs_combs_meet
+	-Wl,--wrap=zs_walk_next,--wrap=zs_range_skip_to,--wrap=zs_ranges_meet
 test_unit_claims_LDADD = libzs_core.la $(CHECK_LIBS)
 
 test_unit_halves_SOURCES = $(unit_main) test/unit/halves.c \

@@ -7,9 +7,9 @@ zs_test_probe_t zs_test_probe;
 
 void *__real_malloc(size_t bytes);
 void *__real_calloc(size_t count, size_t size);
-bool __real_zs_walk_next(zs_walk_t *walk, zs_comb_t *comb);
-bool __real_zs_comb_skip_to(zs_comb_t *comb, uintptr_t address);
-bool __real_zs_combs_meet(const zs_comb_t *a, const zs_comb_t *b);
+bool __real_zs_walk_next(zs_walk_t *walk, zs_range_t *range);
+bool __real_zs_range_skip_to(zs_range_t *range, uintptr_t address);
+bool __real_zs_ranges_meet(const zs_range_t *a, const zs_range_t *b);
 
 void *__wrap_malloc(size_t bytes)
 {
@@ -23,22 +23,22 @@ void *__wrap_calloc(size_t count, size_t size)
     return zs_test_probe.refuse_memory ? NULL : __real_calloc(count, size);
 }
 
-bool __wrap_zs_walk_next(zs_walk_t *walk, zs_comb_t *comb)
+bool __wrap_zs_walk_next(zs_walk_t *walk, zs_range_t *range)
 {
     zs_test_probe.steps++;
-    return __real_zs_walk_next(walk, comb);
+    return __real_zs_walk_next(walk, range);
 }
 
-bool __wrap_zs_comb_skip_to(zs_comb_t *comb, uintptr_t address)
+bool __wrap_zs_range_skip_to(zs_range_t *range, uintptr_t address)
 {
     zs_test_probe.steps++;
-    return __real_zs_comb_skip_to(comb, address);
+    return __real_zs_range_skip_to(range, address);
 }
 
-bool __wrap_zs_combs_meet(const zs_comb_t *a, const zs_comb_t *b)
+bool __wrap_zs_ranges_meet(const zs_range_t *a, const zs_range_t *b)
 {
     zs_test_probe.steps++;
-    return __real_zs_combs_meet(a, b);
+    return __real_zs_ranges_meet(a, b);
 }
 
 Suite *zs_test_suite(void)

@@ -250,20 +250,20 @@ START_TEST(conflicts_are_as_exact_without_memory)
 }
 END_TEST
 
-static zs_comb_t random_comb(void)
+static zs_range_t random_range(void)
 {
     uintptr_t first = (uintptr_t)between(20000, 21000);
     size_t length = (size_t)between(1, 4);
     ptrdiff_t stride = between(-300, 300);
 
-    return zs_comb_of(first, length, stride, (size_t)between(1, 40));
+    return zs_range_of(first, length, stride, (size_t)between(1, 40));
 }
 
-START_TEST(combs_meet_only_where_pieces_do)
+START_TEST(ranges_meet_only_where_pieces_do)
 {
     seed = 3;
     for (int round = 0; round < 100000; round++) {
-        zs_comb_t a = random_comb(), b = random_comb();
+        zs_range_t a = random_range(), b = random_range();
         bool met = false;
 
         for (size_t i = 0; i < a.count; i++) {
@@ -272,7 +272,7 @@ START_TEST(combs_meet_only_where_pieces_do)
                 met |= x < y + b.length && y < x + a.length;
             }
         }
-        ZS_REQUIRE(zs_combs_meet(&a, &b) == met, "round %d", round);
+        ZS_REQUIRE(zs_ranges_meet(&a, &b) == met, "round %d", round);
     }
 }
 END_TEST
@@ -281,7 +281,7 @@ TCase *zs_test_claims_exact(void)
 {
     TCase *tests = tcase_create("exact");
 
-    tcase_add_test(tests, combs_meet_only_where_pieces_do);
+    tcase_add_test(tests, ranges_meet_only_where_pieces_do);
     tcase_add_test(tests, conflicts_are_exact_to_the_byte);
     tcase_add_test(tests, conflicts_are_as_exact_without_memory);
     return tests;

@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
     bool refuse_memory;
     uint64_t allocations; /* asked for, granted or not */
-    uint64_t steps;       /* combs walked, skipped along or compared */
+    uint64_t steps;       /* strided ranges walked, skipped along or compared */
 } zs_test_probe_t;
 
 extern zs_test_probe_t zs_test_probe;

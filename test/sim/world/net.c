@@ -437,12 +437,12 @@ zs_transfer_state_t zs_net_check(zs_transfer_t *transfer)
 }
 
 zs_transfer_state_t zs_net_fetch(zs_net_t *net, zs_link_t *link, uint64_t tag, size_t most_bytes,
-                                 zs_letter_t *letter)
+                                 zs_message_t *inbound)
 {
     zs_transfer_state_t state = link && link->failure ? ZS_TRANSFER_FAILED : ZS_TRANSFER_PENDING;
 
     pthread_mutex_lock(&net->lock);
-    message_t *message = letter->data ? NULL : probe(net, tag);
+    message_t *message = inbound->data ? NULL : probe(net, tag);
     if (message && message->bytes > most_bytes) {
         consume(net, message);
         if (link) {
@@ -450,18 +450,18 @@ zs_transfer_state_t zs_net_fetch(zs_net_t *net, zs_link_t *link, uint64_t tag, s
         }
         state = ZS_TRANSFER_FAILED;
     } else if (message) {
-        letter->bytes = message->bytes;
-        letter->data = zs_sim_allocate(letter->bytes);
+        inbound->bytes = message->bytes;
+        inbound->data = zs_sim_allocate(inbound->bytes);
         receive_t *receive =
-            post_receive(net, link, tag, letter->data, letter->bytes, &letter->transfer);
+            post_receive(net, link, tag, inbound->data, inbound->bytes, &inbound->transfer);
         if (message->is_eager) {
             deliver(net, receive, message);
         } else {
             receive->probed = message;
         }
     }
-    if (letter->data) {
-        state = check(net, &letter->transfer);
+    if (inbound->data) {
+        state = check(net, &inbound->transfer);
     }
     pthread_mutex_unlock(&net->lock);
     return state;

@@ -232,7 +232,7 @@ static void start_persistent(program_t *program, size_t which, zs_sim_trial_t **
     }
 }
 
-/* There may be more of them than a board has slots. */
+/* There may be more of them than a control block has slots. */
 static void run_persistent(program_t *program, size_t which)
 {
     int count = 1 + (int)draw(&program->random, MOST_PERSISTENT);

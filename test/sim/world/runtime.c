@@ -123,7 +123,7 @@ static zs_exchange_state_t exchange_test(void *pending)
 }
 
 /*
- * Only the guard reads the precise clock, to pace its refusals. Each reading takes a time that
+ * Only the guard reads the precise clock, to pace its retry requests. Each reading takes a time that
  * depends on the seed, so that they come early in some worlds and late in others.
  */
 static double read_clock(bool precise)
@@ -214,13 +214,13 @@ void zs_sim_note_departure(zs_sim_request_t *request)
         1 + atomic_fetch_add_explicit(&zs_sim_self()->process->departures, 1, memory_order_relaxed);
 }
 
-void __real_zs_guard_leave(zs_guard_t *guard, zs_call_t *call, zs_list_t *chores);
+void __real_zs_guard_leave(zs_guard_t *guard, zs_call_t *call, zs_list_t *actions);
 
 /* Completion is too late to tell the order: another thread may finish the next call first. */
-void __wrap_zs_guard_leave(zs_guard_t *guard, zs_call_t *call, zs_list_t *chores)
+void __wrap_zs_guard_leave(zs_guard_t *guard, zs_call_t *call, zs_list_t *actions)
 {
     zs_sim_note_departure(ZS_CONTAINER(call, zs_sim_request_t, call));
-    __real_zs_guard_leave(guard, call, chores);
+    __real_zs_guard_leave(guard, call, actions);
 }
 
 static bool is_pending(const zs_call_t *call)

@@ -119,8 +119,8 @@ static void require_no_leak(zs_sim_actor_t *self)
     /* The journal lasts as long as the engine. */
     size_t journal = zs_engine_presence(process->engine)->journal ? sizeof(zs_journal_t) : 0;
     ZS_SIM_REQUIRE(world.may_leak || zs_sim_tl_mapped(process->tl) == journal,
-                   "shared memory leaked: segments of boards %zu, staging %zu, buckets %zu bytes",
-                   (size_t)process->engine->boards.mapped, (size_t)process->engine->staging.mapped,
+                   "shared memory leaked: segments of control blocks %zu, staging %zu, buckets %zu bytes",
+                   (size_t)process->engine->controls.mapped, (size_t)process->engine->staging.mapped,
                    (size_t)process->engine->buckets.mapped);
 }
 

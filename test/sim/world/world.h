@@ -4,7 +4,7 @@
  *
  *   world.c      makes the ranks, and at the end checks that all their memory came back
  *   scheduler.c  runs them as coroutines in a seeded order, or as real threads
- *   runtime.c    stands in for Open MPI: settings, communicators, first contact, messages
+ *   runtime.c    stands in for Open MPI: settings, communicators, wire-up, messages
  *   host.c       stands in for the host: topology, clock, memory operations
  *   machines.c   places the ranks on machines, with cables between them
  *   transport.c  stands in for UCX's shared memory

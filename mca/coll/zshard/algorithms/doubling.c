@@ -36,24 +36,24 @@ size_t zs_doubling_bytes(const zs_task_t *task, const zs_hosts_t *hosts, size_t 
 void zs_doubling_collect(const zs_task_t *task, const zs_hosts_t *hosts, const void **inputs,
                          char *to, size_t bytes)
 {
-    int seats = zs_hosts_seats(hosts, hosts->own);
+    int local_size = zs_hosts_local_size(hosts, hosts->own);
 
     if (bytes > 0 && zs_is_widened(&task->reduction)) {
-        zs_widened_collect(&task->reduction, task->ranks, (float *)to, inputs, seats, bytes);
+        zs_widened_collect(&task->reduction, task->ranks, (float *)to, inputs, local_size, bytes);
         return;
     }
-    if (bytes > 0 && zs_task_reduces(task) && (seats > 1 || zs_extra_limbs(task) > 0)) {
+    if (bytes > 0 && zs_task_reduces(task) && (local_size > 1 || zs_extra_limbs(task) > 0)) {
         zs_reduce_scaled(
-            &task->reduction, zs_buffer_of(to), 0, inputs, seats, task->bytes, false,
-            (zs_scale_t){1, zs_headroom(&task->reduction, seats), partial_of(task, 0, true)});
+            &task->reduction, zs_buffer_of(to), 0, inputs, local_size, task->bytes, false,
+            (zs_scale_t){1, zs_headroom(&task->reduction, local_size), partial_of(task, 0, true)});
         return;
     }
-    for (int seat = 0; bytes > 0 && seat < seats; seat++) {
-        int rank = zs_hosts_rank(hosts, hosts->own, seat);
+    for (int local_rank = 0; bytes > 0 && local_rank < local_size; local_rank++) {
+        int rank = zs_hosts_rank(hosts, hosts->own, local_rank);
         size_t input = task->collective == ZS_BCAST && rank == task->root
                            ? bytes
                            : zs_task_input_bytes(task, rank);
-        zs_copy(to, inputs[seat], input, NULL);
+        zs_copy(to, inputs[local_rank], input, NULL);
         to += input;
     }
 }

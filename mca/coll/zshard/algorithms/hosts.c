@@ -15,7 +15,7 @@ static int by_key_and_rank(const void *left, const void *right)
     return a->key != b->key ? (a->key > b->key) - (a->key < b->key) : a->rank - b->rank;
 }
 
-/* By host and seat. Each entry's key ends as the lowest rank of its host. */
+/* By host and local rank. Each entry's key ends as the lowest rank of its host. */
 static void sort_by_host(entry_t *entries, const uint64_t *groups, int ranks)
 {
     for (int rank = 0; rank < ranks; rank++) {
@@ -40,7 +40,7 @@ zs_hosts_t *zs_hosts_create(const uint64_t *groups, int ranks, int rank)
         return NULL;
     }
     sort_by_host(entries, groups, ranks);
-    *hosts = (zs_hosts_t){.least_seats = ranks, .in_order = true, .first = hosts->ranks + ranks};
+    *hosts = (zs_hosts_t){.least_local_size = ranks, .in_order = true, .first = hosts->ranks + ranks};
     for (int i = 0; i < ranks; i++) {
         if (i == 0 || entries[i].key != entries[i - 1].key) {
             hosts->first[hosts->count++] = i;
@@ -49,13 +49,13 @@ zs_hosts_t *zs_hosts_create(const uint64_t *groups, int ranks, int rank)
         hosts->in_order &= entries[i].rank == i;
         if (entries[i].rank == rank) {
             hosts->own = hosts->count - 1;
-            hosts->seat = i - hosts->first[hosts->own];
+            hosts->local_rank = i - hosts->first[hosts->own];
         }
     }
     hosts->first[hosts->count] = ranks;
     for (int host = 0; host < hosts->count; host++) {
-        hosts->least_seats =
-            (int)zs_min((size_t)hosts->least_seats, (size_t)zs_hosts_seats(hosts, host));
+        hosts->least_local_size =
+            (int)zs_min((size_t)hosts->least_local_size, (size_t)zs_hosts_local_size(hosts, host));
     }
     free(entries);
     return hosts;

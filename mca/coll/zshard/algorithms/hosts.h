@@ -7,11 +7,11 @@
 
 #include "algorithms/shards.h"
 
-/* Hosts are numbered by their lowest ranks, and a host's ranks have seats in their order. */
+/* Hosts are numbered by their lowest ranks, and a host's ranks have local ranks in their order. */
 typedef struct {
     int count;
-    int own, seat;   /* this rank's */
-    int least_seats; /* of any host */
+    int own, local_rank;   /* this rank's */
+    int least_local_size; /* of any host */
     bool in_order;   /* each host has a run of consecutive ranks */
     int *first;      /* where each host's ranks start in `ranks`, and where they all end */
     int ranks[];
@@ -20,14 +20,14 @@ typedef struct {
 /* Ranks with equal `groups` share a host. From malloc; NULL without memory. */
 zs_hosts_t *zs_hosts_create(const uint64_t *groups, int ranks, int rank);
 
-static inline int zs_hosts_seats(const zs_hosts_t *hosts, int host)
+static inline int zs_hosts_local_size(const zs_hosts_t *hosts, int host)
 {
     return hosts->first[host + 1] - hosts->first[host];
 }
 
-static inline int zs_hosts_rank(const zs_hosts_t *hosts, int host, int seat)
+static inline int zs_hosts_rank(const zs_hosts_t *hosts, int host, int local_rank)
 {
-    return hosts->ranks[hosts->first[host] + seat];
+    return hosts->ranks[hosts->first[host] + local_rank];
 }
 
 /* The host so many places on in the ring, or back. */

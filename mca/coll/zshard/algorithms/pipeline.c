@@ -53,7 +53,7 @@ void zs_pipeline_send_input(zs_pipeline_t *pipeline, size_t round)
 static void announce(zs_pipeline_t *pipeline, int stage, size_t rounds)
 {
     pipeline->mine[stage] = rounds;
-    atomic_store_explicit(&pipeline->pipes[pipeline->seat]->finished[stage].rounds, rounds,
+    atomic_store_explicit(&pipeline->pipes[pipeline->local_rank]->finished[stage].rounds, rounds,
                           memory_order_release);
 }
 
@@ -83,8 +83,8 @@ size_t zs_pipeline_host_chunk_bytes(const zs_pipeline_t *pipeline)
 {
     size_t chunk_bytes = SIZE_MAX;
 
-    for (int seat = 0; seat < pipeline->seats; seat++) {
-        const zs_pipe_t *pipe = pipeline->pipes[seat];
+    for (int local_rank = 0; local_rank < pipeline->local_size; local_rank++) {
+        const zs_pipe_t *pipe = pipeline->pipes[local_rank];
         chunk_bytes = zs_min(chunk_bytes, pipe ? pipe->chunk_bytes : 0);
     }
     return chunk_bytes;
@@ -127,14 +127,14 @@ static bool all_have_finished(zs_pipeline_t *pipeline, int stage, size_t rounds)
     if (pipeline->everyone[stage] >= rounds) {
         return true;
     }
-    for (int seat = zs_next_rank(pipeline->seat, pipeline->seats); seat != pipeline->seat;
-         seat = zs_next_rank(seat, pipeline->seats)) {
+    for (int local_rank = zs_next_rank(pipeline->local_rank, pipeline->local_size); local_rank != pipeline->local_rank;
+         local_rank = zs_next_rank(local_rank, pipeline->local_size)) {
         /* Pairs with announce(): that rank's reads and writes of any chunk so far are over. */
-        size_t theirs = atomic_load_explicit(&pipeline->pipes[seat]->finished[stage].rounds,
+        size_t theirs = atomic_load_explicit(&pipeline->pipes[local_rank]->finished[stage].rounds,
                                              memory_order_acquire);
         pipeline->broken |= theirs == GAVE_UP;
         if (theirs < rounds || pipeline->broken) {
-            pipeline->laggard = seat;
+            pipeline->laggard = local_rank;
             return false;
         }
         least = zs_min(least, theirs);

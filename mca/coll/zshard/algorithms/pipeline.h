@@ -21,7 +21,7 @@ enum {
     ZS_LINE_PAIR = 2 * ZS_CACHE_LINE,
     ZS_PIPE_DEPTH = 4,
     ZS_MOST_DEPTH = 8,
-    /* The least of any pipe. With the board, it keeps a team of up to 48 ranks under 128 KiB. */
+    /* The least of any pipe. With the control block, it keeps a team of up to 48 ranks under 128 KiB. */
     ZS_RESERVE_CHUNK = 12 << 10
 };
 
@@ -49,8 +49,8 @@ typedef enum {
 } zs_pipeline_state_t;
 
 struct zs_pipeline {
-    /* Given by the caller. The arrays have an entry a seat, and `pieces` one more. */
-    int seat, seats; /* among the host's ranks. On one host, a seat is a rank. */
+    /* Given by the caller. The arrays have an entry a local rank, and `pieces` one more. */
+    int local_rank, local_size; /* among the host's ranks. On one host, a local rank is a rank. */
     const zs_task_t *task;
     const zs_algorithm_t *algorithm;
     size_t bytes;       /* the tensor's true size */
@@ -88,7 +88,7 @@ size_t zs_pipe_chunk_bytes(size_t wanted, int ranks);
 size_t zs_pipe_bytes(size_t chunk_bytes);
 void zs_pipe_reset(zs_pipe_t *pipe, size_t chunk_bytes);
 
-/* The least that any seat's pipe has. */
+/* The least that any local rank's pipe has. */
 size_t zs_pipeline_host_chunk_bytes(const zs_pipeline_t *pipeline);
 /* False without memory; the caller then gives up. */
 bool zs_pipeline_start(zs_pipeline_t *pipeline, size_t chunk_bytes, const zs_memory_t *memory,

@@ -1,5 +1,5 @@
 /*
- * One leg round the ring. Its three stages: every rank puts in its input to the piece; each lane
+ * One phase round the ring. Its three stages: every rank puts in its input to the piece; each lane
  * completes its slice and passes it on; every rank takes what is its output.
  */
 #include "algorithms/ring.h"
@@ -8,22 +8,22 @@
 
 /* What one rank's shard has in a range of a piece. */
 typedef struct {
-    int seat, rank;
+    int local_rank, rank;
     size_t in_shard, in_piece, bytes;
 } overlap_t;
 
-/* Goes to the next shard that overlaps [from, from + bytes) of the piece. Start at seat -1. */
+/* Goes to the next shard that overlaps [from, from + bytes) of the piece. Start at local rank -1. */
 static bool next_overlap(const zs_ring_t *ring, const zs_round_t *round, size_t from, size_t bytes,
                          overlap_t *overlap)
 {
     const size_t *starts = ring->starts + ring->hosts->first[round->host];
 
-    while (++overlap->seat < zs_hosts_seats(ring->hosts, round->host)) {
-        size_t begin = zs_max(starts[overlap->seat], round->offset + from);
-        size_t end = zs_min(starts[overlap->seat + 1], round->offset + from + bytes);
+    while (++overlap->local_rank < zs_hosts_local_size(ring->hosts, round->host)) {
+        size_t begin = zs_max(starts[overlap->local_rank], round->offset + from);
+        size_t end = zs_min(starts[overlap->local_rank + 1], round->offset + from + bytes);
         if (begin < end) {
-            overlap->rank = zs_hosts_rank(ring->hosts, round->host, overlap->seat);
-            overlap->in_shard = begin - starts[overlap->seat];
+            overlap->rank = zs_hosts_rank(ring->hosts, round->host, overlap->local_rank);
+            overlap->in_shard = begin - starts[overlap->local_rank];
             overlap->in_piece = begin - round->offset;
             overlap->bytes = end - begin;
             return true;
@@ -40,8 +40,8 @@ static size_t slice_bytes(const zs_round_t *round, int lane)
 /* What this lane sends or receives. */
 static size_t message_bytes(const zs_ring_t *ring, const zs_round_t *round)
 {
-    return slice_bytes(round, ring->pipeline->seat) *
-           (ring->leg.reduces ? 1U + ring->extra_limbs : 1);
+    return slice_bytes(round, ring->pipeline->local_rank) *
+           (ring->phase.reduces ? 1U + ring->extra_limbs : 1);
 }
 
 static char *slice_of(const zs_ring_t *ring, int lane, size_t index)
@@ -63,51 +63,51 @@ static void plan_round(zs_ring_t *ring, zs_round_t *round)
 
     for (round->bytes = 0; round->bytes == 0;) {
         if (zs_ring_step_at(hosts->count, ring->next_step++, &step)) {
-            round->host = zs_hosts_around(hosts, -step.hops - ring->leg.reduces);
+            round->host = zs_hosts_around(hosts, -step.hops - ring->phase.reduces);
             round->bytes =
                 zs_clip(step.piece * ring->piece, ring->piece, part_bytes(ring, round->host));
         }
     }
     round->offset = ring->starts[hosts->first[round->host]] + step.piece * ring->piece;
     round->slice = zs_round_up(zs_divide_up(round->bytes, (size_t)ring->lanes), ring->unit);
-    bool carries = slice_bytes(round, hosts->seat) > 0;
+    bool carries = slice_bytes(round, hosts->local_rank) > 0;
     round->receives = carries && step.hops > 0;
     round->sends = carries && step.hops < hosts->count - 1;
 }
 
-static size_t offset_in_input(const zs_leg_t *leg, const overlap_t *overlap)
+static size_t offset_in_input(const zs_phase_t *phase, const overlap_t *overlap)
 {
-    return leg->input_offset + overlap->in_shard +
-           (leg->reduces ? zs_leg_shard_start(leg, overlap->rank) : 0);
+    return phase->input_offset + overlap->in_shard +
+           (phase->reduces ? zs_phase_shard_start(phase, overlap->rank) : 0);
 }
 
-static const char *input_of(const zs_ring_t *ring, int seat, size_t index, const overlap_t *overlap)
+static const char *input_of(const zs_ring_t *ring, int local_rank, size_t index, const overlap_t *overlap)
 {
-    const char *whole = ring->leg.uses_wholes ? ring->pipeline->wholes[seat] : NULL;
+    const char *whole = ring->phase.uses_wholes ? ring->pipeline->wholes[local_rank] : NULL;
 
-    return whole ? whole + offset_in_input(&ring->leg, overlap)
-                 : zs_pipeline_chunk(ring->pipeline, seat, index) + overlap->in_piece;
+    return whole ? whole + offset_in_input(&ring->phase, overlap)
+                 : zs_pipeline_chunk(ring->pipeline, local_rank, index) + overlap->in_piece;
 }
 
 static void put_in(zs_pipeline_t *pipeline, size_t index)
 {
     zs_ring_t *ring = pipeline->context;
-    const zs_leg_t *leg = &ring->leg;
+    const zs_phase_t *phase = &ring->phase;
     zs_round_t *round = &ring->rounds[index % ZS_RING_DEPTH];
-    int seat = pipeline->seat;
+    int local_rank = pipeline->local_rank;
 
     plan_round(ring, round);
     if (round->receives) {
-        zs_lane_receive(&ring->lane, slice_of(ring, seat, index), message_bytes(ring, round),
+        zs_lane_receive(&ring->lane, slice_of(ring, local_rank, index), message_bytes(ring, round),
                         &round->in);
     }
-    if (leg->uses_wholes && pipeline->wholes[seat]) {
+    if (phase->uses_wholes && pipeline->wholes[local_rank]) {
         return;
     }
-    for (overlap_t overlap = {.seat = -1}; next_overlap(ring, round, 0, round->bytes, &overlap);) {
-        if (leg->reduces || overlap.rank == pipeline->task->rank) {
-            zs_pipeline_read(pipeline, leg->input, offset_in_input(leg, &overlap),
-                             zs_pipeline_chunk(pipeline, seat, index) + overlap.in_piece,
+    for (overlap_t overlap = {.local_rank = -1}; next_overlap(ring, round, 0, round->bytes, &overlap);) {
+        if (phase->reduces || overlap.rank == pipeline->task->rank) {
+            zs_pipeline_read(pipeline, phase->input, offset_in_input(phase, &overlap),
+                             zs_pipeline_chunk(pipeline, local_rank, index) + overlap.in_piece,
                              overlap.bytes);
         }
     }
@@ -126,9 +126,9 @@ static zs_scale_t scale_of(const zs_ring_t *ring, const zs_round_t *round)
         (hosts->first[hosts->own] - hosts->first[round->host + 1] + task->ranks) % task->ranks;
     return (zs_scale_t){
         .weight = zs_headroom(&task->reduction, earlier),
-        .divisor = round->sends ? zs_headroom(&task->reduction, earlier + ring->pipeline->seats)
+        .divisor = round->sends ? zs_headroom(&task->reduction, earlier + ring->pipeline->local_size)
                                 : task->ranks,
-        .partial = {(uint32_t)slice_bytes(round, hosts->seat), ring->extra_limbs, round->receives,
+        .partial = {(uint32_t)slice_bytes(round, hosts->local_rank), ring->extra_limbs, round->receives,
                     round->sends}};
 }
 
@@ -142,8 +142,8 @@ static void reduce_into(zs_ring_t *ring, size_t index, const overlap_t *overlap,
     if (round->receives) {
         pipeline->pieces[inputs++] = to;
     }
-    for (int seat = 0; seat < pipeline->seats; seat++) {
-        pipeline->pieces[inputs++] = input_of(ring, seat, index, overlap);
+    for (int local_rank = 0; local_rank < pipeline->local_size; local_rank++) {
+        pipeline->pieces[inputs++] = input_of(ring, local_rank, index, overlap);
     }
     if (inputs == 1 && ring->extra_limbs == 0) {
         zs_pipeline_copy(pipeline, to, pipeline->pieces[0], overlap->bytes);
@@ -157,16 +157,16 @@ static void carry(zs_pipeline_t *pipeline, size_t index)
 {
     zs_ring_t *ring = pipeline->context;
     zs_round_t *round = &ring->rounds[index % ZS_RING_DEPTH];
-    size_t from = (size_t)pipeline->seat * round->slice;
-    size_t bytes = slice_bytes(round, pipeline->seat);
-    char *slice = slice_of(ring, pipeline->seat, index);
+    size_t from = (size_t)pipeline->local_rank * round->slice;
+    size_t bytes = slice_bytes(round, pipeline->local_rank);
+    char *slice = slice_of(ring, pipeline->local_rank, index);
 
-    for (overlap_t overlap = {.seat = -1}; next_overlap(ring, round, from, bytes, &overlap);) {
+    for (overlap_t overlap = {.local_rank = -1}; next_overlap(ring, round, from, bytes, &overlap);) {
         char *to = slice + overlap.in_piece - from;
-        if (ring->leg.reduces) {
+        if (ring->phase.reduces) {
             reduce_into(ring, index, &overlap, to);
         } else if (!round->receives) {
-            zs_pipeline_copy(pipeline, to, input_of(ring, overlap.seat, index, &overlap),
+            zs_pipeline_copy(pipeline, to, input_of(ring, overlap.local_rank, index, &overlap),
                              overlap.bytes);
         }
     }
@@ -178,7 +178,7 @@ static void pass_on(zs_pipeline_t *pipeline, int stage, size_t index)
     zs_round_t *round = &ring->rounds[index % ZS_RING_DEPTH];
 
     if (stage == 1 && round->sends) {
-        zs_lane_send(&ring->lane, slice_of(ring, pipeline->seat, index), message_bytes(ring, round),
+        zs_lane_send(&ring->lane, slice_of(ring, pipeline->local_rank, index), message_bytes(ring, round),
                      &round->out);
     }
     if (stage == 1 && round->receives) {
@@ -189,20 +189,20 @@ static void pass_on(zs_pipeline_t *pipeline, int stage, size_t index)
 static void write_out(const zs_ring_t *ring, const overlap_t *overlap, const char *from)
 {
     const zs_task_t *task = ring->pipeline->task;
-    const zs_leg_t *leg = &ring->leg;
+    const zs_phase_t *phase = &ring->phase;
     bool is_own = overlap->rank == task->rank;
 
-    if (leg->reduces ? !is_own : is_own && leg->keeps_own) {
+    if (phase->reduces ? !is_own : is_own && phase->keeps_own) {
         return;
     }
-    if (!leg->gathers_to_task) {
+    if (!phase->gathers_to_task) {
         size_t offset = overlap->in_shard +
-                        (leg->output_is_own_shard ? 0 : zs_leg_shard_start(leg, overlap->rank));
-        zs_buffer_write(leg->output, offset, from, zs_clip(offset, overlap->bytes, leg->output_end),
-                        leg->streaming);
+                        (phase->output_is_own_shard ? 0 : zs_phase_shard_start(phase, overlap->rank));
+        zs_buffer_write(phase->output, offset, from, zs_clip(offset, overlap->bytes, phase->output_end),
+                        phase->streaming);
     } else if (!task->unchanged || !task->unchanged[overlap->rank]) {
         zs_buffer_write(zs_task_gathered(task, overlap->rank), overlap->in_shard, from,
-                        overlap->bytes, leg->streaming);
+                        overlap->bytes, phase->streaming);
     }
 }
 
@@ -213,7 +213,7 @@ static void take_out(zs_pipeline_t *pipeline, size_t index)
 
     for (int lane = 0; lane < ring->lanes; lane++) {
         size_t from = (size_t)lane * round->slice;
-        for (overlap_t overlap = {.seat = -1};
+        for (overlap_t overlap = {.local_rank = -1};
              next_overlap(ring, round, from, slice_bytes(round, lane), &overlap);) {
             write_out(ring, &overlap, slice_of(ring, lane, index) + overlap.in_piece - from);
         }
@@ -233,25 +233,25 @@ static bool is_ready(zs_pipeline_t *pipeline, int stage, size_t index)
                           zs_lane_is_ready(&ring->lane, round->sends, round->receives));
 }
 
-static const zs_algorithm_t leg_algorithm = {.stages = {put_in, carry, take_out},
+static const zs_algorithm_t phase_algorithm = {.stages = {put_in, carry, take_out},
                                              .stage_count = 3,
                                              .is_ready = is_ready,
                                              .conclude = pass_on};
 
-void zs_ring_begin_leg(zs_ring_t *ring)
+void zs_ring_begin_phase(zs_ring_t *ring)
 {
     const zs_hosts_t *hosts = ring->hosts;
 
     ring->starts[0] = 0;
     for (int place = 0; place < hosts->first[hosts->count]; place++) {
         ring->starts[place + 1] =
-            ring->starts[place] + zs_leg_shard_bytes(&ring->leg, hosts->ranks[place]);
+            ring->starts[place] + zs_phase_shard_bytes(&ring->phase, hosts->ranks[place]);
     }
-    /* Rounds count on from leg to leg, since other ranks of the host may still be in the last. */
+    /* Rounds count on from phase to phase, since other ranks of the host may still be in the last. */
     for (int host = 0; host < hosts->count; host++) {
         ring->pipeline->rounds += zs_divide_up(part_bytes(ring, host), ring->piece);
     }
-    ring->pipeline->algorithm = &leg_algorithm;
+    ring->pipeline->algorithm = &phase_algorithm;
     ring->next_step = 0;
 }
 

@@ -1,9 +1,9 @@
 /*
  * algorithms/ moves a collective's data. Across hosts, a large call goes round a ring of hosts, in
- * legs: each gathers every rank's shard to all, or reduces every shard to its rank. A host's part
+ * phases: each gathers every rank's shard to all, or reduces every shard to its rank. A host's part
  * is its ranks' shards end to end, so a byte crosses each link once, whatever the ranks' order.
  *
- * A leg is a pipeline on each host, with a round for each piece of each part. The first ranks of a
+ * A phase is a pipeline on each host, with a round for each piece of each part. The first ranks of a
  * host are its lanes, and each carries a slice of every piece. A chunk of a rank's pipe holds its
  * own input to the piece, and after that, for a lane, its slice as it comes and goes. The slice of
  * a partial sum is followed by one as long for each further limb.
@@ -49,7 +49,7 @@ typedef struct {
     bool output_is_own_shard; /* a reduction's goes to offset 0 */
     size_t output_end;        /* nothing is written from here on */
     const zs_memory_t *streaming;
-} zs_leg_t;
+} zs_phase_t;
 
 typedef struct {
     /* The caller sets these, and the rest to zero. The pipeline has its task, pipes and inputs. */
@@ -64,40 +64,40 @@ typedef struct {
     uint8_t extra_limbs;
     bool gathers_inputs; /* to reduce them afterwards */
 
-    zs_leg_t leg;
-    size_t *starts; /* of the shards end to end, by host and seat */
+    zs_phase_t phase;
+    size_t *starts; /* of the shards end to end, by host and local rank */
     size_t next_step;
     zs_round_t rounds[ZS_RING_DEPTH];
 
-    size_t legs;    /* of the task, begun so far */
+    size_t phases;    /* of the task, begun so far */
     size_t *shares; /* of an allreduce, by rank */
     char *tiles;    /* every rank's, while inputs are gathered */
     size_t tile;
 } zs_ring_t;
 
-/* ring_plan.c: which legs a task takes. */
+/* ring_plan.c: which phases a task takes. */
 /* Sets the geometry; the caller then gives a lane its links. False without memory. */
 bool zs_ring_plan(zs_ring_t *ring);
-/* A leg before the task's own: gathers `bytes` from every rank. */
+/* A phase before the task's own: gathers `bytes` from every rank. */
 void zs_ring_begin_gathering(zs_ring_t *ring, const void *own, void *all, size_t bytes);
-/* Begins the task's next leg, once the last is done. False if there is none. */
-bool zs_ring_begin_next_leg(zs_ring_t *ring);
+/* Begins the task's next phase, once the last is done. False if there is none. */
+bool zs_ring_begin_next_phase(zs_ring_t *ring);
 /* If the ring is unfinished, UCX may still use the pipe. */
 void zs_ring_cleanup(zs_ring_t *ring);
 
-/* ring.c: runs `ring->leg`. Stepping is zs_pipeline_step(). */
-void zs_ring_begin_leg(zs_ring_t *ring);
-/* After the last leg: whether the next host has everything. */
+/* ring.c: runs `ring->phase`. Stepping is zs_pipeline_step(). */
+void zs_ring_begin_phase(zs_ring_t *ring);
+/* After the last phase: whether the next host has everything. */
 bool zs_ring_finish(zs_ring_t *ring);
 
-static inline size_t zs_leg_shard_bytes(const zs_leg_t *leg, int rank)
+static inline size_t zs_phase_shard_bytes(const zs_phase_t *phase, int rank)
 {
-    return leg->sole < 0 || leg->sole == rank ? zs_shard_bytes(&leg->shards, rank) : 0;
+    return phase->sole < 0 || phase->sole == rank ? zs_shard_bytes(&phase->shards, rank) : 0;
 }
 
-static inline size_t zs_leg_shard_start(const zs_leg_t *leg, int rank)
+static inline size_t zs_phase_shard_start(const zs_phase_t *phase, int rank)
 {
-    return leg->sole < 0 ? zs_shard_start(&leg->shards, rank) : 0;
+    return phase->sole < 0 ? zs_shard_start(&phase->shards, rank) : 0;
 }
 
 #endif

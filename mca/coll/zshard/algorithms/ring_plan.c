@@ -1,5 +1,5 @@
 /*
- * The legs of each collective. An allreduce is a reduce-scatter and an allgather, with equal parts
+ * The phases of each collective. An allreduce is a reduce-scatter and an allgather, with equal parts
  * for the hosts; a broadcast is a gather of one shard.
  *
  * A ring reduces each part in another order of hosts, and by whole elements within a slice. So for
@@ -36,7 +36,7 @@ static void choose_geometry(zs_ring_t *ring)
     size_t lanes =
         zs_min(zs_min(chunk, wanted), zs_divide_up(pipeline->bytes, parts)) / LEAST_SLICE;
 
-    lanes = zs_max(1, zs_min(lanes, (size_t)ring->hosts->least_seats));
+    lanes = zs_max(1, zs_min(lanes, (size_t)ring->hosts->least_local_size));
     ring->lanes = (int)lanes;
     ring->unit = zs_task_reduces(task) && !ring->gathers_inputs
                      ? zs_cut_unit(task->reduction.element_bytes)
@@ -62,10 +62,10 @@ static void share_out(zs_ring_t *ring)
 
     for (int host = 0; host < hosts->count; host++) {
         size_t part = share_of(units, (size_t)hosts->count, (size_t)host);
-        int seats = zs_hosts_seats(hosts, host);
-        for (int seat = 0; seat < seats; seat++) {
-            ring->shares[zs_hosts_rank(hosts, host, seat) + 1] =
-                share_of(part, (size_t)seats, (size_t)seat) * ring->unit;
+        int local_size = zs_hosts_local_size(hosts, host);
+        for (int local_rank = 0; local_rank < local_size; local_rank++) {
+            ring->shares[zs_hosts_rank(hosts, host, local_rank) + 1] =
+                share_of(part, (size_t)local_size, (size_t)local_rank) * ring->unit;
         }
     }
     ring->shares[0] = 0;
@@ -99,36 +99,36 @@ bool zs_ring_plan(zs_ring_t *ring)
 }
 
 /* A gather from the task's input to its output, for the caller to amend. */
-static zs_leg_t *new_leg(zs_ring_t *ring, zs_shards_t shards)
+static zs_phase_t *new_phase(zs_ring_t *ring, zs_shards_t shards)
 {
     const zs_task_t *task = ring->pipeline->task;
 
-    ring->leg = (zs_leg_t){.shards = shards,
+    ring->phase = (zs_phase_t){.shards = shards,
                            .sole = -1,
                            .input = ring->pipeline->input,
                            .uses_wholes = true,
                            .output = task->output,
                            .output_end = SIZE_MAX,
                            .streaming = task->streaming};
-    return &ring->leg;
+    return &ring->phase;
 }
 
-static zs_leg_t *new_private_leg(zs_ring_t *ring, void *all, size_t bytes)
+static zs_phase_t *new_private_phase(zs_ring_t *ring, void *all, size_t bytes)
 {
-    zs_leg_t *leg = new_leg(ring, (zs_shards_t){bytes, NULL});
+    zs_phase_t *phase = new_phase(ring, (zs_shards_t){bytes, NULL});
 
-    leg->output = zs_buffer_of(all);
-    leg->streaming = NULL;
-    return leg;
+    phase->output = zs_buffer_of(all);
+    phase->streaming = NULL;
+    return phase;
 }
 
 void zs_ring_begin_gathering(zs_ring_t *ring, const void *own, void *all, size_t bytes)
 {
-    zs_leg_t *leg = new_private_leg(ring, all, bytes);
+    zs_phase_t *phase = new_private_phase(ring, all, bytes);
 
-    leg->input = zs_buffer_of(own);
-    leg->uses_wholes = false;
-    zs_ring_begin_leg(ring);
+    phase->input = zs_buffer_of(own);
+    phase->uses_wholes = false;
+    zs_ring_begin_phase(ring);
 }
 
 static void reduce_tiles(zs_ring_t *ring, size_t offset)
@@ -156,28 +156,28 @@ static bool plan_tile(zs_ring_t *ring, size_t index)
     if (index > 0) {
         reduce_tiles(ring, (index - 1) * ring->tile);
     }
-    new_private_leg(ring, ring->tiles, bytes)->input_offset = index * ring->tile;
+    new_private_phase(ring, ring->tiles, bytes)->input_offset = index * ring->tile;
     return bytes > 0;
 }
 
 static bool plan_allreduce(zs_ring_t *ring, size_t index)
 {
     const zs_task_t *task = ring->pipeline->task;
-    zs_leg_t *leg = new_leg(ring, (zs_shards_t){0, ring->shares});
+    zs_phase_t *phase = new_phase(ring, (zs_shards_t){0, ring->shares});
 
     if (index == 0) {
-        leg->reduces = true;
-        leg->streaming = NULL;
+        phase->reduces = true;
+        phase->streaming = NULL;
     } else {
-        leg->input = task->output;
-        leg->input_offset = ring->shares[task->rank];
-        leg->uses_wholes = false;
-        leg->keeps_own = true;
+        phase->input = task->output;
+        phase->input_offset = ring->shares[task->rank];
+        phase->uses_wholes = false;
+        phase->keeps_own = true;
     }
     return index < 2;
 }
 
-static bool plan_leg(zs_ring_t *ring, size_t index)
+static bool plan_phase(zs_ring_t *ring, size_t index)
 {
     const zs_task_t *task = ring->pipeline->task;
 
@@ -187,30 +187,30 @@ static bool plan_leg(zs_ring_t *ring, size_t index)
     if (task->collective == ZS_ALLREDUCE) {
         return plan_allreduce(ring, index);
     }
-    zs_leg_t *leg = new_leg(ring, task->shards);
+    zs_phase_t *phase = new_phase(ring, task->shards);
     if (task->collective == ZS_ALLGATHER) {
-        leg->gathers_to_task = true;
-        leg->keeps_own = task->in_place;
+        phase->gathers_to_task = true;
+        phase->keeps_own = task->in_place;
     } else if (task->collective == ZS_REDUCE_SCATTER) {
         /* In place, a piece's output lies over input of no later piece, which has been put in. */
-        leg->reduces = leg->output_is_own_shard = true;
+        phase->reduces = phase->output_is_own_shard = true;
     } else {
-        leg->shards = (zs_shards_t){ring->pipeline->bytes, NULL};
-        leg->sole = task->root;
-        leg->keeps_own = true;
-        leg->output_end = task->bytes;
+        phase->shards = (zs_shards_t){ring->pipeline->bytes, NULL};
+        phase->sole = task->root;
+        phase->keeps_own = true;
+        phase->output_end = task->bytes;
     }
     return index == 0;
 }
 
-bool zs_ring_begin_next_leg(zs_ring_t *ring)
+bool zs_ring_begin_next_phase(zs_ring_t *ring)
 {
-    bool has_leg = plan_leg(ring, ring->legs++);
+    bool has_phase = plan_phase(ring, ring->phases++);
 
-    if (has_leg) {
-        zs_ring_begin_leg(ring);
+    if (has_phase) {
+        zs_ring_begin_phase(ring);
     }
-    return has_leg;
+    return has_phase;
 }
 
 void zs_ring_cleanup(zs_ring_t *ring)

@@ -102,7 +102,7 @@ static inline size_t zs_task_output_bytes(const zs_task_t *task)
 static inline bool zs_task_input_is_at_hand(const zs_task_t *task)
 {
     /* An in-place reduce-scatter writes its output over its input, shifted. */
-    return !task->input.layout && (!task->input.queue || task->input.queue->stays) &&
+    return !task->input.layout && (!task->input.queue || task->input.queue->is_direct) &&
            !(task->in_place && task->collective == ZS_REDUCE_SCATTER);
 }
 

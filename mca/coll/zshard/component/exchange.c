@@ -1,5 +1,5 @@
 /*
- * First contact, over Open MPI's point-to-point layer. Within a machine every rank writes to every
+ * Wire-up, over Open MPI's point-to-point layer. Within a machine every rank writes to every
  * other. Across machines that would connect every pair, so there it is Bruck's allgather.
  */
 #include "component/component.h"

@@ -7,7 +7,7 @@
 
 /*
  * A host sends a new call's summary only while fewer than so many earlier calls await their
- * verdicts, or it could fill a slow host's memory. The earliest can always go, so hosts never wait
+ * outcomes, or it could fill a slow host's memory. The earliest can always go, so hosts never wait
  * in a circle. Persistent requests and further attempts are exempt: the other hosts hold those
  * calls themselves.
  */
@@ -42,7 +42,7 @@ static void find_window_end(zs_team_t *team)
 static void admit(zs_call_t *call)
 {
     zs_team_t *team = call->team;
-    zs_agreement_t *agreement = &call->meeting->agreement;
+    zs_agreement_t *agreement = &call->match->agreement;
     zs_list_t *place = &team->window;
 
     while (place->previous != &team->window && agreement_at(place->previous)->id > call->id) {
@@ -56,12 +56,12 @@ static void admit(zs_call_t *call)
 
 static bool is_exempt(const zs_call_t *call)
 {
-    bool is_refused = false;
+    bool is_retry = false;
 
-    for (int seat = 0; seat < call->team->seats; seat++) {
-        is_refused |= call->meeting->signatures[seat]->offer & ZS_OFFER_REFUSAL;
+    for (int local_rank = 0; local_rank < call->team->local_size; local_rank++) {
+        is_retry |= call->match->signatures[local_rank]->offer & ZS_OFFER_RETRY;
     }
-    return is_refused || call->form == ZS_PERSISTENT || call->is_retried;
+    return is_retry || call->form == ZS_PERSISTENT || call->is_retried;
 }
 
 /* If not, the call is parked. A host's other ranks do the same, and so poll only a few mailboxes.
@@ -71,7 +71,7 @@ static bool enter_window(zs_call_t *call)
     zs_team_t *team = call->team;
 
     if (is_exempt(call)) {
-        call->meeting->agreement.is_admitted = true;
+        call->match->agreement.is_admitted = true;
         return true;
     }
     zs_lock(&team->lock);
@@ -115,12 +115,12 @@ static void leave_window(zs_team_t *team, zs_agreement_t *agreement)
 /* Takes the letter in. False if the team is lost by it. */
 static bool join(zs_call_t *call, int sender, zs_run_of_hosts_t run)
 {
-    zs_agreement_t *agreement = &call->meeting->agreement;
+    zs_agreement_t *agreement = &call->match->agreement;
     zs_summary_t *mine = agreement->summary;
-    zs_summary_t *theirs = (zs_summary_t *)agreement->letter.data;
+    zs_summary_t *theirs = (zs_summary_t *)agreement->inbound.data;
     zs_summary_t *joined = theirs;
 
-    if (!zs_summary_is_sound(call, theirs, agreement->letter.bytes, run)) {
+    if (!zs_summary_is_sound(call, theirs, agreement->inbound.bytes, run)) {
         /* The link stays, or the sender would never hear of it. */
         zs_team_lose(call->team, sender, "it sent a malformed message; is its zshard the same?");
         return false;
@@ -131,7 +131,7 @@ static bool join(zs_call_t *call, int sender, zs_run_of_hosts_t run)
                      : zs_summary_join(call, mine, agreement->run, theirs, run);
         free(theirs);
     }
-    agreement->letter = (zs_letter_t){0};
+    agreement->inbound = (zs_message_t){0};
     if (!joined) {
         zs_team_lose(call->team, call->team->rank, "out of memory");
         return false;
@@ -150,7 +150,7 @@ static struct zs_tally *tally_of(const zs_team_t *team, int rank)
 
 static void send_summary(zs_call_t *call, zs_link_t *link, int partner)
 {
-    zs_agreement_t *agreement = &call->meeting->agreement;
+    zs_agreement_t *agreement = &call->match->agreement;
     zs_summary_t *summary = agreement->summary;
     struct zs_tally *tally = tally_of(call->team, partner);
     uint64_t tag = zs_tag(call->team, call->id | call->attempt, ZS_TAG_SUMMARY, call->team->rank);
@@ -168,17 +168,17 @@ static void send_summary(zs_call_t *call, zs_link_t *link, int partner)
 static zs_transfer_state_t receive_summary(zs_call_t *call, zs_link_t *link, int partner)
 {
     zs_team_t *team = call->team;
-    zs_agreement_t *agreement = &call->meeting->agreement;
+    zs_agreement_t *agreement = &call->match->agreement;
     uint64_t tag = zs_tag(team, call->id | call->attempt, ZS_TAG_SUMMARY, partner);
     zs_transfer_state_t state =
-        zs_net_fetch(team->engine->net, link, tag, zs_summary_most_bytes(team), &agreement->letter);
-    const zs_summary_t *theirs = (const zs_summary_t *)agreement->letter.data;
+        zs_net_fetch(team->engine->net, link, tag, zs_summary_most_bytes(team), &agreement->inbound);
+    const zs_summary_t *theirs = (const zs_summary_t *)agreement->inbound.data;
 
     if (state == ZS_TRANSFER_DONE && !agreement->has_received &&
-        agreement->letter.bytes >= sizeof *theirs) {
+        agreement->inbound.bytes >= sizeof *theirs) {
         struct zs_tally *tally = tally_of(team, partner);
         agreement->has_received = true;
-        tally->read += agreement->letter.bytes;
+        tally->read += agreement->inbound.bytes;
         /* A race may leave an older number here, which costs only a receipt. */
         tally->confirmed = theirs->bytes_read;
         if (theirs->wants_receipt) {
@@ -192,7 +192,7 @@ static zs_transfer_state_t receive_summary(zs_call_t *call, zs_link_t *link, int
 static bool exchange(zs_call_t *call, const zs_doubling_step_t *step)
 {
     zs_team_t *team = call->team;
-    zs_agreement_t *agreement = &call->meeting->agreement;
+    zs_agreement_t *agreement = &call->match->agreement;
     int partner = zs_hosts_rank(team->hosts, step->partner, 0);
     zs_link_t *link = zs_team_link(team, partner);
     bool is_over = true;
@@ -221,26 +221,26 @@ static bool exchange(zs_call_t *call, const zs_doubling_step_t *step)
 }
 
 /* The other ranks leave both blocks when they are done with them. */
-static bool fill_mailbox(zs_call_t *call, const zs_summary_t *verdict)
+static bool fill_mailbox(zs_call_t *call, const zs_summary_t *outcome)
 {
     zs_team_t *team = call->team;
     zs_mailbox_t *mailbox = (zs_mailbox_t *)call->mailbox->data;
     zs_tl_error_t error;
 
-    mailbox->verdict = *verdict;
+    mailbox->outcome = *outcome;
     mailbox->data = (zs_ref_t){0};
     zs_block_t *block =
-        verdict->data_bytes > 0
-            ? zs_arena_take(&team->engine->boards, verdict->data_bytes, team->seats, &error)
+        outcome->data_bytes > 0
+            ? zs_arena_take(&team->engine->controls, outcome->data_bytes, team->local_size, &error)
             : NULL;
-    if (!block && verdict->data_bytes > 0 && verdict->status == ZS_OK) {
+    if (!block && outcome->data_bytes > 0 && outcome->status == ZS_OK) {
         zs_team_lose(team, team->rank, error.text);
         return false;
     }
     /* A mismatch's data is only for its message. */
-    mailbox->verdict.data_bytes = block ? verdict->data_bytes : 0;
+    mailbox->outcome.data_bytes = block ? outcome->data_bytes : 0;
     if (block) {
-        memcpy(block->data, zs_summary_data(verdict), verdict->data_bytes);
+        memcpy(block->data, zs_summary_data(outcome), outcome->data_bytes);
         mailbox->data = block->ref;
         zs_block_leave(block->data, 0);
         zs_block_retire(block);
@@ -257,7 +257,7 @@ static zs_agreement_state_t lead(zs_call_t *call)
 {
     zs_team_t *team = call->team;
     const zs_hosts_t *hosts = team->hosts;
-    zs_agreement_t *agreement = &call->meeting->agreement;
+    zs_agreement_t *agreement = &call->match->agreement;
     zs_agreement_state_t state = ZS_AGREEMENT_WAITING;
     zs_doubling_step_t step;
 
@@ -265,7 +265,7 @@ static zs_agreement_state_t lead(zs_call_t *call)
         agreement->summary = zs_summary_of_host(call);
         agreement->run = (zs_run_of_hosts_t){hosts->own, hosts->own + 1};
     }
-    if (!agreement->summary || (team->seats > 1 && !call->mailbox)) {
+    if (!agreement->summary || (team->local_size > 1 && !call->mailbox)) {
         zs_team_lose(team, team->rank, "out of memory");
         return state;
     }
@@ -278,10 +278,10 @@ static zs_agreement_state_t lead(zs_call_t *call)
         state = ZS_AGREEMENT_MOVED;
     }
     leave_window(team, agreement);
-    if (team->seats > 1 && !fill_mailbox(call, agreement->summary)) {
+    if (team->local_size > 1 && !fill_mailbox(call, agreement->summary)) {
         return state;
     }
-    agreement->verdict = agreement->summary;
+    agreement->outcome = agreement->summary;
     agreement->data = zs_summary_data(agreement->summary);
     return ZS_AGREEMENT_REACHED;
 }
@@ -301,8 +301,8 @@ static const char *open_leaders(zs_team_t *team, zs_ref_t ref)
 static zs_agreement_state_t follow(zs_call_t *call)
 {
     zs_team_t *team = call->team;
-    zs_agreement_t *agreement = &call->meeting->agreement;
-    zs_ref_t ref = call->meeting->guests[0].header.mailbox;
+    zs_agreement_t *agreement = &call->match->agreement;
+    zs_ref_t ref = call->match->peers[0].header.mailbox;
 
     if (!agreement->mailbox && ref.segment) {
         agreement->mailbox = (const zs_mailbox_t *)open_leaders(team, ref);
@@ -315,39 +315,39 @@ static zs_agreement_state_t follow(zs_call_t *call)
     }
     agreement->data =
         mailbox->data.segment ? open_leaders(team, mailbox->data) : (const char *)mailbox;
-    agreement->verdict = agreement->data ? &mailbox->verdict : NULL;
+    agreement->outcome = agreement->data ? &mailbox->outcome : NULL;
     return agreement->data ? ZS_AGREEMENT_REACHED : ZS_AGREEMENT_WAITING;
 }
 
 zs_agreement_state_t zs_agreement_step(zs_call_t *call)
 {
-    if (!call->meeting->agreement.is_admitted && !enter_window(call)) {
+    if (!call->match->agreement.is_admitted && !enter_window(call)) {
         return ZS_AGREEMENT_PARKED;
     }
-    return call->team->seat == 0 ? lead(call) : follow(call);
+    return call->team->local_rank == 0 ? lead(call) : follow(call);
 }
 
 void zs_agreement_cleanup(zs_call_t *call)
 {
     zs_team_t *team = call->team;
-    zs_agreement_t *agreement = &call->meeting->agreement;
+    zs_agreement_t *agreement = &call->match->agreement;
 
     leave_window(team, agreement);
-    if (agreement->mailbox && agreement->verdict) {
+    if (agreement->mailbox && agreement->outcome) {
         if (agreement->mailbox->data.segment) {
-            zs_block_leave(agreement->data, team->seat);
+            zs_block_leave(agreement->data, team->local_rank);
         }
-        zs_block_leave(agreement->mailbox, team->seat);
+        zs_block_leave(agreement->mailbox, team->local_rank);
     }
     zs_net_abandon(&agreement->out);
     zs_net_abandon(&agreement->receipt_in);
     zs_net_abandon(&agreement->receipt_out);
-    zs_net_abandon(&agreement->letter.transfer);
+    zs_net_abandon(&agreement->inbound.transfer);
     if (agreement->out.state == ZS_TRANSFER_DONE) {
         free(agreement->summary);
     }
-    if (agreement->letter.transfer.state == ZS_TRANSFER_DONE) {
-        free(agreement->letter.data);
+    if (agreement->inbound.transfer.state == ZS_TRANSFER_DONE) {
+        free(agreement->inbound.data);
     }
     *agreement = (zs_agreement_t){0};
 }

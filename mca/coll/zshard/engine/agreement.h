@@ -1,20 +1,20 @@
-/* engine/ runs a call's life. This is how a call's verdict reaches every rank of many hosts. */
+/* engine/ runs a call's life. This is how a call's outcome reaches every rank of many hosts. */
 #ifndef ZS_ENGINE_AGREEMENT_H
 #define ZS_ENGINE_AGREEMENT_H
 
 #include "engine/summary.h"
 #include "ucx_tl/net.h"
 
-/* Where a host's first rank puts the verdict for the others. Its header names this block. */
+/* Where a host's first rank puts the outcome for the others. Its header names this block. */
 typedef struct {
     atomic_bool is_full;
-    zs_ref_t data; /* the verdict's, in a block of its own */
-    zs_summary_t verdict;
+    zs_ref_t data; /* the outcome's, in a block of its own */
+    zs_summary_t outcome;
 } zs_mailbox_t;
 
 typedef struct {
     /* Set when it is reached, and there until zs_agreement_cleanup(). */
-    const zs_summary_t *verdict;
+    const zs_summary_t *outcome;
     const char *data;
 
     const zs_mailbox_t *mailbox; /* on the other ranks */
@@ -24,7 +24,7 @@ typedef struct {
     int step;
     bool has_sent, has_received;
     zs_transfer_t out, receipt_in, receipt_out;
-    zs_letter_t letter;
+    zs_message_t inbound;
     bool is_admitted, is_in_window;
     uint64_t id;
     zs_list_t window_link;

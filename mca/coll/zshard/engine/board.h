@@ -1,5 +1,5 @@
 /*
- * engine/ runs a call's life. A board is one rank's part of a team in shared memory: only that rank
+ * engine/ runs a call's life. A control block is one rank's part of a team in shared memory: only that rank
  * writes it, and all ranks of its host read it.
  *
  * For every call, a rank writes one header to the next of its slots, and every rank reads every
@@ -11,8 +11,8 @@
  * stores how far it has read with release; the writer loads that with acquire before it writes the
  * slot again. Tickets have 64 bits, and never wrap.
  */
-#ifndef ZS_ENGINE_BOARD_H
-#define ZS_ENGINE_BOARD_H
+#ifndef ZS_ENGINE_CONTROL_H
+#define ZS_ENGINE_CONTROL_H
 
 #include "engine/arena.h"
 #include "engine/guard.h"
@@ -41,9 +41,9 @@ enum {
     ZS_OFFER_WHOLE = 1 << 1,         /* the input is in the block `whole` */
     ZS_OFFER_PIPE = 1 << 2,          /* `pipe` is there for the call, should it need one */
     ZS_OFFER_DIGESTS = 1 << 3,       /* the call repeats a gather */
-    ZS_OFFER_REFUSAL = 1 << 4,       /* none of these: the guard holds the call */
+    ZS_OFFER_RETRY = 1 << 4,       /* none of these: the guard holds the call */
     ZS_OFFER_CLOSING = 1 << 5,       /* the call must end with a closing round: see closing.c */
-    ZS_OFFER_TO_STAY = 1 << 6,       /* this rank could do all its work on its device */
+    ZS_OFFER_DEVICE_DIRECT = 1 << 6,       /* this rank could do all its work on its device */
     ZS_OFFER_DEVICE_BUCKET = 1 << 7, /* where its whole input then lies */
 };
 
@@ -52,7 +52,7 @@ typedef struct {
     zs_signature_t signature;
     union {
         char payload[ZS_HEADER_PAYLOAD];
-        zs_refusal_t refusal;
+        zs_retry_request_t retry_request;
         struct {
             zs_ref_t whole, pipe;
             zs_digest_t input;
@@ -94,40 +94,40 @@ typedef struct {
     _Alignas(ZS_LINE_PAIR) zs_turn_t turn;
     /* The ticket of the header that this rank is ready to feed, or 0. See feed.c. */
     _Alignas(ZS_LINE_PAIR) _Atomic uint64_t posting;
-    /* The one exception: on rank 0's board, all ranks write these. */
+    /* The one exception: on rank 0's control block, all ranks write these. */
     _Alignas(ZS_LINE_PAIR) zs_telling_t tellings[ZS_TELLINGS];
     /* This rank is done with so many headers of a writer: the larger of these two. */
     _Alignas(ZS_LINE_PAIR) _Atomic uint64_t read_of_all;
     _Atomic uint64_t read_of[];
-} zs_board_t;
+} zs_control_t;
 
-static inline size_t zs_board_bytes(int ranks)
+static inline size_t zs_control_bytes(int ranks)
 {
-    return offsetof(zs_board_t, read_of) + (size_t)ranks * sizeof(uint64_t);
+    return offsetof(zs_control_t, read_of) + (size_t)ranks * sizeof(uint64_t);
 }
 
 /* A rank's header number `index`, counted from 0, or NULL if it has not written it yet. */
-static inline const zs_header_t *zs_board_header(const zs_board_t *board, uint64_t index)
+static inline const zs_header_t *zs_control_header(const zs_control_t *control, uint64_t index)
 {
-    const zs_slot_t *slot = &board->slots[index % ZS_SLOTS];
+    const zs_slot_t *slot = &control->slots[index % ZS_SLOTS];
 
     return atomic_load_explicit(&slot->ticket, memory_order_acquire) == index + 1 ? &slot->header
                                                                                   : NULL;
 }
 
-/* How many of a writer's headers the board's rank is done with. */
-static inline uint64_t zs_board_has_read(const zs_board_t *board, int writer)
+/* How many of a writer's headers the control block's rank is done with. */
+static inline uint64_t zs_control_has_read(const zs_control_t *control, int writer)
 {
     /* These pair with the releases in match.c. */
-    return zs_max(atomic_load_explicit(&board->read_of_all, memory_order_acquire),
-                  atomic_load_explicit(&board->read_of[writer], memory_order_acquire));
+    return zs_max(atomic_load_explicit(&control->read_of_all, memory_order_acquire),
+                  atomic_load_explicit(&control->read_of[writer], memory_order_acquire));
 }
 
 /* Where an inline input lies. `largest` is that of the call's inputs, which the signature has. */
-static inline char *zs_board_payload(zs_board_t *board, uint64_t index, size_t largest)
+static inline char *zs_control_payload(zs_control_t *control, uint64_t index, size_t largest)
 {
-    return largest <= ZS_HEADER_PAYLOAD ? board->slots[index % ZS_SLOTS].header.payload
-                                        : board->bodies[index % ZS_SLOTS];
+    return largest <= ZS_HEADER_PAYLOAD ? control->slots[index % ZS_SLOTS].header.payload
+                                        : control->bodies[index % ZS_SLOTS];
 }
 
 #endif

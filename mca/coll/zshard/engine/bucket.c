@@ -31,7 +31,7 @@ static void read_input(zs_call_t *call, char *bucket, size_t bytes, const zs_mem
 
     for (size_t end = 0; is_copied_in_parts(call) && end < bytes;) {
         for (int i = 0; i < list->input_count; i++) {
-            if (list->inputs[i].is_late == (call->place.chore == ZS_CHORE_PART)) {
+            if (list->inputs[i].is_late == (call->place.action == ZS_ACTION_PART)) {
                 read_range(call, bucket, start, end, streaming);
                 start = end + list->inputs[i].shard_bytes;
             }
@@ -46,8 +46,8 @@ static void copy_from_device(zs_call_t *call, zs_block_t *bucket, size_t bytes)
 {
     zs_queue_t *queue = call->task.input.queue;
 
-    queue->stays = bucket == call->device_bucket;
-    if (!queue->stays) {
+    queue->is_direct = bucket == call->device_bucket;
+    if (!queue->is_direct) {
         zs_block_pin(bucket, queue->device);
     }
     read_input(call, bucket->data, bytes, NULL);
@@ -57,7 +57,7 @@ static void copy_from_device(zs_call_t *call, zs_block_t *bucket, size_t bytes)
     } else {
         queue->memory->finish(queue);
     }
-    queue->stays = false;
+    queue->is_direct = false;
 }
 
 static const zs_memory_t *streaming_for(const zs_call_t *call)
@@ -150,7 +150,7 @@ void zs_call_fill_bucket(zs_call_t *call)
         call->team->state == ZS_TEAM_UNREACHABLE) {
         return;
     }
-    if (!call->has_checksum && (!is_copied_in_parts(call) || call->place.chore != ZS_CHORE_COPY)) {
+    if (!call->has_checksum && (!is_copied_in_parts(call) || call->place.action != ZS_ACTION_COPY)) {
         zs_call_take_bucket(call);
     }
     copy(call);

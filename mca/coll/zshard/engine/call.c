@@ -57,7 +57,7 @@ void zs_call_run_alone(zs_call_t *call, zs_list_t *ended)
         zs_buffer_t input = call->whole ? zs_buffer_of(call->whole->data) : zs_call_input(call);
         if (input.queue && input.queue == task->output.queue && !input.layout &&
             input.queue->memory->has_kernels(input.queue)) {
-            call->has_stayed = input.queue->stays = true;
+            call->was_direct = input.queue->is_direct = true;
         }
         zs_buffer_copy(task->collective == ZS_ALLGATHER ? zs_task_gathered(task, 0) : task->output,
                        input, task->bytes, NULL);
@@ -104,10 +104,10 @@ static void enrol(zs_call_t *call)
         call->task.extension->is_copied_in_parts = false;
     }
     call->device_bucket = call->device_chunks = NULL;
-    call->has_stayed = call->is_closing = false;
-    call->meeting = NULL;
+    call->was_direct = call->is_closing = false;
+    call->match = NULL;
     call->repeat = NULL;
-    call->is_finished = call->is_held = call->refuses = call->was_reported = false;
+    call->is_finished = call->is_held = call->asks_retry = call->was_reported = false;
     call->since = call->team->engine->runtime.clock(false);
     zs_list_append(&call->team->pending, &call->pending_link);
     call->team->unfinished++;
@@ -128,7 +128,7 @@ void zs_call_enqueue(zs_call_t *call)
 }
 
 /* The guard has let the call in. Needs the lock, and lets go of it while it copies. */
-static void go(zs_call_t *call, zs_list_t *chores, zs_list_t *ended)
+static void go(zs_call_t *call, zs_list_t *actions, zs_list_t *ended)
 {
     zs_team_t *team = call->team;
 
@@ -152,7 +152,7 @@ static void go(zs_call_t *call, zs_list_t *chores, zs_list_t *ended)
     }
     zs_call_enqueue(call);
     if (call->frees_input && call->place.entered) {
-        zs_guard_drop_reads(&team->engine->guard, call, chores);
+        zs_guard_drop_reads(&team->engine->guard, call, actions);
     }
 }
 
@@ -170,7 +170,7 @@ static bool can_be_repeated(const zs_call_t *call)
 }
 
 /* Needs the lock, and may let go of it for a while. */
-static void submit(zs_call_t *call, zs_list_t *chores, zs_list_t *ended)
+static void submit(zs_call_t *call, zs_list_t *actions, zs_list_t *ended)
 {
     zs_team_t *team = call->team;
     bool gathers = can_be_repeated(call);
@@ -184,9 +184,9 @@ static void submit(zs_call_t *call, zs_list_t *chores, zs_list_t *ended)
         zs_count(team->engine, ZS_COUNT_REPEATED_GATHERS, 1);
     }
     if (!call->is_repeat && !zs_call_awaits_stream(call) && try_guard(call)) {
-        go(call, chores, ended);
+        go(call, actions, ended);
     } else {
-        zs_vote_defer(call, chores);
+        zs_vote_defer(call, actions);
     }
     if (gathers && (call->form != ZS_BLOCKING || call->is_repeat)) {
         zs_repeat_register(call);
@@ -204,7 +204,7 @@ static bool leave_team(zs_team_t *team)
 }
 
 /* The call's header is out, and may name a block. Needs the lock. */
-static void take_over_small(zs_call_t *call, zs_list_t *chores)
+static void take_over_small(zs_call_t *call, zs_list_t *actions)
 {
     zs_block_t *eager = call->whole;
 
@@ -219,7 +219,7 @@ static void take_over_small(zs_call_t *call, zs_list_t *chores)
         try_guard(call);
     }
     if (call->frees_input && call->place.entered) {
-        zs_guard_drop_reads(&call->team->engine->guard, call, chores);
+        zs_guard_drop_reads(&call->team->engine->guard, call, actions);
     }
 }
 
@@ -227,15 +227,15 @@ static void take_over_small(zs_call_t *call, zs_list_t *chores)
 OFF_THE_LINE static void start_slowly(zs_call_t *call, bool is_published)
 {
     zs_team_t *team = call->team;
-    zs_list_t chores;
+    zs_list_t actions;
     zs_list_t ended;
 
-    zs_list_init(&chores);
+    zs_list_init(&actions);
     zs_list_init(&ended);
     if (is_published) {
-        take_over_small(call, &chores);
+        take_over_small(call, &actions);
     } else {
-        submit(call, &chores, &ended);
+        submit(call, &actions, &ended);
     }
     zs_team_advance(team, &ended);
     bool is_fed = call->is_fed;
@@ -243,11 +243,11 @@ OFF_THE_LINE static void start_slowly(zs_call_t *call, bool is_published)
     if (is_fed) {
         zs_feed_run(call);
     }
-    if (!zs_list_is_empty(&chores)) {
-        zs_vote_do_chores(&chores, NULL, &ended);
+    if (!zs_list_is_empty(&actions)) {
+        zs_vote_do_actions(&actions, NULL, &ended);
     }
     if (team->state == ZS_TEAM_UNMET) {
-        zs_contact_progress(team);
+        zs_wireup_progress(team);
     }
     zs_calls_complete(&ended);
     if (owes_progress) {
@@ -265,7 +265,7 @@ OFF_THE_LINE static void await(zs_call_t *call)
     /* Pairs with the releases in zs_call_wake() and zs_call_tell_program(), by any thread. */
     while ((state = atomic_load_explicit(&call->state, memory_order_acquire)) != ZS_CALL_DONE) {
         bool moved = state == ZS_CALL_RUNNABLE && team->hosts && zs_net_progress(engine->net);
-        if ((state == ZS_CALL_RUNNABLE ? zs_meeting_step(call) != ZS_STEP_WAITING
+        if ((state == ZS_CALL_RUNNABLE ? zs_match_step(call) != ZS_STEP_WAITING
                                        : zs_team_progress(team)) ||
             moved) {
             idle = 0;

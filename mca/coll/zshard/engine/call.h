@@ -54,11 +54,11 @@ struct zs_call {
     bool is_retried, mismatch_is_told;
     bool ran_out;      /* of memory: the fault is this start's, and not the arguments' */
     bool was_reported; /* as stalled, by this rank */
-    struct zs_meeting *meeting;
+    struct zs_match *match;
     bool is_finished; /* under the team's lock: the output is complete */
 
     /* See on_device.h. The task's queues count only while it uses a device. */
-    bool uses_device, has_stayed, is_closing, has_told_of_device;
+    bool uses_device, was_direct, is_closing, has_told_of_device;
     zs_block_t *device_bucket, *device_chunks;
     /* See streams.h. These too count only while it uses a device. */
     bool awaits_stream, copies_in_post;
@@ -74,9 +74,9 @@ struct zs_call {
     double since;       /* when it was posted */
     atomic_int awaited; /* the rank that its last step waited for, or ZS_NOBODY */
 
-    bool refuses; /* its header for this attempt does */
+    bool asks_retry; /* its header for this attempt does */
     bool is_held; /* under the team's lock: the guard keeps its header back */
-    struct zs_meeting *held_in;
+    struct zs_match *held_in;
     zs_place_t place;
 
     zs_checksum_t checksum;

@@ -26,14 +26,14 @@ zs_step_t zs_closing_begin(zs_call_t *call, zs_status_t status)
     return ZS_STEP_HANDED_ON;
 }
 
-zs_step_t zs_closing_end(zs_call_t *call, zs_status_t verdict)
+zs_step_t zs_closing_end(zs_call_t *call, zs_status_t outcome)
 {
-    return zs_meeting_close(call, verdict == ZS_OK ? call->status : verdict);
+    return zs_match_close(call, outcome == ZS_OK ? call->status : outcome);
 }
 
 zs_step_t zs_closing_judge(zs_call_t *call)
 {
-    const zs_signature_t *const *signatures = call->meeting->signatures;
+    const zs_signature_t *const *signatures = call->match->signatures;
 
     for (int rank = 0; rank < call->team->ranks; rank++) {
         if (signatures[rank]->fault != ZS_OK) {

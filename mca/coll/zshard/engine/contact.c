@@ -1,10 +1,10 @@
 /*
- * First contact, polled from progress so that a team's first post stays local. Its exchanges:
+ * Wire-up, polled from progress so that a team's first post stays local. Its exchanges:
  *
- *   1. The ranks of a machine make their boards, and swap cards.
- *   2. If one of them has no staging yet, it maps that, and they swap cards again. A rank can do
- *      without staging, so it must not take the memory that a later rank needs for its board.
- *   3. They try to map each other, and all ranks swap verdicts. Those that mapped exactly the same
+ *   1. The ranks of a machine make their control blocks, and swap addresses.
+ *   2. If one of them has no staging yet, it maps that, and they swap addresses again. A rank can do
+ *      without staging, so it must not take the memory that a later rank needs for its control block.
+ *   3. They try to map each other, and all ranks swap outcomes. Those that mapped exactly the same
  *      ranks form a host.
  *   4. If there are several hosts, and a rank had yet to open the network, all say how that went.
  *
@@ -16,96 +16,96 @@
 #include "engine/message.h"
 #include "engine/network.h"
 
-enum { CARDS, CARDS_WITH_STAGING, VERDICTS, NETWORKS };
+enum { ADDRESSES, ADDRESSES_WITH_STAGING, OUTCOMES, NETWORKS };
 
 typedef struct {
     zs_tl_address_t address;
     bool is_shared, wants_staging;
-    zs_ref_t board, reserve;
+    zs_ref_t control, reserve;
     uint32_t staging;
-} card_t;
+} address_t;
 
 typedef struct {
     uint64_t group; /* a hash of the ranks that it has mapped, and itself */
     uint64_t nonce;
     uint64_t eager_size, allreduce_switch;
-    bool has_board, has_network, empty_calls;
+    bool has_control, has_network, empty_calls;
     int32_t unmapped; /* a rank of its machine that it could not map, or -1 */
     zs_tl_error_t why;
-} verdict_t;
+} outcome_t;
 
-typedef struct zs_contact {
+typedef struct zs_wireup {
     int step;
     void *exchange;   /* NULL once the last is over */
-    card_t *cards;    /* of the neighbours */
+    address_t *addresses;    /* of the neighbours */
     uint64_t *groups; /* scratch, like these an entry a rank */
     int *neighbours;  /* the ranks of this machine */
     int own;          /* among those */
-    verdict_t verdicts[];
-} contact_t;
+    outcome_t outcomes[];
+} wireup_t;
 
-static void offer_staging(zs_team_t *team, card_t *card)
+static void offer_staging(zs_team_t *team, address_t *address)
 {
-    card->staging = zs_arena_first_segment(&team->engine->staging);
-    team->has_staging = card->staging != 0;
+    address->staging = zs_arena_first_segment(&team->engine->staging);
+    team->has_staging = address->staging != 0;
 }
 
-static bool make_board(zs_team_t *team, card_t *card, zs_tl_error_t *error)
+static bool make_control(zs_team_t *team, address_t *address, zs_tl_error_t *error)
 {
     zs_engine_t *engine = team->engine;
-    size_t board_bytes = zs_board_bytes(team->neighbours);
+    size_t control_bytes = zs_control_bytes(team->neighbours);
     size_t chunk = zs_pipe_chunk_bytes(ZS_RESERVE_CHUNK, team->neighbours);
 
-    team->board = zs_arena_take(&engine->boards, board_bytes, team->neighbours, error);
-    if (!team->board) {
+    team->control = zs_arena_take(&engine->controls, control_bytes, team->neighbours, error);
+    if (!team->control) {
         return false;
     }
-    team->reserve = zs_arena_take(&engine->boards, zs_pipe_bytes(chunk), team->neighbours, error);
+    team->reserve = zs_arena_take(&engine->controls, zs_pipe_bytes(chunk), team->neighbours, error);
     if (!team->reserve) {
         return false;
     }
-    memset(team->board->data + offsetof(zs_board_t, slots), 0,
-           board_bytes - offsetof(zs_board_t, slots));
+    memset(team->control->data + offsetof(zs_control_t, slots), 0,
+           control_bytes - offsetof(zs_control_t, slots));
     zs_pipe_reset((zs_pipe_t *)team->reserve->data, chunk);
-    team->members[team->contact->own].board = (zs_board_t *)team->board->data;
-    card->board = team->board->ref;
-    card->reserve = team->reserve->ref;
-    card->is_shared = zs_tl_address(engine->tl, &card->address, error);
+    team->members[team->wireup->own].control = (zs_control_t *)team->control->data;
+    address->control = team->control->ref;
+    address->reserve = team->reserve->ref;
+    address->is_shared = zs_tl_address(engine->tl, &address->address, error);
     if (engine->staging.mapped > 0) {
-        offer_staging(team, card);
+        offer_staging(team, address);
     } else {
-        card->wants_staging = engine->settings.staging_size > 0;
+        address->wants_staging = engine->settings.staging_size > 0;
     }
     return true;
 }
 
 /* Maps every segment that a pipe can be in, so that no call can later fail to reach one. */
-static bool map_member(zs_team_t *team, zs_member_t *member, const card_t *card,
+static bool map_member(zs_team_t *team, zs_member_t *member, const address_t *address,
                        zs_tl_error_t *error)
 {
-    member->peer = zs_tl_connect(team->engine->tl, &card->address, error);
-    if (!member->peer || !zs_block_open(member->peer, card->reserve, error) ||
-        (card->staging && !zs_tl_segment_attach(member->peer, card->staging, error))) {
+    member->peer = zs_tl_connect(team->engine->tl, &address->address, error);
+    if (!member->peer || !zs_block_open(member->peer, address->reserve, error) ||
+        (address->staging && !zs_tl_segment_attach(member->peer, address->staging, error))) {
         return false;
     }
-    member->board = (zs_board_t *)zs_block_open(member->peer, card->board, error);
-    return member->board != NULL;
+    member->control = (zs_control_t *)zs_block_open(member->peer, address->control, error);
+    return member->control != NULL;
 }
 
 /* A rank that shares nothing has given its own reason. */
-static void map_neighbours(zs_team_t *team, verdict_t *verdict)
+static void map_neighbours(zs_team_t *team, outcome_t *outcome)
 {
-    const contact_t *contact = team->contact;
-    bool is_shared = contact->cards[contact->own].is_shared;
+    const wireup_t *wireup = team->wireup;
+    bool is_shared = wireup->addresses[wireup->own].is_shared;
 
     for (int i = 0; i < team->neighbours; i++) {
-        int rank = contact->neighbours[i];
-        const card_t *card = &contact->cards[i];
-        if (i == contact->own || (is_shared && card->is_shared &&
-                                  map_member(team, &team->members[i], card, &verdict->why))) {
-            verdict->group = zs_mix(verdict->group, (uint64_t)rank);
-        } else if (!is_shared || card->is_shared) {
-            verdict->unmapped = rank;
+        int rank = wireup->neighbours[i];
+        const address_t *address = &wireup->addresses[i];
+        if (i == wireup->own || (is_shared && address->is_shared &&
+                                  map_member(team, &team->members[i], address, &outcome->why))) {
+            outcome->group = zs_mix(outcome->group, (uint64_t)rank);
+        } else if (!is_shared || address->is_shared) {
+            outcome->unmapped = rank;
         }
     }
 }
@@ -115,7 +115,7 @@ static void say_why(zs_team_t *team, bool is_error, int rank, const char *what, 
     zs_text_t why = {0};
 
     zs_text_add(&why, "%.*s", (int)sizeof(zs_tl_error_t) - 1,
-                team->contact->verdicts[rank].why.text);
+                team->wireup->outcomes[rank].why.text);
     zs_text_make_plain(&why, false);
     if (is_error) {
         zs_say(team, "rank %d %s (%s). %s", rank, what, why.bytes, remedy);
@@ -127,16 +127,16 @@ static void say_why(zs_team_t *team, bool is_error, int rank, const char *what, 
 /* If not, every rank says why. */
 static bool all_can_take_part(zs_team_t *team)
 {
-    const verdict_t *verdicts = team->contact->verdicts;
+    const outcome_t *outcomes = team->wireup->outcomes;
 
     for (int rank = 0; rank < team->ranks; rank++) {
-        if (!verdicts[rank].has_board) {
+        if (!outcomes[rank].has_control) {
             say_why(team, true, rank, "has no memory for a new communicator",
                     "Free some, or allow more shared memory.");
             return false;
         }
         /* Their calls of zero elements would put the ranks out of step. */
-        if (verdicts[rank].empty_calls != verdicts[0].empty_calls) {
+        if (outcomes[rank].empty_calls != outcomes[0].empty_calls) {
             zs_say(team,
                    "only one of ranks 0 and %d sees calls of zero elements. Set "
                    "coll_zshard_empty_calls to 0 on all.",
@@ -151,7 +151,7 @@ static bool all_can_take_part(zs_team_t *team)
 static int lacks_network(const zs_team_t *team)
 {
     for (int rank = 0; rank < team->ranks; rank++) {
-        if (!team->contact->verdicts[rank].has_network) {
+        if (!team->wireup->outcomes[rank].has_network) {
             return rank;
         }
     }
@@ -160,10 +160,10 @@ static int lacks_network(const zs_team_t *team)
 
 static bool is_one_host(const zs_team_t *team)
 {
-    const verdict_t *verdicts = team->contact->verdicts;
+    const outcome_t *outcomes = team->wireup->outcomes;
     int rank = 1;
 
-    while (rank < team->ranks && verdicts[rank].group == verdicts[0].group) {
+    while (rank < team->ranks && outcomes[rank].group == outcomes[0].group) {
         rank++;
     }
     return rank == team->ranks;
@@ -173,7 +173,7 @@ static bool is_one_host(const zs_team_t *team)
 static void warn_of_unmapped(zs_team_t *team)
 {
     for (int rank = 0; rank < team->ranks; rank++) {
-        if (team->contact->verdicts[rank].unmapped >= 0 &&
+        if (team->wireup->outcomes[rank].unmapped >= 0 &&
             !atomic_exchange(&team->engine->warned_of_unmapped, true) && team->rank == 0) {
             say_why(team, false, rank, "cannot map the memory of all ranks on its machine",
                     "They use messages instead, which is slower. Let UCX_TLS include sm, and keep "
@@ -183,17 +183,17 @@ static void warn_of_unmapped(zs_team_t *team)
 }
 
 /* Keeps only the members of this rank's host. Needs the lock. */
-static void take_seats(zs_team_t *team, zs_hosts_t *hosts)
+static void keep_own_host(zs_team_t *team, zs_hosts_t *hosts)
 {
-    const contact_t *contact = team->contact;
+    const wireup_t *wireup = team->wireup;
 
     team->hosts = hosts;
-    team->seats = 0;
+    team->local_size = 0;
     for (int i = 0; i < team->neighbours; i++) {
-        if (contact->verdicts[contact->neighbours[i]].group ==
-            contact->verdicts[team->rank].group) {
-            team->seat = i == contact->own ? team->seats : team->seat;
-            team->members[team->seats++] = team->members[i];
+        if (wireup->outcomes[wireup->neighbours[i]].group ==
+            wireup->outcomes[team->rank].group) {
+            team->local_rank = i == wireup->own ? team->local_size : team->local_rank;
+            team->members[team->local_size++] = team->members[i];
         }
     }
 }
@@ -204,9 +204,9 @@ static void agree_on_tuning(zs_team_t *team)
     zs_tuning_t agreed = team->tuning;
 
     for (int rank = 0; rank < team->ranks; rank++) {
-        const verdict_t *verdict = &team->contact->verdicts[rank];
-        agreed.eager_size = zs_min(agreed.eager_size, verdict->eager_size);
-        agreed.allreduce_switch = zs_min(agreed.allreduce_switch, verdict->allreduce_switch);
+        const outcome_t *outcome = &team->wireup->outcomes[rank];
+        agreed.eager_size = zs_min(agreed.eager_size, outcome->eager_size);
+        agreed.allreduce_switch = zs_min(agreed.allreduce_switch, outcome->allreduce_switch);
     }
     team->tuning.eager_size = agreed.eager_size;
     team->whole_limit = zs_allreduce_whole_limit(team->ranks, agreed.allreduce_switch);
@@ -217,9 +217,9 @@ static void conclude(zs_team_t *team, bool reached, zs_hosts_t *hosts)
     zs_lock(&team->lock);
     if (reached) {
         agree_on_tuning(team);
-        team->key = team->contact->verdicts[0].nonce;
-        take_seats(team, hosts);
-        team->reserve->readers = team->seats;
+        team->key = team->wireup->outcomes[0].nonce;
+        keep_own_host(team, hosts);
+        team->reserve->readers = team->local_size;
     }
     atomic_store_explicit(&team->state, reached ? ZS_TEAM_READY : ZS_TEAM_UNREACHABLE,
                           memory_order_release);
@@ -230,19 +230,19 @@ static void conclude(zs_team_t *team, bool reached, zs_hosts_t *hosts)
     if (hosts) {
         zs_team_recall_loss(team);
     }
-    zs_contact_destroy(team);
+    zs_wireup_destroy(team);
 }
 
-/* Every rank knows that contact has failed, so none will read the board. */
+/* Every rank knows that wire-up has failed, so none will read the control block. */
 static void fail(zs_team_t *team)
 {
-    if (team->board) {
-        zs_block_give_back(team->board);
+    if (team->control) {
+        zs_block_give_back(team->control);
     }
     if (team->reserve) {
         zs_block_give_back(team->reserve);
     }
-    team->board = team->reserve = NULL;
+    team->control = team->reserve = NULL;
     conclude(team, false, NULL);
 }
 
@@ -254,54 +254,54 @@ static void give_up(zs_team_t *team)
         zs_say(team, "cannot exchange addresses with the other ranks: out of memory, or Open MPI's "
                      "point-to-point layer failed.");
     }
-    /* Messages may still arrive in the contact, so it is never freed. */
-    team->contact = NULL;
+    /* Messages may still arrive in the wire-up, so it is never freed. */
+    team->wireup = NULL;
     conclude(team, false, NULL);
 }
 
 static void succeed_across_hosts(zs_team_t *team)
 {
-    contact_t *contact = team->contact;
+    wireup_t *wireup = team->wireup;
 
     for (int rank = 0; rank < team->ranks; rank++) {
-        contact->groups[rank] = contact->verdicts[rank].group;
+        wireup->groups[rank] = wireup->outcomes[rank].group;
     }
-    zs_hosts_t *hosts = zs_hosts_create(contact->groups, team->ranks, team->rank);
+    zs_hosts_t *hosts = zs_hosts_create(wireup->groups, team->ranks, team->rank);
     if (hosts) {
         conclude(team, true, hosts);
     } else {
-        contact->exchange = NULL;
+        wireup->exchange = NULL;
         zs_warn_of_memory(team);
     }
 }
 
-static bool carries_cards(int step)
+static bool carries_addresses(int step)
 {
-    return step == CARDS || step == CARDS_WITH_STAGING;
+    return step == ADDRESSES || step == ADDRESSES_WITH_STAGING;
 }
 
 /* Within a machine each rank writes to every other, so it is known who is late. */
 static bool is_local_exchange(const zs_team_t *team)
 {
-    return carries_cards(team->contact->step) || team->neighbours == team->ranks;
+    return carries_addresses(team->wireup->step) || team->neighbours == team->ranks;
 }
 
 static void exchange(zs_team_t *team, int step)
 {
-    contact_t *contact = team->contact;
+    wireup_t *wireup = team->wireup;
 
-    contact->step = step;
+    wireup->step = step;
     bool is_local = is_local_exchange(team);
-    bool of_cards = carries_cards(step);
+    bool of_addresses = carries_addresses(step);
     zs_exchange_t what = {.step = step,
-                          .members = is_local ? contact->neighbours : NULL,
+                          .members = is_local ? wireup->neighbours : NULL,
                           .count = is_local ? team->neighbours : team->ranks,
-                          .own = is_local ? contact->own : team->rank,
-                          .all = of_cards ? (void *)contact->cards : (void *)contact->verdicts,
-                          .bytes = of_cards ? sizeof(card_t) : sizeof(verdict_t)};
+                          .own = is_local ? wireup->own : team->rank,
+                          .all = of_addresses ? (void *)wireup->addresses : (void *)wireup->outcomes,
+                          .bytes = of_addresses ? sizeof(address_t) : sizeof(outcome_t)};
 
-    contact->exchange = team->engine->runtime.exchange_start(team->comm, &what);
-    if (!contact->exchange) {
+    wireup->exchange = team->engine->runtime.exchange_start(team->comm, &what);
+    if (!wireup->exchange) {
         give_up(team);
     }
 }
@@ -311,65 +311,65 @@ static void begin(zs_team_t *team)
     zs_engine_t *engine = team->engine;
     size_t ranks = (size_t)team->ranks;
     size_t neighbours = (size_t)team->neighbours;
-    contact_t *contact =
-        calloc(1, sizeof *contact + ranks * (sizeof(verdict_t) + sizeof(uint64_t)) +
-                      neighbours * (sizeof(card_t) + sizeof(int)));
+    wireup_t *wireup =
+        calloc(1, sizeof *wireup + ranks * (sizeof(outcome_t) + sizeof(uint64_t)) +
+                      neighbours * (sizeof(address_t) + sizeof(int)));
 
-    team->contact = contact;
-    if (!contact) {
+    team->wireup = wireup;
+    if (!wireup) {
         zs_warn_of_memory(team);
         return;
     }
-    contact->cards = (card_t *)(contact->verdicts + ranks);
-    contact->groups = (uint64_t *)(contact->cards + neighbours);
-    contact->neighbours = (int *)(contact->groups + ranks);
+    wireup->addresses = (address_t *)(wireup->outcomes + ranks);
+    wireup->groups = (uint64_t *)(wireup->addresses + neighbours);
+    wireup->neighbours = (int *)(wireup->groups + ranks);
     for (int rank = 0, found = 0; rank < team->ranks; rank++) {
         if (engine->runtime.is_local(team->comm, rank)) {
-            contact->own = rank == team->rank ? found : contact->own;
-            contact->neighbours[found++] = rank;
+            wireup->own = rank == team->rank ? found : wireup->own;
+            wireup->neighbours[found++] = rank;
         }
     }
-    verdict_t *verdict = &contact->verdicts[team->rank];
-    verdict->nonce = zs_mix(
-        team->label, zs_mix((uint64_t)engine->settings.world_rank, zs_add(&engine->contacts, 1)));
-    verdict->eager_size = team->tuning.eager_size;
-    verdict->allreduce_switch = team->tuning.allreduce_switch;
-    verdict->empty_calls = engine->settings.empty_calls;
-    verdict->has_network = engine->net != NULL;
-    verdict->unmapped = -1;
-    verdict->has_board = make_board(team, &contact->cards[contact->own], &verdict->why);
-    exchange(team, CARDS);
+    outcome_t *outcome = &wireup->outcomes[team->rank];
+    outcome->nonce = zs_mix(
+        team->label, zs_mix((uint64_t)engine->settings.world_rank, zs_add(&engine->wireups, 1)));
+    outcome->eager_size = team->tuning.eager_size;
+    outcome->allreduce_switch = team->tuning.allreduce_switch;
+    outcome->empty_calls = engine->settings.empty_calls;
+    outcome->has_network = engine->net != NULL;
+    outcome->unmapped = -1;
+    outcome->has_control = make_control(team, &wireup->addresses[wireup->own], &outcome->why);
+    exchange(team, ADDRESSES);
 }
 
 static bool any_wants_staging(const zs_team_t *team)
 {
     for (int i = 0; i < team->neighbours; i++) {
-        if (team->contact->cards[i].wants_staging) {
+        if (team->wireup->addresses[i].wants_staging) {
             return true;
         }
     }
     return false;
 }
 
-static void read_cards(zs_team_t *team)
+static void read_addresses(zs_team_t *team)
 {
-    contact_t *contact = team->contact;
-    card_t *own = &contact->cards[contact->own];
+    wireup_t *wireup = team->wireup;
+    address_t *own = &wireup->addresses[wireup->own];
 
-    if (contact->step == CARDS && any_wants_staging(team)) {
+    if (wireup->step == ADDRESSES && any_wants_staging(team)) {
         if (own->wants_staging) {
             offer_staging(team, own);
         }
-        exchange(team, CARDS_WITH_STAGING);
+        exchange(team, ADDRESSES_WITH_STAGING);
     } else {
-        map_neighbours(team, &contact->verdicts[team->rank]);
-        exchange(team, VERDICTS);
+        map_neighbours(team, &wireup->outcomes[team->rank]);
+        exchange(team, OUTCOMES);
     }
 }
 
-static void read_verdicts(zs_team_t *team)
+static void read_outcomes(zs_team_t *team)
 {
-    verdict_t *verdict = &team->contact->verdicts[team->rank];
+    outcome_t *outcome = &team->wireup->outcomes[team->rank];
 
     if (!all_can_take_part(team)) {
         fail(team);
@@ -380,7 +380,7 @@ static void read_verdicts(zs_team_t *team)
         if (lacks_network(team) < 0) {
             succeed_across_hosts(team);
         } else {
-            verdict->has_network = zs_engine_open_network(team->engine, &verdict->why);
+            outcome->has_network = zs_engine_open_network(team->engine, &outcome->why);
             exchange(team, NETWORKS);
         }
     }
@@ -402,23 +402,23 @@ static void read_networks(zs_team_t *team)
 
 static bool step(zs_team_t *team)
 {
-    contact_t *contact = team->contact;
+    wireup_t *wireup = team->wireup;
 
-    if (!contact) {
+    if (!wireup) {
         begin(team);
-        return team->contact || team->state != ZS_TEAM_UNMET;
+        return team->wireup || team->state != ZS_TEAM_UNMET;
     }
-    if (!contact->exchange) {
+    if (!wireup->exchange) {
         succeed_across_hosts(team);
         return team->state != ZS_TEAM_UNMET;
     }
-    zs_exchange_state_t state = team->engine->runtime.exchange_test(contact->exchange);
+    zs_exchange_state_t state = team->engine->runtime.exchange_test(wireup->exchange);
     if (state == ZS_EXCHANGE_FAILED) {
         give_up(team);
-    } else if (state == ZS_EXCHANGE_DONE && carries_cards(contact->step)) {
-        read_cards(team);
-    } else if (state == ZS_EXCHANGE_DONE && contact->step == VERDICTS) {
-        read_verdicts(team);
+    } else if (state == ZS_EXCHANGE_DONE && carries_addresses(wireup->step)) {
+        read_addresses(team);
+    } else if (state == ZS_EXCHANGE_DONE && wireup->step == OUTCOMES) {
+        read_outcomes(team);
     } else if (state == ZS_EXCHANGE_DONE) {
         read_networks(team);
     }
@@ -426,38 +426,38 @@ static bool step(zs_team_t *team)
 }
 
 /* A flag and not the lock, because Open MPI may run its progress, and so ours, inside a send. */
-bool zs_contact_progress(zs_team_t *team)
+bool zs_wireup_progress(zs_team_t *team)
 {
-    if (atomic_exchange(&team->making_contact, true)) {
+    if (atomic_exchange(&team->is_wiring_up, true)) {
         return false;
     }
     bool moved = team->state == ZS_TEAM_UNMET && step(team);
     if (moved) {
         atomic_store_explicit(&team->has_moved, true, memory_order_relaxed);
     }
-    team->making_contact = false;
+    team->is_wiring_up = false;
     return moved;
 }
 
-bool zs_contact_awaited(zs_team_t *team, bool *awaited)
+bool zs_wireup_awaited(zs_team_t *team, bool *awaited)
 {
     bool any = false;
 
-    if (atomic_exchange(&team->making_contact, true)) {
+    if (atomic_exchange(&team->is_wiring_up, true)) {
         return false;
     }
-    const contact_t *contact = team->contact;
-    for (int i = 0; contact && contact->exchange && is_local_exchange(team) && i < team->neighbours;
+    const wireup_t *wireup = team->wireup;
+    for (int i = 0; wireup && wireup->exchange && is_local_exchange(team) && i < team->neighbours;
          i++) {
-        any |= awaited[contact->neighbours[i]] =
-            i != contact->own && team->engine->runtime.exchange_awaits(contact->exchange, i);
+        any |= awaited[wireup->neighbours[i]] =
+            i != wireup->own && team->engine->runtime.exchange_awaits(wireup->exchange, i);
     }
-    team->making_contact = false;
+    team->is_wiring_up = false;
     return any;
 }
 
-void zs_contact_destroy(zs_team_t *team)
+void zs_wireup_destroy(zs_team_t *team)
 {
-    free(team->contact);
-    team->contact = NULL;
+    free(team->wireup);
+    team->wireup = NULL;
 }

@@ -3,7 +3,7 @@
  * is reordered until such a cycle is proved, so an order that all ranks share always holds.
  *
  * A rank that keeps others waiting for a held call refuses it in its header, and names the call at
- * the front of the line that holds it. All ranks of the refused call read the same refusal, and try
+ * the front of the line that holds it. All ranks of the refused call read the same retry request, and try
  * again, keeping their places. These edges carry labels, as in Mitchell and Merritt's deadlock
  * detection: a call that gets a new edge takes a label above the front's and its own, and otherwise
  * adopts the front's if that is higher. So the highest label goes round a cycle, and exactly one
@@ -17,12 +17,12 @@
 
 /*
  * Most waits end by themselves, so a call is refused only after a while, and after twice as long
- * each time that brings no news. All refusals together take a fraction of the process's time.
+ * each time that brings no news. All retry requests together take a fraction of the process's time.
  */
 static const double LEAST_PATIENCE = 50e-6;
-static const double PAUSE_PER_REFUSAL = 10e-6;
+static const double PAUSE_PER_RETRY = 10e-6;
 static const double PAUSE_PER_CALL_IN_LINE = 20e-9;
-/* Across hosts a refusal is polled until all ranks have voted, so many would starve the front. */
+/* Across hosts a retry request is polled until all ranks have voted, so many would starve the front. */
 static const double PAUSE_PER_TRAVELLING = 500e-6;
 enum { MOST_TRAVELLING_COUNTED = 40 };
 
@@ -60,7 +60,7 @@ static zs_call_t *front_of(zs_guard_t *guard, const zs_call_t *call)
 
     while (front && front->place.blocker) {
         front = front->place.blocker;
-        guard->next_refusal += PAUSE_PER_CALL_IN_LINE;
+        guard->next_retry += PAUSE_PER_CALL_IN_LINE;
     }
     return front && !front->place.working && zs_team_is_ready(front->team) ? front : NULL;
 }
@@ -86,14 +86,14 @@ static zs_call_t *take_due(zs_guard_t *guard, double now)
     return due;
 }
 
-zs_call_t *zs_guard_next_refusal(zs_guard_t *guard, double now)
+zs_call_t *zs_guard_next_retry(zs_guard_t *guard, double now)
 {
     zs_lock(&guard->lock);
-    zs_call_t *call = now >= guard->next_refusal ? take_due(guard, now) : NULL;
+    zs_call_t *call = now >= guard->next_retry ? take_due(guard, now) : NULL;
     if (call) {
         zs_place_t *place = &call->place;
-        guard->next_refusal =
-            now + PAUSE_PER_REFUSAL +
+        guard->next_retry =
+            now + PAUSE_PER_RETRY +
             PAUSE_PER_TRAVELLING * (double)zs_min(guard->travelling, MOST_TRAVELLING_COUNTED);
         const zs_call_t *front = front_of(guard, call);
         place->patience += place->patience + 1 < ZS_PATIENCE_LEVELS;
@@ -102,8 +102,8 @@ zs_call_t *zs_guard_next_refusal(zs_guard_t *guard, double now)
             place->parked = false;
             place->is_travelling = call->team->hosts != NULL;
             guard->travelling += place->is_travelling;
-            place->refusal =
-                front ? (zs_refusal_t){zs_call_key(front), front->place.label} : (zs_refusal_t){0};
+            place->retry_request =
+                front ? (zs_retry_request_t){zs_call_key(front), front->place.label} : (zs_retry_request_t){0};
         } else {
             place->due = 0;
             zs_list_append(&guard->contested[place->patience], &place->contested_link);
@@ -153,10 +153,10 @@ static void move_before(zs_guard_t *guard, zs_call_t *call, zs_call_t *successor
 
 /*
  * A call without a bucket now sends what the winner writes, which is no refill. One that
- * `is_behind` is neither running nor at a chore.
+ * `is_behind` is neither running nor at an action.
  */
 static void reopen_checksums(zs_guard_t *guard, const zs_call_t *winner, const zs_list_t *end,
-                             zs_list_t *chores)
+                             zs_list_t *actions)
 {
     for (zs_list_t *link = winner->place.order.next; link != end; link = link->next) {
         zs_call_t *passed = visit(guard, link);
@@ -164,7 +164,7 @@ static void reopen_checksums(zs_guard_t *guard, const zs_call_t *winner, const z
             zs_guard_latest_conflict(guard, passed, true)) {
             zs_call_reopen_checksum(passed);
             passed->place.wants_copy = true;
-            zs_guard_review(guard, passed, chores);
+            zs_guard_review(guard, passed, actions);
         }
     }
 }
@@ -173,7 +173,7 @@ static void reopen_checksums(zs_guard_t *guard, const zs_call_t *winner, const z
  * Lets a call that has won go before `front`, which has no header out just now, and before the
  * calls that wait for `front`. It passes no other call that it conflicts with.
  */
-static void give_way(zs_guard_t *guard, zs_call_t *front, zs_list_t *chores)
+static void give_way(zs_guard_t *guard, zs_call_t *front, zs_list_t *actions)
 {
     uint64_t key = zs_call_key(front);
     zs_call_t *winner = NULL;
@@ -203,8 +203,8 @@ static void give_way(zs_guard_t *guard, zs_call_t *front, zs_list_t *chores)
     if (successor != winner) {
         const zs_list_t *end = winner->place.order.next;
         move_before(guard, winner, successor);
-        reopen_checksums(guard, winner, end, chores);
-        zs_guard_review(guard, winner, chores);
+        reopen_checksums(guard, winner, end, actions);
+        zs_guard_review(guard, winner, actions);
     }
     /* The winner may write what a repeat has already looked at. */
     if (successor == front && !front->place.working) {
@@ -217,7 +217,7 @@ static bool is_higher(zs_label_t a, zs_label_t b)
     return a.count != b.count ? a.count > b.count : a.owner > b.owner;
 }
 
-/* Only on the rank whose refusal it was does the front match. */
+/* Only on the rank whose retry request it was does the front match. */
 static void challenge(zs_guard_t *guard, zs_call_t *call, uint64_t key)
 {
     zs_call_t *front = front_of(guard, call);
@@ -228,39 +228,39 @@ static void challenge(zs_guard_t *guard, zs_call_t *call, uint64_t key)
     }
 }
 
-/* Returns whether the refusal told anything new. */
-static bool follow(zs_guard_t *guard, zs_call_t *call, const zs_refusal_t *refusal)
+/* Returns whether the retry request told anything new. */
+static bool follow(zs_guard_t *guard, zs_call_t *call, const zs_retry_request_t *retry_request)
 {
     zs_place_t *place = &call->place;
     uint64_t key = zs_call_key(call);
 
-    if (refusal->front != place->front) {
-        place->front = refusal->front;
+    if (retry_request->front != place->front) {
+        place->front = retry_request->front;
         place->passes = 0;
-        place->label = (zs_label_t){zs_max(place->label.count, refusal->label.count) + 1, key};
-    } else if (is_higher(refusal->label, place->label)) {
-        place->label = refusal->label;
-    } else if (place->label.owner == key && !is_higher(place->label, refusal->label)) {
-        challenge(guard, call, refusal->front);
+        place->label = (zs_label_t){zs_max(place->label.count, retry_request->label.count) + 1, key};
+    } else if (is_higher(retry_request->label, place->label)) {
+        place->label = retry_request->label;
+    } else if (place->label.owner == key && !is_higher(place->label, retry_request->label)) {
+        challenge(guard, call, retry_request->front);
     } else {
         return false;
     }
     return true;
 }
 
-void zs_guard_learn(zs_guard_t *guard, zs_call_t *call, const zs_refusal_t *refusal,
-                    zs_list_t *chores)
+void zs_guard_learn(zs_guard_t *guard, zs_call_t *call, const zs_retry_request_t *retry_request,
+                    zs_list_t *actions)
 {
     zs_place_t *place = &call->place;
-    bool news = refusal->front != 0 && follow(guard, call, refusal);
+    bool news = retry_request->front != 0 && follow(guard, call, retry_request);
 
     if (place->challenged && !place->blocker && !place->working) {
         place->challenged = false;
-        give_way(guard, call, chores);
+        give_way(guard, call, actions);
         news = true;
     }
     if (news) {
         place->patience = 0;
-        hurry(guard, call, refusal->front);
+        hurry(guard, call, retry_request->front);
     }
 }

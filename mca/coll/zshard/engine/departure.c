@@ -15,20 +15,20 @@ static void notify(zs_engine_t *engine, int world_rank, zs_notice_kind_t kind)
     zs_engine_notify(engine, world_rank, &notice, sizeof notice);
 }
 
-void zs_departure_hear(zs_engine_t *engine, const zs_notice_t *notice)
+void zs_teardown_hear(zs_engine_t *engine, const zs_notice_t *notice)
 {
     struct zs_tally *tally = &engine->tallies[notice->sender];
 
-    /* Either it has read all that came before the farewell, or it is itself done with all calls. */
-    if (tally->has_had_farewell || notice->kind == ZS_NOTICE_FAREWELL) {
+    /* Either it has read all that came before the teardown, or it is itself done with all calls. */
+    if (tally->has_had_teardown || notice->kind == ZS_NOTICE_TEARDOWN) {
         tally->lets_go = true;
     }
-    if (notice->kind == ZS_NOTICE_FAREWELL && !tally->has_had_farewell) {
-        notify(engine, notice->sender, ZS_NOTICE_FAREWELL_HEARD);
+    if (notice->kind == ZS_NOTICE_TEARDOWN && !tally->has_had_teardown) {
+        notify(engine, notice->sender, ZS_NOTICE_TEARDOWN_HEARD);
     }
 }
 
-/* Says farewell on each link, and returns whether any has yet to let this process go. */
+/* Says teardown on each link, and returns whether any has yet to let this process go. */
 static bool awaits_links(zs_engine_t *engine)
 {
     bool awaits = false;
@@ -39,9 +39,9 @@ static bool awaits_links(zs_engine_t *engine)
         if (!link || zs_link_is_down(link) || tally->lets_go) {
             continue;
         }
-        if (!tally->has_had_farewell) {
-            tally->has_had_farewell = true;
-            notify(engine, rank, ZS_NOTICE_FAREWELL);
+        if (!tally->has_had_teardown) {
+            tally->has_had_teardown = true;
+            notify(engine, rank, ZS_NOTICE_TEARDOWN);
         }
         awaits = true;
     }
@@ -71,7 +71,7 @@ void zs_engine_linger(zs_engine_t *engine)
     ZS_LIST_EACH (link, &engine->teams) {
         zs_team_leave(ZS_CONTAINER(link, zs_team_t, member));
     }
-    while (awaits_links(engine) || zs_arena_has_readers(&engine->boards)) {
+    while (awaits_links(engine) || zs_arena_has_readers(&engine->controls)) {
         double waited = zs_now() - began;
         if (settings->timeout > 0 && waited > settings->timeout) {
             warn(engine, waited);

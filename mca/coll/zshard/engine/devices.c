@@ -56,7 +56,7 @@ static zs_block_t *make_label(const pool_t *pool, void *base)
     if (!engine->settings.cuda_ipc || !pool->device->memory->share(pool->device, base, &handle)) {
         return NULL;
     }
-    zs_block_t *block = zs_arena_take(&engine->boards, sizeof(label_t), 0, &ignored);
+    zs_block_t *block = zs_arena_take(&engine->controls, sizeof(label_t), 0, &ignored);
     if (block) {
         *(label_t *)block->data = (label_t){++engine->device_labels, handle, 0};
     }

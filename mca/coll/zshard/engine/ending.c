@@ -54,12 +54,12 @@ void zs_call_announce(zs_call_t *call)
 
 void zs_call_leave_guard(zs_call_t *call, zs_list_t *ended)
 {
-    zs_list_t chores;
+    zs_list_t actions;
 
-    zs_list_init(&chores);
-    zs_guard_leave(&call->team->engine->guard, call, &chores);
-    if (!zs_list_is_empty(&chores)) {
-        zs_vote_do_chores(&chores, call, ended);
+    zs_list_init(&actions);
+    zs_guard_leave(&call->team->engine->guard, call, &actions);
+    if (!zs_list_is_empty(&actions)) {
+        zs_vote_do_actions(&actions, call, ended);
     }
 }
 

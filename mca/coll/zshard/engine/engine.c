@@ -11,7 +11,7 @@
 #include "engine/streams.h"
 #include "engine/watchdog.h"
 
-enum { BOARD_SEGMENT = 1 << 20, BUCKET_SEGMENT = 4 << 20 };
+enum { CONTROL_SEGMENT = 1 << 20, BUCKET_SEGMENT = 4 << 20 };
 
 static const double TRIM_PERIOD = 0.1;
 static const double PATIENCE_AT_EXIT = 5;
@@ -57,11 +57,11 @@ zs_engine_t *zs_engine_create(const zs_settings_t *settings, const zs_runtime_t 
 
     const zs_topology_t *host = &engine->topology;
     size_t staging = engine->settings.staging_size;
-    zs_arena_init(&engine->boards, tl, host, BOARD_SEGMENT, SIZE_MAX);
+    zs_arena_init(&engine->controls, tl, host, CONTROL_SEGMENT, SIZE_MAX);
     zs_arena_init(&engine->staging, tl, host, staging, staging);
     zs_arena_init(&engine->buckets, tl, host, BUCKET_SEGMENT, engine->settings.bucket_limit);
     engine->buckets.sharers = settings->local_ranks;
-    engine->boards.pinned_idle = engine->buckets.pinned_idle = settings->cuda_idle;
+    engine->controls.pinned_idle = engine->buckets.pinned_idle = settings->cuda_idle;
     zs_lock_init(&engine->lock);
     zs_list_init(&engine->teams);
     zs_list_init(&engine->busy_teams);
@@ -115,7 +115,7 @@ void zs_engine_destroy(zs_engine_t *engine)
     zs_devices_destroy(engine);
     zs_arena_destroy(&engine->buckets);
     zs_arena_destroy(&engine->staging);
-    zs_arena_destroy(&engine->boards);
+    zs_arena_destroy(&engine->controls);
     if (engine->settings.device_memory) {
         engine->settings.device_memory->close();
     }
@@ -137,7 +137,7 @@ static void give_back_idle_memory(zs_engine_t *engine, double now)
         zs_arena_heed_shortage(&engine->buckets, now);
         zs_arena_trim(&engine->buckets, now, engine->settings.bucket_idle);
         zs_devices_trim(engine, now, engine->settings.cuda_idle);
-        zs_arena_trim(&engine->boards, now, engine->settings.bucket_idle);
+        zs_arena_trim(&engine->controls, now, engine->settings.bucket_idle);
     }
 }
 
@@ -207,7 +207,7 @@ int zs_engine_progress(zs_engine_t *engine)
         if (!is_background) {
             zs_watchdog_look(team, now);
         } else if (team->state == ZS_TEAM_UNMET) {
-            zs_progress_thread_await_contact(engine);
+            zs_progress_thread_await_wireup(engine);
         }
         put_back(team);
     }

@@ -75,7 +75,7 @@ typedef enum { ZS_EXCHANGE_PENDING, ZS_EXCHANGE_DONE, ZS_EXCHANGE_FAILED } zs_ex
 /* All that the engine needs of Open MPI. It calls `progress` and `complete` under no lock. */
 typedef struct {
     void (*progress)(void);
-    /* First contact. NULL on failure. The test that finds it done frees the exchange. */
+    /* Wire-up. NULL on failure. The test that finds it done frees the exchange. */
     void *(*exchange_start)(void *comm, const zs_exchange_t *what);
     zs_exchange_state_t (*exchange_test)(void *exchange);
     /* Whether a pending exchange with `members` waits for one of them. */
@@ -160,7 +160,7 @@ void zs_engine_prepare_trace(zs_engine_t *engine);
 /* Prints the counters. */
 void zs_engine_report(const zs_engine_t *engine);
 
-/* Local and cheap: the ranks make contact in their first call. NULL without memory. */
+/* Local and cheap: the ranks wire up in their first call. NULL without memory. */
 zs_team_t *zs_team_create(zs_engine_t *engine, void *comm, int rank, int ranks);
 void *zs_team_comm(const zs_team_t *team);
 /* Before its first call. */

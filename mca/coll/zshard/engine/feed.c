@@ -2,7 +2,7 @@
  * Spares a large post its bucket when all ranks are posting the call at once: each then feeds its
  * pipe from the send buffer, as a blocking call does, and the call is over when the post returns.
  *
- * A rank shows on its board that it is posting, and looks for the others while it fills the first
+ * A rank shows on its control block that it is posting, and looks for the others while it fills the first
  * half of its bucket. That is only a hint, and the header is one that any call could write. If the
  * ranks misjudge, or one stops, a post fills the rest of its bucket and returns. Its call then goes
  * on through the pipe, from there.
@@ -57,8 +57,8 @@ void zs_feed_begin(zs_call_t *call, uint64_t ticket)
 /* Only then does the call run to its end without changing hands. */
 static bool all_offer_only_pipes(const zs_call_t *call)
 {
-    for (int seat = 0; seat < call->team->seats; seat++) {
-        if (call->meeting->signatures[seat]->offer != ZS_OFFER_PIPE) {
+    for (int local_rank = 0; local_rank < call->team->local_size; local_rank++) {
+        if (call->match->signatures[local_rank]->offer != ZS_OFFER_PIPE) {
             return false;
         }
     }
@@ -79,8 +79,8 @@ static bool run(zs_call_t *call)
         /* Pairs with the release in zs_call_wake(). */
         if (atomic_load_explicit(&call->state, memory_order_acquire) != ZS_CALL_RUNNABLE) {
             step = zs_team_progress(team) ? ZS_STEP_MOVED : ZS_STEP_WAITING;
-        } else if (call->meeting->phase != ZS_MEETING_NEW || all_offer_only_pipes(call)) {
-            step = zs_meeting_step(call);
+        } else if (call->match->phase != ZS_MATCH_NEW || all_offer_only_pipes(call)) {
+            step = zs_match_step(call);
         } else {
             return false;
         }
@@ -97,30 +97,30 @@ static bool run(zs_call_t *call)
 static void go_on_from_bucket(zs_call_t *call)
 {
     zs_team_t *team = call->team;
-    zs_list_t chores;
+    zs_list_t actions;
     zs_list_t ended;
 
     zs_call_fill_part(call, call->feed.bucket, call->feed.filled, zs_call_input_bytes(call));
     zs_call_fence_bucket(call);
-    zs_list_init(&chores);
+    zs_list_init(&actions);
     zs_list_init(&ended);
     zs_lock(&team->lock);
     call->kept_input = call->feed.bucket->data;
     call->frees_input = true;
     call->is_fed = false;
     if (call->state == ZS_CALL_RUNNABLE) {
-        zs_pipeline_t *pipeline = &call->meeting->pipeline;
-        if (call->meeting->phase != ZS_MEETING_NEW) {
+        zs_pipeline_t *pipeline = &call->match->pipeline;
+        if (call->match->phase != ZS_MATCH_NEW) {
             pipeline->input = zs_call_input(call);
             pipeline->own_input = pipeline->own_input ? call->kept_input : NULL;
         }
         zs_call_wake(call);
     }
     if (call->place.entered) {
-        zs_guard_drop_reads(&team->engine->guard, call, &chores);
+        zs_guard_drop_reads(&team->engine->guard, call, &actions);
     }
     zs_unlock(&team->lock);
-    zs_vote_do_chores(&chores, NULL, &ended);
+    zs_vote_do_actions(&actions, NULL, &ended);
     zs_calls_complete(&ended);
 }
 

@@ -100,21 +100,21 @@ bool zs_guard_try_enter(zs_guard_t *guard, zs_call_t *call)
     return is_free;
 }
 
-static void assign(zs_call_t *call, zs_chore_t chore, zs_list_t *chores)
+static void assign(zs_call_t *call, zs_action_t action, zs_list_t *actions)
 {
     zs_place_t *place = &call->place;
 
-    if (chore == ZS_CHORE_GO) {
+    if (action == ZS_ACTION_GO) {
         place->parked = false;
         zs_list_remove(&place->contested_link);
     } else {
         place->working = true;
     }
-    place->chore = chore;
-    zs_list_append(chores, &place->chore_link);
+    place->action = action;
+    zs_list_append(actions, &place->action_link);
 }
 
-void zs_guard_review(zs_guard_t *guard, zs_call_t *call, zs_list_t *chores)
+void zs_guard_review(zs_guard_t *guard, zs_call_t *call, zs_list_t *actions)
 {
     zs_place_t *place = &call->place;
 
@@ -128,24 +128,24 @@ void zs_guard_review(zs_guard_t *guard, zs_call_t *call, zs_list_t *chores)
         zs_list_append(&place->blocker->place.waiters, &place->waiter_link);
     } else if (place->wants_copy) {
         place->wants_copy = false;
-        assign(call, ZS_CHORE_COPY, chores);
+        assign(call, ZS_ACTION_COPY, actions);
     } else if (place->wants_digests) {
         place->wants_digests = false;
         place->follows = guard->last_to_leave;
-        assign(call, ZS_CHORE_DIGESTS, chores);
+        assign(call, ZS_ACTION_DIGESTS, actions);
     } else if (place->parked) {
-        assign(call, ZS_CHORE_GO, chores);
+        assign(call, ZS_ACTION_GO, actions);
     }
 }
 
-static void review_waiters(zs_guard_t *guard, zs_call_t *call, zs_list_t *chores)
+static void review_waiters(zs_guard_t *guard, zs_call_t *call, zs_list_t *actions)
 {
     zs_list_t waiters;
 
     zs_list_init(&waiters);
     zs_list_splice(&waiters, &call->place.waiters);
     for (zs_list_t *link; (link = zs_list_pop(&waiters));) {
-        zs_guard_review(guard, ZS_CONTAINER(link, zs_call_t, place.waiter_link), chores);
+        zs_guard_review(guard, ZS_CONTAINER(link, zs_call_t, place.waiter_link), actions);
     }
 }
 
@@ -168,72 +168,72 @@ static bool is_partly_late(zs_guard_t *guard, zs_call_t *call)
     return list->is_copied_in_parts;
 }
 
-void zs_guard_enter(zs_guard_t *guard, zs_call_t *call, zs_list_t *chores)
+void zs_guard_enter(zs_guard_t *guard, zs_call_t *call, zs_list_t *actions)
 {
     zs_lock(&guard->lock);
     admit(guard, call);
     index_sole(guard);
     call->place.parked = true;
     if (call->place.wants_copy && is_partly_late(guard, call)) {
-        assign(call, ZS_CHORE_PART, chores);
+        assign(call, ZS_ACTION_PART, actions);
     } else {
-        zs_guard_review(guard, call, chores);
+        zs_guard_review(guard, call, actions);
     }
     zs_unlock(&guard->lock);
 }
 
-static void drop_reads(zs_guard_t *guard, zs_call_t *call, zs_list_t *chores)
+static void drop_reads(zs_guard_t *guard, zs_call_t *call, zs_list_t *actions)
 {
     if (guard->sole == call) {
         call->place.claim.reads = false;
     } else if (call->place.claim.reads) {
         zs_claims_drop_reads(&guard->claims, &call->place.claim);
-        review_waiters(guard, call, chores);
+        review_waiters(guard, call, actions);
     }
 }
 
-void zs_guard_drop_reads(zs_guard_t *guard, zs_call_t *call, zs_list_t *chores)
+void zs_guard_drop_reads(zs_guard_t *guard, zs_call_t *call, zs_list_t *actions)
 {
     zs_lock(&guard->lock);
     if (call->place.entered) {
-        drop_reads(guard, call, chores);
+        drop_reads(guard, call, actions);
     }
     zs_unlock(&guard->lock);
 }
 
-void zs_guard_chore_done(zs_guard_t *guard, zs_call_t *call, zs_list_t *chores)
+void zs_guard_action_done(zs_guard_t *guard, zs_call_t *call, zs_list_t *actions)
 {
     zs_lock(&guard->lock);
     call->place.working = false;
-    if (call->place.chore == ZS_CHORE_COPY && call->frees_input) {
-        drop_reads(guard, call, chores);
+    if (call->place.action == ZS_ACTION_COPY && call->frees_input) {
+        drop_reads(guard, call, actions);
     }
-    zs_guard_review(guard, call, chores);
+    zs_guard_review(guard, call, actions);
     zs_unlock(&guard->lock);
 }
 
-void zs_guard_park(zs_guard_t *guard, zs_call_t *call, const zs_refusal_t *refusal,
-                   zs_list_t *chores)
+void zs_guard_park(zs_guard_t *guard, zs_call_t *call, const zs_retry_request_t *retry_request,
+                   zs_list_t *actions)
 {
     zs_lock(&guard->lock);
     index_sole(guard);
     end_travel(guard, call);
     call->place.parked = true;
-    if (refusal) {
-        zs_guard_learn(guard, call, refusal, chores);
+    if (retry_request) {
+        zs_guard_learn(guard, call, retry_request, actions);
     }
-    zs_guard_review(guard, call, chores);
+    zs_guard_review(guard, call, actions);
     zs_unlock(&guard->lock);
 }
 
-void zs_guard_leave(zs_guard_t *guard, zs_call_t *call, zs_list_t *chores)
+void zs_guard_leave(zs_guard_t *guard, zs_call_t *call, zs_list_t *actions)
 {
     zs_lock(&guard->lock);
     bool was_sole = guard->sole == call;
     guard->last_to_leave = call;
     dismiss(guard, call);
     if (!was_sole) {
-        review_waiters(guard, call, chores);
+        review_waiters(guard, call, actions);
     }
     zs_unlock(&guard->lock);
 }

@@ -3,7 +3,7 @@
  * while an earlier one conflicts with it. A held call withholds its header, and no call writes
  * before it has every rank's, so a call takes effect only once it is at the front on all its ranks.
  *
- * The guard decides; it leaves the work that follows to its caller, as chores, done under no lock.
+ * The guard decides; it leaves the work that follows to its caller, as actions, done under no lock.
  * Its functions take its lock, which nests inside a team's.
  */
 #ifndef ZS_ENGINE_GUARD_H
@@ -25,38 +25,38 @@ typedef struct {
     uint64_t
         front; /* the key of the call that it is held behind, at the front of that line; or 0 */
     zs_label_t label;
-} zs_refusal_t;
+} zs_retry_request_t;
 
 enum { ZS_PATIENCE_LEVELS = 14 };
 
 typedef enum {
-    ZS_CHORE_PART,    /* as the next, but only of the tensors of a list that are not late */
-    ZS_CHORE_COPY,    /* the input is final: put it in a bucket, then zs_guard_chore_done() */
-    ZS_CHORE_DIGESTS, /* a repeat's output is final: note it, then zs_guard_chore_done() */
-    ZS_CHORE_GO       /* the call is at the front, and now the caller's to publish */
-} zs_chore_t;
+    ZS_ACTION_PART,    /* as the next, but only of the tensors of a list that are not late */
+    ZS_ACTION_COPY,    /* the input is final: put it in a bucket, then zs_guard_action_done() */
+    ZS_ACTION_DIGESTS, /* a repeat's output is final: note it, then zs_guard_action_done() */
+    ZS_ACTION_GO       /* the call is at the front, and now the caller's to publish */
+} zs_action_t;
 
 /* A call's place in the guard. */
 typedef struct {
     bool entered;
     bool wants_copy, wants_digests;
     bool parked;  /* it has no header out, and only the guard will move it */
-    bool working; /* a chore other than going is under way */
-    zs_chore_t chore;
+    bool working; /* an action other than going is under way */
+    zs_action_t action;
     zs_call_t *blocker;
     const zs_call_t *follows; /* the last to leave before its digests fell due; may dangle */
-    zs_list_t order, waiters, waiter_link, contested_link, chore_link;
+    zs_list_t order, waiters, waiter_link, contested_link, action_link;
     zs_entry_t by_key; /* its key is 0 unless it is in the guard's table of that name */
 
     int patience;   /* its level */
-    double due;     /* of its next refusal; 0 until the clock has been read */
+    double due;     /* of its next retry request; 0 until the clock has been read */
     uint64_t front; /* as last refused */
     zs_label_t label;
     uint64_t passes;      /* the key of a call that this one may go before */
     bool is_travelling;   /* counted in the guard's `travelling` */
     bool challenged;      /* some call may go before this one */
     bool is_behind;       /* scratch */
-    zs_refusal_t refusal; /* this rank's, while the call is refusing */
+    zs_retry_request_t retry_request; /* this rank's, while the call is refusing */
     zs_claim_t claim;
 } zs_place_t;
 
@@ -73,9 +73,9 @@ typedef struct {
     /* Parked calls for which another rank's header has come, by their patience. */
     zs_list_t contested[ZS_PATIENCE_LEVELS];
     atomic_bool has_contested;
-    double next_refusal;
-    size_t travelling; /* calls whose refusal is on the network */
-    /* Calls that have been contested. Most refusals in a long line name a call that has left, and
+    double next_retry;
+    size_t travelling; /* calls whose retry request is on the network */
+    /* Calls that have been contested. Most retry requests in a long line name a call that has left, and
      * looking for each along `order` would be quadratic. */
     zs_table_t by_key;
 } zs_guard_t;
@@ -86,24 +86,24 @@ void zs_guard_destroy(zs_guard_t *guard);
 /* Enters a call if nothing conflicts with it, and says whether it did. */
 bool zs_guard_try_enter(zs_guard_t *guard, zs_call_t *call);
 /* Enters a call parked. Its `wants_` are set. */
-void zs_guard_enter(zs_guard_t *guard, zs_call_t *call, zs_list_t *chores);
+void zs_guard_enter(zs_guard_t *guard, zs_call_t *call, zs_list_t *actions);
 /* The call's input has been copied. It may have ended since, but not been freed. */
-void zs_guard_drop_reads(zs_guard_t *guard, zs_call_t *call, zs_list_t *chores);
-void zs_guard_chore_done(zs_guard_t *guard, zs_call_t *call, zs_list_t *chores);
-/* Parks a call again. `refusal`, if any, is what all its ranks have just read. */
-void zs_guard_park(zs_guard_t *guard, zs_call_t *call, const zs_refusal_t *refusal,
-                   zs_list_t *chores);
-void zs_guard_leave(zs_guard_t *guard, zs_call_t *call, zs_list_t *chores);
+void zs_guard_drop_reads(zs_guard_t *guard, zs_call_t *call, zs_list_t *actions);
+void zs_guard_action_done(zs_guard_t *guard, zs_call_t *call, zs_list_t *actions);
+/* Parks a call again. `retry_request`, if any, is what all its ranks have just read. */
+void zs_guard_park(zs_guard_t *guard, zs_call_t *call, const zs_retry_request_t *retry_request,
+                   zs_list_t *actions);
+void zs_guard_leave(zs_guard_t *guard, zs_call_t *call, zs_list_t *actions);
 
 /* cycle.c */
 void zs_guard_contest(zs_guard_t *guard, zs_call_t *call);
-/* If it is time, unparks a contested call for the caller to publish its `refusal`. */
-zs_call_t *zs_guard_next_refusal(zs_guard_t *guard, double now);
+/* If it is time, unparks a contested call for the caller to publish its `retry_request`. */
+zs_call_t *zs_guard_next_retry(zs_guard_t *guard, double now);
 
 /* Between guard.c and cycle.c, under the lock. */
-void zs_guard_review(zs_guard_t *guard, zs_call_t *call, zs_list_t *chores);
-void zs_guard_learn(zs_guard_t *guard, zs_call_t *call, const zs_refusal_t *refusal,
-                    zs_list_t *chores);
+void zs_guard_review(zs_guard_t *guard, zs_call_t *call, zs_list_t *actions);
+void zs_guard_learn(zs_guard_t *guard, zs_call_t *call, const zs_retry_request_t *retry_request,
+                    zs_list_t *actions);
 zs_call_t *zs_guard_latest_conflict(zs_guard_t *guard, const zs_call_t *call, bool input_only);
 
 #endif

@@ -25,12 +25,12 @@ static bool is_granted(void *call)
            ZS_CALL_RUNNABLE;
 }
 
-static void do_chores(zs_list_t *chores)
+static void do_actions(zs_list_t *actions)
 {
     zs_list_t ended;
 
     zs_list_init(&ended);
-    zs_vote_do_chores(chores, NULL, &ended);
+    zs_vote_do_actions(actions, NULL, &ended);
     zs_calls_complete(&ended);
 }
 
@@ -38,7 +38,7 @@ zs_hold_t *zs_hold_take(zs_engine_t *engine, zs_layout_t *ranges)
 {
     static const char no_name[ZS_NAME_BYTES];
     zs_hold_t *hold = calloc(1, sizeof *hold);
-    zs_list_t chores;
+    zs_list_t actions;
 
     if (!hold) {
         return NULL;
@@ -58,9 +58,9 @@ zs_hold_t *zs_hold_take(zs_engine_t *engine, zs_layout_t *ranges)
     zs_layout_retain(ranges);
     zs_journal_begin(call);
 
-    zs_list_init(&chores);
-    zs_guard_enter(&engine->guard, call, &chores);
-    do_chores(&chores);
+    zs_list_init(&actions);
+    zs_guard_enter(&engine->guard, call, &actions);
+    do_actions(&actions);
     zs_engine_await(engine, &(zs_wait_t){is_granted, call, INFINITY, true});
 
     zs_lock(&engine->guard.lock);
@@ -74,7 +74,7 @@ zs_hold_t *zs_hold_take(zs_engine_t *engine, zs_layout_t *ranges)
 void zs_hold_release(zs_hold_t *hold)
 {
     zs_engine_t *engine = hold->team.engine;
-    zs_list_t chores;
+    zs_list_t actions;
 
     zs_lock(&engine->guard.lock);
     zs_list_remove(&hold->link);
@@ -83,9 +83,9 @@ void zs_hold_release(zs_hold_t *hold)
     zs_unlock(&engine->guard.lock);
 
     zs_journal_end(&hold->call);
-    zs_list_init(&chores);
-    zs_guard_leave(&engine->guard, &hold->call, &chores);
-    do_chores(&chores);
+    zs_list_init(&actions);
+    zs_guard_leave(&engine->guard, &hold->call, &actions);
+    do_actions(&actions);
     zs_layout_release(hold->call.task.output.layout);
     free(hold);
 }

@@ -14,7 +14,7 @@ typedef struct zs_hold zs_hold_t;
 zs_hold_t *zs_hold_take(zs_engine_t *engine, zs_layout_t *ranges);
 void zs_hold_release(zs_hold_t *hold);
 
-/* The guard's only chore for a hold. The call may be gone afterwards. */
+/* The guard's only action for a hold. The call may be gone afterwards. */
 void zs_hold_grant(zs_call_t *call);
 
 void zs_holds_look(zs_engine_t *engine, double now);

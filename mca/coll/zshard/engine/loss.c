@@ -40,7 +40,7 @@ static bool is_untold(zs_engine_t *engine, uint64_t team_key)
     return atomic_exchange(&engine->flooded_loss, team_key) != team_key;
 }
 
-/* A team learns its key only in contact. Until then the label is a guess, which the key settles. */
+/* A team learns its key only in wire-up. Until then the label is a guess, which the key settles. */
 void zs_engine_hear_loss(zs_engine_t *engine, zs_notice_t *notice, size_t bytes)
 {
     zs_text_t reason = {0};
@@ -140,39 +140,39 @@ void zs_team_heed_loss(zs_team_t *team)
 bool zs_team_fail_calls(zs_team_t *team)
 {
     zs_list_t ended;
-    zs_list_t chores;
+    zs_list_t actions;
     bool any = false;
 
     zs_list_init(&ended);
-    zs_list_init(&chores);
+    zs_list_init(&actions);
     zs_lock(&team->lock);
     ZS_LIST_EACH (link, &team->pending) {
         zs_call_t *call = ZS_CONTAINER(link, zs_call_t, pending_link);
-        /* A refusing call that has kept its meeting is woken by the guard. */
+        /* A refusing call that has kept its match is woken by the guard. */
         if (call->state != ZS_CALL_WAITING || call->is_held || call->is_posting || call->is_fed ||
-            (call->refuses && call->meeting)) {
+            (call->asks_retry && call->match)) {
             continue;
         }
         any = true;
         zs_list_remove(&call->link);
         /* It had been waiting for the window. */
-        if (call->meeting) {
-            zs_meeting_release(team, call->meeting);
-            call->meeting = NULL;
+        if (call->match) {
+            zs_match_release(team, call->match);
+            call->match = NULL;
         }
         /* The guard still holds it, and it fails when that lets it go. */
-        if (call->refuses) {
-            zs_vote_take_back(call, &chores);
+        if (call->asks_retry) {
+            zs_vote_take_back(call, &actions);
             continue;
         }
-        /* If contact failed, no rank knows of its bucket. */
+        /* If wire-up failed, no rank knows of its bucket. */
         if (call->whole && !team->loss.is_claimed) {
             zs_block_give_back(call->whole);
         }
         zs_call_end(call, ZS_ERR_UNREACHABLE, &ended);
     }
     zs_unlock(&team->lock);
-    zs_vote_do_chores(&chores, NULL, &ended);
+    zs_vote_do_actions(&actions, NULL, &ended);
     zs_calls_complete(&ended);
     return any;
 }

@@ -2,15 +2,15 @@
  * Finds the other ranks' headers for this rank's calls.
  *
  * Nearly always all ranks write their headers in the same order, so that a call's headers form a
- * row: the same slot on every board. Rows are read where they lie. Persistent requests and held
- * calls can cross that order. Then every header is copied to its call's meeting as it comes, which
- * frees the slot for the one that is needed, until no meeting lacks a header and the rows are back.
+ * row: the same slot on every control block. Rows are read where they lie. Persistent requests and held
+ * calls can cross that order. Then every header is copied to its call's match as it comes, which
+ * frees the slot for the one that is needed, until no match lacks a header and the rows are back.
  */
 #include "engine/meeting.h"
 
-static zs_board_t *own_board(const zs_team_t *team)
+static zs_control_t *own_control(const zs_team_t *team)
 {
-    return team->members[team->seat].board;
+    return team->members[team->local_rank].control;
 }
 
 static bool is_inline(const zs_signature_t *signature)
@@ -32,9 +32,9 @@ static void serve_from_slots(zs_call_t *call, size_t bytes, zs_list_t *ended)
     zs_call_end(call, zs_call_settle(call, bytes), ended);
 }
 
-static void start_meeting(zs_call_t *call, zs_meeting_t *meeting)
+static void start_match(zs_call_t *call, zs_match_t *match)
 {
-    call->meeting = meeting;
+    call->match = match;
     zs_call_wake(call);
 }
 
@@ -49,27 +49,27 @@ static bool leave_early(zs_team_t *team, zs_list_t *ended)
         index - team->checked >= ZS_MOST_UNCHECKED) {
         return false;
     }
-    zs_board_t *board = team->members[root].board;
-    const zs_header_t *header = zs_board_header(board, index);
-    const zs_header_t *own = &own_board(team)->slots[index % ZS_SLOTS].header;
+    zs_control_t *control = team->members[root].control;
+    const zs_header_t *header = zs_control_header(control, index);
+    const zs_header_t *own = &own_control(team)->slots[index % ZS_SLOTS].header;
     if (!header || header->id != own->id ||
         !zs_signatures_agree(&header->signature, &own->signature) ||
         !zs_offer_is_open(header->signature.offer)) {
         return false;
     }
     if (is_inline(&header->signature) && can_serve_from_slots(call)) {
-        team->inputs[root] = zs_board_payload(board, index, header->signature.bytes);
+        team->inputs[root] = zs_control_payload(control, index, header->signature.bytes);
         serve_from_slots(call, header->signature.bytes, ended);
     } else {
-        zs_meeting_t *meeting = zs_meeting_create(team);
-        if (!meeting) {
+        zs_match_t *match = zs_match_create(team);
+        if (!match) {
             return false;
         }
-        if (!zs_meeting_add(team, meeting, root, index)) {
-            zs_meeting_release(team, meeting);
+        if (!zs_match_add(team, match, root, index)) {
+            zs_match_release(team, match);
             return false;
         }
-        start_meeting(call, meeting);
+        start_match(call, match);
     }
     team->owners[index % ZS_SLOTS] = NULL;
     team->served++;
@@ -79,20 +79,20 @@ static bool leave_early(zs_team_t *team, zs_list_t *ended)
 /* False without memory, and then nothing has changed. */
 static bool copy_row(zs_team_t *team, zs_call_t *call)
 {
-    zs_meeting_t *meeting = zs_meeting_create(team);
+    zs_match_t *match = zs_match_create(team);
 
-    for (int seat = 0; meeting && seat < team->seats; seat++) {
-        if (!zs_meeting_add(team, meeting, seat, team->checked)) {
-            zs_meeting_release(team, meeting);
+    for (int local_rank = 0; match && local_rank < team->local_size; local_rank++) {
+        if (!zs_match_add(team, match, local_rank, team->checked)) {
+            zs_match_release(team, match);
             return false;
         }
     }
-    if (meeting && call) {
-        start_meeting(call, meeting);
-    } else if (meeting) {
-        zs_meeting_audit(team, meeting);
+    if (match && call) {
+        start_match(call, match);
+    } else if (match) {
+        zs_match_audit(team, match);
     }
-    return meeting != NULL;
+    return match != NULL;
 }
 
 /* The row is complete. Its call is NULL if this rank has left it early. */
@@ -102,21 +102,21 @@ static bool take_row(zs_team_t *team, zs_list_t *ended)
     zs_call_t *call = team->owners[index % ZS_SLOTS];
     bool all_inline = true;
 
-    for (int seat = 0; seat < team->seats; seat++) {
-        zs_board_t *board = team->members[seat].board;
-        const zs_signature_t *signature = &board->slots[index % ZS_SLOTS].header.signature;
-        team->signatures[seat] = signature;
-        team->inputs[seat] = zs_board_payload(board, index, signature->bytes);
+    for (int local_rank = 0; local_rank < team->local_size; local_rank++) {
+        zs_control_t *control = team->members[local_rank].control;
+        const zs_signature_t *signature = &control->slots[index % ZS_SLOTS].header.signature;
+        team->signatures[local_rank] = signature;
+        team->inputs[local_rank] = zs_control_payload(control, index, signature->bytes);
         all_inline &= is_inline(signature);
     }
     if (!all_inline || (call && !can_serve_from_slots(call))) {
         return copy_row(team, call);
     }
     zs_status_t status = zs_signatures_judge(
-        team, own_board(team)->slots[index % ZS_SLOTS].header.id, team->signatures);
+        team, own_control(team)->slots[index % ZS_SLOTS].header.id, team->signatures);
     if (call && status == ZS_OK) {
         const zs_task_t *task = &call->task;
-        team->inputs[team->seat] = zs_call_own_input(call, team->inputs[team->seat]);
+        team->inputs[team->local_rank] = zs_call_own_input(call, team->inputs[team->local_rank]);
         serve_from_slots(
             call, task->collective == ZS_BCAST ? team->signatures[task->root]->bytes : task->bytes,
             ended);
@@ -129,11 +129,11 @@ static bool take_row(zs_team_t *team, zs_list_t *ended)
 /* Whether the next row is complete. Notes if it is crossed instead. */
 static bool row_is_complete(zs_team_t *team)
 {
-    uint64_t id = own_board(team)->slots[team->checked % ZS_SLOTS].header.id;
+    uint64_t id = own_control(team)->slots[team->checked % ZS_SLOTS].header.id;
 
     /* While one rank has no unread header, no call can be complete, so there is no more to see. */
-    for (; team->seen < team->seats; team->seen++) {
-        const zs_header_t *header = zs_board_header(team->members[team->seen].board, team->checked);
+    for (; team->seen < team->local_size; team->seen++) {
+        const zs_header_t *header = zs_control_header(team->members[team->seen].control, team->checked);
         if (!header || header->id != id) {
             team->crossed = header != NULL;
             return false;
@@ -158,35 +158,35 @@ static bool match_rows(zs_team_t *team, bool thorough, zs_list_t *ended)
         team->seen = 0;
         team->checked++;
         team->served = zs_max(team->served, team->checked);
-        atomic_store_explicit(&own_board(team)->read_of_all, team->checked, memory_order_release);
+        atomic_store_explicit(&own_control(team)->read_of_all, team->checked, memory_order_release);
     }
 }
 
-/* Moves a rank's next header, if it has one, to its meeting. */
-static bool collect(zs_team_t *team, int seat)
+/* Moves a rank's next header, if it has one, to its match. */
+static bool collect(zs_team_t *team, int local_rank)
 {
-    zs_member_t *member = &team->members[seat];
-    const zs_header_t *header = zs_board_header(member->board, member->read);
+    zs_member_t *member = &team->members[local_rank];
+    const zs_header_t *header = zs_control_header(member->control, member->read);
 
     if (!header) {
         return false;
     }
-    zs_meeting_t *meeting = zs_meeting_find(team, header->id);
-    if (!meeting || !zs_meeting_add(team, meeting, seat, member->read)) {
+    zs_match_t *match = zs_match_find(team, header->id);
+    if (!match || !zs_match_add(team, match, local_rank, member->read)) {
         return false;
     }
-    if (seat == team->seat) {
-        meeting->call = team->owners[member->read % ZS_SLOTS];
-    } else if (meeting->held) {
-        zs_guard_contest(&team->engine->guard, meeting->held);
+    if (local_rank == team->local_rank) {
+        match->call = team->owners[member->read % ZS_SLOTS];
+    } else if (match->held) {
+        zs_guard_contest(&team->engine->guard, match->held);
     }
-    atomic_store_explicit(&own_board(team)->read_of[seat], ++member->read, memory_order_release);
-    if (meeting->arrived == team->seats) {
-        zs_table_remove(&team->meetings, &meeting->entry);
-        if (meeting->call) {
-            start_meeting(meeting->call, meeting);
+    atomic_store_explicit(&own_control(team)->read_of[local_rank], ++member->read, memory_order_release);
+    if (match->arrived == team->local_size) {
+        zs_table_remove(&team->matches, &match->entry);
+        if (match->call) {
+            start_match(match->call, match);
         } else {
-            zs_meeting_audit(team, meeting);
+            zs_match_audit(team, match);
         }
     }
     return true;
@@ -196,17 +196,17 @@ static bool match_crossed(zs_team_t *team)
 {
     bool moved = false;
 
-    for (int seat = 0; seat < team->seats; seat++) {
-        team->members[seat].read = zs_max(team->members[seat].read, team->checked);
-        while (collect(team, seat)) {
+    for (int local_rank = 0; local_rank < team->local_size; local_rank++) {
+        team->members[local_rank].read = zs_max(team->members[local_rank].read, team->checked);
+        while (collect(team, local_rank)) {
             moved = true;
         }
     }
-    /* With every meeting complete, equally many headers have been read of each rank. */
-    if (team->meetings.count == 0) {
+    /* With every match complete, equally many headers have been read of each rank. */
+    if (team->matches.count == 0) {
         team->crossed = false;
         team->seen = 0;
-        team->checked = team->members[team->seat].read;
+        team->checked = team->members[team->local_rank].read;
         team->served = zs_max(team->served, team->checked);
     }
     return moved;

@@ -5,117 +5,117 @@
 
 #include "engine/message.h"
 
-zs_meeting_t *zs_meeting_create(zs_team_t *team)
+zs_match_t *zs_match_create(zs_team_t *team)
 {
-    /* Not `seats`, since a held call may need a meeting before contact has settled those. */
-    size_t seats = (size_t)team->neighbours;
-    zs_meeting_t *meeting = team->spare_meeting;
+    /* Not `local_size`, since a held call may need a match before wire-up has settled those. */
+    size_t local_size = (size_t)team->neighbours;
+    zs_match_t *match = team->spare_match;
 
-    team->spare_meeting = NULL;
-    if (!meeting) {
-        meeting = malloc(sizeof *meeting + seats * (sizeof(zs_guest_t) + 7 * sizeof(void *)) +
+    team->spare_match = NULL;
+    if (!match) {
+        match = malloc(sizeof *match + local_size * (sizeof(zs_peer_header_t) + 7 * sizeof(void *)) +
                          sizeof(void *));
     }
-    if (!meeting) {
+    if (!match) {
         zs_warn_of_memory(team);
         return NULL;
     }
-    void **arrays = (void **)(meeting->guests + seats);
-    meeting->call = meeting->held = NULL;
-    meeting->arrived = 0;
-    meeting->phase = ZS_MEETING_NEW;
-    meeting->journey = NULL;
-    meeting->status = ZS_OK;
-    meeting->signatures = (const zs_signature_t **)arrays;
-    meeting->pipeline.pipes = (zs_pipe_t **)(arrays + seats);
-    meeting->pipeline.wholes = (const char **)(arrays + 2 * seats);
-    meeting->pipeline.chunks = (char **)(arrays + 3 * seats);
-    meeting->imports = (struct zs_import **)(arrays + 4 * seats);
-    meeting->pipeline.pieces = (const void **)(arrays + 6 * seats);
-    meeting->pipeline.device = NULL;
-    meeting->closes = meeting->may_stay = false;
-    meeting->pipeline.scratch = NULL;
-    for (size_t seat = 0; seat < seats; seat++) {
-        meeting->guests[seat].arrived = false;
-        meeting->guests[seat].body = NULL;
-        meeting->signatures[seat] = &meeting->guests[seat].header.signature;
+    void **arrays = (void **)(match->peers + local_size);
+    match->call = match->held = NULL;
+    match->arrived = 0;
+    match->phase = ZS_MATCH_NEW;
+    match->schedule = NULL;
+    match->status = ZS_OK;
+    match->signatures = (const zs_signature_t **)arrays;
+    match->pipeline.pipes = (zs_pipe_t **)(arrays + local_size);
+    match->pipeline.wholes = (const char **)(arrays + 2 * local_size);
+    match->pipeline.chunks = (char **)(arrays + 3 * local_size);
+    match->imports = (struct zs_import **)(arrays + 4 * local_size);
+    match->pipeline.pieces = (const void **)(arrays + 6 * local_size);
+    match->pipeline.device = NULL;
+    match->closes = match->may_be_direct = false;
+    match->pipeline.scratch = NULL;
+    for (size_t local_rank = 0; local_rank < local_size; local_rank++) {
+        match->peers[local_rank].arrived = false;
+        match->peers[local_rank].body = NULL;
+        match->signatures[local_rank] = &match->peers[local_rank].header.signature;
     }
-    return meeting;
+    return match;
 }
 
-zs_meeting_t *zs_meeting_find(zs_team_t *team, uint64_t id)
+zs_match_t *zs_match_find(zs_team_t *team, uint64_t id)
 {
-    zs_entry_t *entry = zs_table_find(&team->meetings, id, NULL);
+    zs_entry_t *entry = zs_table_find(&team->matches, id, NULL);
 
     if (entry) {
-        return ZS_CONTAINER(entry, zs_meeting_t, entry);
+        return ZS_CONTAINER(entry, zs_match_t, entry);
     }
-    zs_meeting_t *meeting = zs_meeting_create(team);
-    if (meeting) {
-        zs_table_add(&team->meetings, &meeting->entry, id);
+    zs_match_t *match = zs_match_create(team);
+    if (match) {
+        zs_table_add(&team->matches, &match->entry, id);
     }
-    return meeting;
+    return match;
 }
 
-bool zs_meeting_add(zs_team_t *team, zs_meeting_t *meeting, int seat, uint64_t index)
+bool zs_match_add(zs_team_t *team, zs_match_t *match, int local_rank, uint64_t index)
 {
-    zs_board_t *board = team->members[seat].board;
-    const zs_header_t *header = &board->slots[index % ZS_SLOTS].header;
+    zs_control_t *control = team->members[local_rank].control;
+    const zs_header_t *header = &control->slots[index % ZS_SLOTS].header;
     const zs_signature_t *signature = &header->signature;
-    zs_guest_t *guest = &meeting->guests[seat];
+    zs_peer_header_t *peer = &match->peers[local_rank];
     bool is_inline = signature->offer & ZS_OFFER_INLINE;
 
     /* Past a slot's size, inline can only mean empty. */
     if (is_inline && signature->bytes > ZS_HEADER_PAYLOAD && signature->bytes <= ZS_SLOT_PAYLOAD) {
-        guest->body = malloc(signature->bytes);
-        if (!guest->body) {
+        peer->body = malloc(signature->bytes);
+        if (!peer->body) {
             zs_warn_of_memory(team);
             return false;
         }
-        memcpy(guest->body, zs_board_payload(board, index, signature->bytes), signature->bytes);
+        memcpy(peer->body, zs_control_payload(control, index, signature->bytes), signature->bytes);
     }
     /* Most headers end within the ticket's cache line, and fetching the next takes time. */
-    if (is_inline || team->hosts || signature->offer & (ZS_OFFER_DIGESTS | ZS_OFFER_REFUSAL)) {
-        guest->header = *header;
+    if (is_inline || team->hosts || signature->offer & (ZS_OFFER_DIGESTS | ZS_OFFER_RETRY)) {
+        peer->header = *header;
     } else {
-        memcpy(&guest->header, header, offsetof(zs_header_t, input));
+        memcpy(&peer->header, header, offsetof(zs_header_t, input));
     }
-    guest->arrived = true;
-    meeting->arrived++;
+    peer->arrived = true;
+    match->arrived++;
     return true;
 }
 
-void zs_meeting_release(zs_team_t *team, zs_meeting_t *meeting)
+void zs_match_release(zs_team_t *team, zs_match_t *match)
 {
-    for (int seat = 0; seat < team->seats; seat++) {
-        if (meeting->guests[seat].body) {
-            free(meeting->guests[seat].body);
+    for (int local_rank = 0; local_rank < team->local_size; local_rank++) {
+        if (match->peers[local_rank].body) {
+            free(match->peers[local_rank].body);
         }
     }
-    if (team->spare_meeting) {
-        free(meeting);
+    if (team->spare_match) {
+        free(match);
     } else {
-        team->spare_meeting = meeting;
+        team->spare_match = match;
     }
 }
 
-void zs_meeting_audit(zs_team_t *team, zs_meeting_t *meeting)
+void zs_match_audit(zs_team_t *team, zs_match_t *match)
 {
-    int root = (int)meeting->signatures[team->seat]->shape;
+    int root = (int)match->signatures[team->local_rank]->shape;
 
     /* Only ranks that disagreed can have named a block that this rank has not yet left. */
-    if (zs_signatures_judge(team, meeting->guests[team->seat].header.id, meeting->signatures) !=
+    if (zs_signatures_judge(team, match->peers[team->local_rank].header.id, match->signatures) !=
         ZS_OK) {
-        for (int seat = 0; seat < team->seats; seat++) {
-            const zs_header_t *header = &meeting->guests[seat].header;
-            if (seat != root && header->signature.offer & ZS_OFFER_WHOLE) {
+        for (int local_rank = 0; local_rank < team->local_size; local_rank++) {
+            const zs_header_t *header = &match->peers[local_rank].header;
+            if (local_rank != root && header->signature.offer & ZS_OFFER_WHOLE) {
                 zs_tl_error_t ignored;
-                char *data = zs_block_open(team->members[seat].peer, header->whole, &ignored);
+                char *data = zs_block_open(team->members[local_rank].peer, header->whole, &ignored);
                 if (data) {
-                    zs_block_leave(data, team->seat);
+                    zs_block_leave(data, team->local_rank);
                 }
             }
         }
     }
-    zs_meeting_release(team, meeting);
+    zs_match_release(team, match);
 }

@@ -89,8 +89,8 @@ static void hear(zs_engine_t *engine, char *data, size_t bytes, double now)
         !is_rank(engine, notice->relay) || notice->sender == engine->settings.world_rank) {
         return;
     }
-    if (notice->kind == ZS_NOTICE_FAREWELL || notice->kind == ZS_NOTICE_FAREWELL_HEARD) {
-        zs_departure_hear(engine, notice);
+    if (notice->kind == ZS_NOTICE_TEARDOWN || notice->kind == ZS_NOTICE_TEARDOWN_HEARD) {
+        zs_teardown_hear(engine, notice);
     } else if (notice->kind == ZS_NOTICE_LOSS) {
         zs_engine_hear_loss(engine, notice, bytes);
     } else {
@@ -100,16 +100,16 @@ static void hear(zs_engine_t *engine, char *data, size_t bytes, double now)
 
 static void read_notices(zs_engine_t *engine, double now)
 {
-    zs_letter_t *letter = &engine->notice;
+    zs_message_t *inbound = &engine->notice;
     zs_transfer_state_t state;
 
-    while ((state = zs_net_fetch(engine->net, NULL, ZS_TAG_NOTICE, MOST_NOTICE_BYTES, letter)) !=
+    while ((state = zs_net_fetch(engine->net, NULL, ZS_TAG_NOTICE, MOST_NOTICE_BYTES, inbound)) !=
            ZS_TRANSFER_PENDING) {
         if (state == ZS_TRANSFER_DONE) {
-            hear(engine, letter->data, letter->bytes, now);
+            hear(engine, inbound->data, inbound->bytes, now);
         }
-        free(letter->data);
-        *letter = (zs_letter_t){0};
+        free(inbound->data);
+        *inbound = (zs_message_t){0};
     }
     zs_roll_call_progress(engine, now);
     engine->is_posting = zs_net_is_posting(engine->net);

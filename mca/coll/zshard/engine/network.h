@@ -26,8 +26,8 @@ typedef enum {
     ZS_NOTICE_LAST_QUESTION,
     ZS_NOTICE_ANSWER,
     ZS_NOTICE_RELEASE, /* the call that the sender asked about has ended */
-    ZS_NOTICE_FAREWELL,
-    ZS_NOTICE_FAREWELL_HEARD
+    ZS_NOTICE_TEARDOWN,
+    ZS_NOTICE_TEARDOWN_HEARD
 } zs_notice_kind_t;
 
 /* Bytes that depend on the kind follow it. */
@@ -55,7 +55,7 @@ void zs_network_close(zs_engine_t *engine);
 void zs_team_lose(zs_team_t *team, int rank, const char *reason);
 /* For a rank whose link has failed. */
 void zs_team_lose_link(zs_team_t *team, int rank, const zs_link_t *link);
-/* The same on another rank's word, which may come before this rank has finished contact. */
+/* The same on another rank's word, which may come before this rank has finished wire-up. */
 void zs_engine_hear_loss(zs_engine_t *engine, zs_notice_t *notice, size_t bytes);
 /* The team has just become ready. Hold no lock. */
 void zs_team_recall_loss(zs_team_t *team);
@@ -65,7 +65,7 @@ void zs_team_heed_loss(zs_team_t *team);
 bool zs_team_fail_calls(zs_team_t *team);
 
 /* departure.c */
-void zs_departure_hear(zs_engine_t *engine, const zs_notice_t *notice);
+void zs_teardown_hear(zs_engine_t *engine, const zs_notice_t *notice);
 
 /* roll_call.c. The notices' lock is held. */
 void zs_roll_call_hear(zs_engine_t *engine, zs_notice_t *notice, size_t bytes, double now);

@@ -55,7 +55,7 @@ bool zs_call_queues_are_due(const zs_call_t *call)
 }
 
 /*
- * Whether the call may read a device under the team's lock, or in a chore of the guard. Neither is
+ * Whether the call may read a device under the team's lock, or in an action of the guard. Neither is
  * a place to wait for the program's kernels, which may in turn wait for its other messages.
  */
 static bool reads_early(const zs_call_t *call)
@@ -97,7 +97,7 @@ static void open_queues(zs_call_t *call, zs_device_t *from, zs_device_t *to,
         return;
     }
     call->uses_device = true;
-    call->has_stayed = false;
+    call->was_direct = false;
     call->device_bucket = call->device_chunks = NULL;
     if (marks.queue) {
         marks.queue->memory->follow(task->input.queue ? task->input.queue : task->output.queue,
@@ -165,7 +165,7 @@ void zs_call_leave_devices(zs_call_t *call)
     if (call->device_chunks && !keeps_blocks) {
         zs_block_give_back(call->device_chunks);
     }
-    zs_count(call->team->engine, call->has_stayed ? ZS_COUNT_DEVICE_CALLS : ZS_COUNT_STAGED_CALLS,
+    zs_count(call->team->engine, call->was_direct ? ZS_COUNT_DEVICE_CALLS : ZS_COUNT_STAGED_CALLS,
              1);
 }
 
@@ -177,12 +177,12 @@ static bool network_takes(const zs_call_t *call)
     zs_device_t *device = zs_call_queue(call)->device;
     zs_device_t *first = NULL;
 
-    return zs_net_takes_devices(engine->net) && !zs_call_rides_verdict(call) &&
+    return zs_net_takes_devices(engine->net) && !zs_call_rides_agreement(call) &&
            (atomic_compare_exchange_strong(&engine->network_device, &first, device) ||
             first == device);
 }
 
-bool zs_call_may_stay(const zs_call_t *call)
+bool zs_call_may_be_direct(const zs_call_t *call)
 {
     const zs_team_t *team = call->team;
     const zs_task_t *task = &call->task;
@@ -196,9 +196,9 @@ bool zs_call_may_stay(const zs_call_t *call)
     }
     if (zs_task_reduces(task) &&
         (task->reduction.user ||
-         !queue->memory->can_reduce(task->reduction.type, task->reduction.op, team->seats + 1))) {
+         !queue->memory->can_reduce(task->reduction.type, task->reduction.op, team->local_size + 1))) {
         return false;
     }
-    return (team->engine->settings.cuda_ipc || team->seats == 1) &&
+    return (team->engine->settings.cuda_ipc || team->local_size == 1) &&
            queue->memory->has_kernels(queue) && (!team->hosts || network_takes(call));
 }

@@ -37,7 +37,7 @@ void zs_call_leave_devices(zs_call_t *call);
 bool zs_call_queues_are_due(const zs_call_t *call);
 
 /* Whether, for this rank's part, the data could stay on its device. */
-bool zs_call_may_stay(const zs_call_t *call);
+bool zs_call_may_be_direct(const zs_call_t *call);
 
 static inline zs_queue_t *zs_call_queue(const zs_call_t *call)
 {

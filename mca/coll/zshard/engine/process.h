@@ -10,7 +10,7 @@
 /* See streams.h. */
 typedef struct {
     zs_lock_t lock;         /* nests with none of the engine's others */
-    zs_list_t awaiting;     /* calls, by their `chore_link` */
+    zs_list_t awaiting;     /* calls, by their `action_link` */
     zs_list_t delayed;      /* calls that have ended */
     atomic_bool is_awaited; /* by any */
     atomic_size_t delayers; /* among those awaiting */
@@ -24,8 +24,8 @@ struct zs_engine {
     zs_topology_t topology;
     bool crowded; /* ranks outnumber cores */
 
-    zs_arena_t boards;  /* each team's slots and reserve */
-    zs_arena_t staging; /* pipes, and modest inputs: one segment, which peers map at contact */
+    zs_arena_t controls;  /* each team's slots and reserve */
+    zs_arena_t staging; /* pipes, and modest inputs: one segment, which peers map at wire-up */
     zs_arena_t buckets;
     size_t device_bucket_limit;           /* may be ZS_AUTO */
     struct zs_pool *_Atomic device_pools; /* only ever added to, under `lock` */
@@ -51,13 +51,13 @@ struct zs_engine {
     /* Bytes of summaries, by process: sent to it, known to be read by it, and read from it. */
     struct zs_tally {
         _Atomic uint64_t sent, confirmed, read;
-        atomic_bool has_had_farewell, lets_go; /* see departure.c */
+        atomic_bool has_had_teardown, lets_go; /* see departure.c */
         /* Of its floods, under the notices' lock: see flood.c. */
         bool has_asked;
         int question_relay;
         uint64_t latest_flood, seen_floods;
     } * tallies;
-    _Atomic uint64_t contacts, floods;
+    _Atomic uint64_t wireups, floods;
     _Atomic uint64_t flooded_loss;  /* the key of the last team whose loss this rank has told of */
     _Atomic uint64_t yielded_topic; /* see roll_call.c */
     atomic_bool is_posting;         /* notices */
@@ -68,7 +68,7 @@ struct zs_engine {
     pthread_mutex_t notices_lock; /* outside all others; over opening the network, and these: */
     bool tried_network;
     zs_tl_error_t why_no_network;
-    zs_letter_t notice;
+    zs_message_t notice;
     struct zs_roll_call *roll_call;
     uint64_t questions;
     struct zs_topic {
@@ -82,7 +82,7 @@ struct zs_engine {
     zs_presence_t presence;
     uint64_t opened_at_ticks;
     double opened_at;
-    zs_journal_t *_Atomic notice_board; /* the journal of the host's first rank, once needed */
+    zs_journal_t *_Atomic host_journal; /* the journal of the host's first rank, once needed */
     struct {
         zs_process_t process;
         const zs_journal_t *journal;

@@ -16,7 +16,7 @@ static const double GRACE = 400e-6;
 typedef struct zs_progress_thread {
     pthread_t id;
     bool is_confined, shares_core;
-    bool awaits_contact; /* the thread's own */
+    bool awaits_wireup; /* the thread's own */
 
     atomic_long requests; /* unfinished; one may end before it is counted */
     atomic_uint posts;
@@ -43,9 +43,9 @@ bool zs_progress_thread_confines_caller(const zs_engine_t *engine)
     return is_progress_thread && engine->thread->is_confined;
 }
 
-void zs_progress_thread_await_contact(zs_engine_t *engine)
+void zs_progress_thread_await_wireup(zs_engine_t *engine)
 {
-    engine->thread->awaits_contact = !engine->thread->is_confined;
+    engine->thread->awaits_wireup = !engine->thread->is_confined;
 }
 
 void zs_progress_thread_expect(zs_engine_t *engine)
@@ -135,9 +135,9 @@ static bool work(zs_engine_t *engine)
     thread_t *thread = engine->thread;
 
     atomic_store_explicit(&thread->is_working, true, memory_order_relaxed);
-    thread->awaits_contact = false;
+    thread->awaits_wireup = false;
     bool moved = zs_engine_progress(engine);
-    if (thread->awaits_contact) {
+    if (thread->awaits_wireup) {
         engine->runtime.progress();
     }
     atomic_store_explicit(&thread->is_working, false, memory_order_relaxed);

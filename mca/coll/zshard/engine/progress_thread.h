@@ -2,7 +2,7 @@
  * engine/ runs a call's life. The progress thread advances requests while the program is outside
  * MPI. To the engine it is one more thread that polls.
  *
- * Unless the runtime is thread-safe, the thread is confined: it makes no contact, runs no user's
+ * Unless the runtime is thread-safe, the thread is confined: it makes no wire-up, runs no user's
  * operation, and leaves the calls that it ends for the program's next progress to complete. It
  * still looks up processes, which PMIx allows at any thread level.
  */
@@ -21,8 +21,8 @@ void zs_progress_thread_complete(zs_call_t *call);
 bool zs_progress_thread_relieve(zs_engine_t *engine, bool moved);
 /* Comes before each of those, when the progress begins. */
 void zs_progress_thread_stand_by(zs_engine_t *engine);
-/* For the thread itself: a team's contact needs the runtime's progress. */
-void zs_progress_thread_await_contact(zs_engine_t *engine);
+/* For the thread itself: a team's wire-up needs the runtime's progress. */
+void zs_progress_thread_await_wireup(zs_engine_t *engine);
 bool zs_progress_thread_confines_caller(const zs_engine_t *engine);
 void zs_progress_thread_destroy(zs_engine_t *engine);
 

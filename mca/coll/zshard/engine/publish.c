@@ -13,13 +13,13 @@ enum {
 /* Pairs with the acquire below: whoever sees a rank stop also sees all that it has sent. */
 void zs_team_show_posting(const zs_team_t *team, uint64_t ticket)
 {
-    atomic_store_explicit(&team->members[team->seat].board->posting, ticket, memory_order_release);
+    atomic_store_explicit(&team->members[team->local_rank].control->posting, ticket, memory_order_release);
 }
 
 bool zs_team_all_are_posting(const zs_team_t *team, uint64_t ticket)
 {
-    for (int seat = 0; seat < team->seats; seat++) {
-        if (atomic_load_explicit(&team->members[seat].board->posting, memory_order_acquire) !=
+    for (int local_rank = 0; local_rank < team->local_size; local_rank++) {
+        if (atomic_load_explicit(&team->members[local_rank].control->posting, memory_order_acquire) !=
             ticket) {
             return false;
         }
@@ -31,8 +31,8 @@ bool zs_team_find_slots(zs_team_t *team)
 {
     uint64_t least = UINT64_MAX;
 
-    for (int seat = 0; seat < team->seats; seat++) {
-        least = zs_min(least, zs_board_has_read(team->members[seat].board, team->seat));
+    for (int local_rank = 0; local_rank < team->local_size; local_rank++) {
+        least = zs_min(least, zs_control_has_read(team->members[local_rank].control, team->local_rank));
     }
     team->writable = least + ZS_SLOTS;
     return team->published < team->writable;
@@ -42,7 +42,7 @@ static zs_block_t *take_staging(zs_team_t *team, size_t bytes)
 {
     zs_tl_error_t ignored;
 
-    return team->has_staging ? zs_arena_take(&team->engine->staging, bytes, team->seats, &ignored)
+    return team->has_staging ? zs_arena_take(&team->engine->staging, bytes, team->local_size, &ignored)
                              : NULL;
 }
 
@@ -54,7 +54,7 @@ zs_block_t *zs_call_take_pipe(const zs_call_t *call)
         zs_max(ZS_RESERVE_CHUNK, zs_min(NETWORK_CHUNKS * team->tuning.chunk_size,
                                         settings->staging_size / ZS_PIPE_DEPTH / 4));
     size_t chunk = zs_pipe_chunk_bytes(
-        team->hosts || call->uses_device ? for_network : team->tuning.chunk_size, team->seats);
+        team->hosts || call->uses_device ? for_network : team->tuning.chunk_size, team->local_size);
     zs_block_t *block = take_staging(team, zs_pipe_bytes(chunk));
 
     if (block) {
@@ -71,7 +71,7 @@ static bool should_offer_pipe(const zs_call_t *call, bool has_input_in_pipe)
     if (!blocking && call->team->unfinished > MOST_REQUESTS_WITH_PIPES) {
         return false;
     }
-    return call->team->hosts ? !zs_call_rides_verdict(call)
+    return call->team->hosts ? !zs_call_rides_agreement(call)
                              : (has_input_in_pipe || !zs_call_algorithm(call)->direct ||
                                 ((blocking || call->task.in_place) && !zs_call_is_eager(call)));
 }
@@ -114,7 +114,7 @@ static void stage_input(zs_call_t *call, size_t bytes)
     /* Such a call has no other way, and the bits of a sum must not depend on what memory is free.
      */
     if (!call->whole && team->hosts) {
-        call->whole = zs_arena_take(&team->engine->boards, bytes, team->seats, &ignored);
+        call->whole = zs_arena_take(&team->engine->controls, bytes, team->local_size, &ignored);
         if (!call->whole) {
             zs_call_run_out(call);
         }
@@ -133,28 +133,28 @@ static bool can_swap(const zs_call_t *call)
 static uint8_t offer_blocks(zs_call_t *call, size_t bytes)
 {
     uint8_t offer = bytes == 0 ? ZS_OFFER_INLINE : 0;
-    bool may_stay = call->uses_device && zs_call_may_stay(call);
+    bool may_be_direct = call->uses_device && zs_call_may_be_direct(call);
 
     if (bytes > 0 && !call->whole &&
-        (call->team->hosts ? zs_call_rides_verdict(call) : !may_stay && zs_call_is_eager(call))) {
+        (call->team->hosts ? zs_call_rides_agreement(call) : !may_be_direct && zs_call_is_eager(call))) {
         stage_input(call, bytes);
     }
     offer |= call->whole ? ZS_OFFER_WHOLE : 0;
-    if (!call->has_turn && should_offer_pipe(call, offer == 0 || may_stay)) {
+    if (!call->has_turn && should_offer_pipe(call, offer == 0 || may_be_direct)) {
         call->pipe = zs_call_take_pipe(call);
     }
     if (call->pipe) {
         ((zs_pipe_t *)call->pipe->data)->offers_swap = can_swap(call);
     }
-    if (may_stay) {
-        offer |= ZS_OFFER_TO_STAY | (call->device_bucket ? ZS_OFFER_DEVICE_BUCKET : 0);
+    if (may_be_direct) {
+        offer |= ZS_OFFER_DEVICE_DIRECT | (call->device_bucket ? ZS_OFFER_DEVICE_BUCKET : 0);
     }
     return offer | (call->pipe ? ZS_OFFER_PIPE : 0) | (call->repeat ? ZS_OFFER_DIGESTS : 0);
 }
 
 static zs_header_t *next_header(const zs_team_t *team)
 {
-    return &team->members[team->seat].board->slots[team->published % ZS_SLOTS].header;
+    return &team->members[team->local_rank].control->slots[team->published % ZS_SLOTS].header;
 }
 
 bool zs_call_take_staging(zs_call_t *call)
@@ -181,13 +181,13 @@ zs_signature_t zs_call_publish_eager(zs_call_t *call)
     return signature;
 }
 
-/* Touches nothing that a chore of the guard may be changing meanwhile. */
-static void publish_refusal(zs_call_t *call)
+/* Touches nothing that an action of the guard may be changing meanwhile. */
+static void publish_retry_request(zs_call_t *call)
 {
     zs_signature_t signature = zs_signature_of(&call->task, call->fault);
 
-    signature.offer = ZS_OFFER_REFUSAL;
-    next_header(call->team)->refusal = call->place.refusal;
+    signature.offer = ZS_OFFER_RETRY;
+    next_header(call->team)->retry_request = call->place.retry_request;
     zs_call_seal(call, signature);
 }
 
@@ -217,7 +217,7 @@ static void offer_mailbox(zs_call_t *call)
     zs_tl_error_t ignored;
 
     call->mailbox =
-        zs_arena_take(&team->engine->boards, sizeof(zs_mailbox_t), team->seats, &ignored);
+        zs_arena_take(&team->engine->controls, sizeof(zs_mailbox_t), team->local_size, &ignored);
     if (call->mailbox) {
         atomic_store_explicit(&((zs_mailbox_t *)call->mailbox->data)->is_full, false,
                               memory_order_relaxed);
@@ -227,11 +227,11 @@ static void offer_mailbox(zs_call_t *call)
 
 void zs_call_publish(zs_call_t *call)
 {
-    if (call->team->hosts && call->team->seat == 0 && call->team->seats > 1) {
+    if (call->team->hosts && call->team->local_rank == 0 && call->team->local_size > 1) {
         offer_mailbox(call);
     }
-    if (call->refuses) {
-        publish_refusal(call);
+    if (call->asks_retry) {
+        publish_retry_request(call);
         return;
     }
     if (call->is_closing) {

@@ -156,26 +156,26 @@ void zs_repeat_note_unchanged(zs_call_t *call)
     }
 }
 
-static bool has_digests(const zs_meeting_t *meeting, int rank)
+static bool has_digests(const zs_match_t *match, int rank)
 {
-    return meeting->signatures[rank]->offer & ZS_OFFER_DIGESTS;
+    return match->signatures[rank]->offer & ZS_OFFER_DIGESTS;
 }
 
 bool zs_repeat_changes_nothing(zs_call_t *call)
 {
-    const zs_meeting_t *meeting = call->meeting;
+    const zs_match_t *match = call->match;
     int ranks = call->task.ranks;
     zs_digest_t *inputs = call->repeat->shards + ranks;
 
     for (int rank = 0; rank < ranks; rank++) {
-        if (!has_digests(meeting, rank)) {
+        if (!has_digests(match, rank)) {
             return false;
         }
-        inputs[rank] = meeting->guests[rank].header.input;
+        inputs[rank] = match->peers[rank].header.input;
     }
     zs_digest_t gathered = digest_of_all(inputs, ranks);
     for (int rank = 0; rank < ranks; rank++) {
-        if (!zs_digest_equal(meeting->guests[rank].header.output, gathered)) {
+        if (!zs_digest_equal(match->peers[rank].header.output, gathered)) {
             return false;
         }
     }
@@ -185,15 +185,15 @@ bool zs_repeat_changes_nothing(zs_call_t *call)
 
 void zs_repeat_offer_digest(zs_call_t *call)
 {
-    const zs_meeting_t *meeting = call->meeting;
+    const zs_match_t *match = call->match;
     int self = call->task.rank;
 
-    if (has_digests(meeting, self) || meeting->pipeline.wholes[self]) {
+    if (has_digests(match, self) || match->pipeline.wholes[self]) {
         return;
     }
     for (int rank = 0; rank < call->task.ranks; rank++) {
-        if (has_digests(meeting, rank)) {
-            zs_pipe_t *pipe = meeting->pipeline.pipes[self];
+        if (has_digests(match, rank)) {
+            zs_pipe_t *pipe = match->pipeline.pipes[self];
             pipe->digest = zs_repeat_input_digest(call);
             atomic_store_explicit(&pipe->has_digest, true, memory_order_release);
             return;
@@ -203,11 +203,11 @@ void zs_repeat_offer_digest(zs_call_t *call)
 
 static bool find_digest(const zs_call_t *call, int rank, zs_digest_t *digest)
 {
-    const zs_meeting_t *meeting = call->meeting;
-    const zs_pipeline_t *pipeline = &meeting->pipeline;
+    const zs_match_t *match = call->match;
+    const zs_pipeline_t *pipeline = &match->pipeline;
 
-    if (has_digests(meeting, rank)) {
-        *digest = meeting->guests[rank].header.input;
+    if (has_digests(match, rank)) {
+        *digest = match->peers[rank].header.input;
     } else if (pipeline->wholes[rank]) {
         *digest = zs_buffer_digest(zs_buffer_of(pipeline->wholes[rank]),
                                    zs_shard_bytes(&call->task.shards, rank));

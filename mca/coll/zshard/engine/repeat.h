@@ -40,7 +40,7 @@ void zs_repeat_note(zs_call_t *call, int rank, zs_digest_t sent);
 /* Or that every rank sends what the output holds. */
 void zs_repeat_note_unchanged(zs_call_t *call);
 
-/* These need the call's meeting, on one host. */
+/* These need the call's match, on one host. */
 /* Whether all ranks repeat, and all have what all would send. Then nothing is left to do. */
 bool zs_repeat_changes_nothing(zs_call_t *call);
 /* Puts the input's digest in this rank's pipe, if a repeating rank has no other way to it. */

@@ -4,7 +4,7 @@
 
 #include "engine/devices.h"
 
-/* During contact it is the exchange that fails. */
+/* During wire-up it is the exchange that fails. */
 void zs_team_ask_if_revoked(zs_team_t *team)
 {
     int dead_rank;
@@ -34,8 +34,8 @@ bool zs_team_outlives_revocation(zs_team_t *team)
     if (!team->loss.is_claimed || team->hosts) {
         return false;
     }
-    for (int seat = 0; seat < team->seats; seat++) {
-        zs_block_leave(team->members[seat].board, team->seat);
+    for (int local_rank = 0; local_rank < team->local_size; local_rank++) {
+        zs_block_leave(team->members[local_rank].control, team->local_rank);
     }
     zs_lock(&engine->lock);
     zs_list_append(&engine->revoked_teams, &team->member);
@@ -45,20 +45,20 @@ bool zs_team_outlives_revocation(zs_team_t *team)
 
 static bool is_left_by_all(const zs_team_t *team)
 {
-    int seat;
+    int local_rank;
 
-    while ((seat = zs_block_first_reader(team->board)) >= 0 &&
-           zs_tl_peer_is_gone(team->members[seat].peer)) {
-        zs_block_leave(team->board->data, seat);
+    while ((local_rank = zs_block_first_reader(team->control)) >= 0 &&
+           zs_tl_peer_is_gone(team->members[local_rank].peer)) {
+        zs_block_leave(team->control->data, local_rank);
     }
-    return seat < 0;
+    return local_rank < 0;
 }
 
 static void free_team(zs_team_t *team)
 {
     zs_engine_t *engine = team->engine;
 
-    zs_block_give_back(team->board);
+    zs_block_give_back(team->control);
     zs_block_give_back(team->reserve);
     zs_arena_free_all_of(&engine->staging, team->key);
     zs_arena_free_all_of(&engine->buckets, team->key);

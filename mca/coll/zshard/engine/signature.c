@@ -204,7 +204,7 @@ static void tell_once(zs_team_t *team, uint64_t id, const zs_signature_t *const 
         zs_signatures_tell(team, id, signatures, status, true);
         return;
     }
-    zs_telling_t *telling = &team->members[0].board->tellings[(id + (id >> 32)) % ZS_TELLINGS];
+    zs_telling_t *telling = &team->members[0].control->tellings[(id + (id >> 32)) % ZS_TELLINGS];
     if (atomic_exchange(&telling->begun, id + 1) != id + 1) {
         zs_signatures_tell(team, id, signatures, status, true);
         telling->done = id + 1;

@@ -35,7 +35,7 @@ typedef struct {
     uint8_t collective : 4;
     uint8_t fault : 4; /* a zs_status_t: why this rank cannot take part */
     uint8_t type, op;
-    uint8_t offer; /* this rank's own affair: see board.h */
+    uint8_t offer; /* this rank's own affair: see control.h */
 } zs_signature_t;
 
 uint32_t zs_signature_shape(const zs_task_t *task);

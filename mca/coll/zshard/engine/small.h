@@ -44,18 +44,18 @@ static inline bool zs_small_is_alike(const zs_header_t *header, uint64_t id,
 static inline void zs_small_pass_row(zs_team_t *team)
 {
     team->seen = 0;
-    atomic_store_explicit(&team->members[team->rank].board->read_of_all, ++team->checked,
+    atomic_store_explicit(&team->members[team->rank].control->read_of_all, ++team->checked,
                           memory_order_release);
 }
 
 /* Checks the oldest broadcast that this rank left early, if its headers are there and alike. */
 static inline void zs_small_audit(zs_team_t *team)
 {
-    const zs_header_t *own = zs_board_header(team->members[team->rank].board, team->checked);
+    const zs_header_t *own = zs_control_header(team->members[team->rank].control, team->checked);
     bool is_eager = own->signature.bytes > ZS_SLOT_PAYLOAD;
 
     for (int rank = 0; rank < team->ranks; rank++) {
-        const zs_header_t *header = zs_board_header(team->members[rank].board, team->checked);
+        const zs_header_t *header = zs_control_header(team->members[rank].control, team->checked);
         bool has_block = is_eager && (uint32_t)rank == own->signature.shape;
         if (!header || !zs_small_is_alike(header, own->id, own->signature,
                                           has_block ? ZS_OFFER_WHOLE : ZS_OFFER_INLINE)) {
@@ -70,13 +70,13 @@ static inline bool zs_small_await(const zs_call_t *call, zs_signature_t signatur
                                   int *spins, bool is_eager)
 {
     zs_team_t *team = call->team;
-    zs_board_t *board = team->members[rank].board;
+    zs_control_t *control = team->members[rank].control;
     bool has_block = is_eager && zs_task_input_bytes(&call->task, rank) > 0;
     const zs_header_t *header;
     zs_tl_error_t ignored; /* the general path meets it again */
 
-    team->inputs[rank] = is_eager ? NULL : zs_board_payload(board, team->served, signature.bytes);
-    while (!(header = zs_board_header(board, team->served))) {
+    team->inputs[rank] = is_eager ? NULL : zs_control_payload(control, team->served, signature.bytes);
+    while (!(header = zs_control_header(control, team->served))) {
         if (--*spins < 0) {
             return false;
         }
@@ -101,12 +101,12 @@ static inline void zs_small_leave_blocks(const zs_call_t *call)
     for (int rank = 0; rank < team->ranks; rank++) {
         const zs_member_t *member = &team->members[rank];
         if (rank != team->rank && zs_task_input_bytes(&call->task, rank) > 0) {
-            zs_ref_t block = member->board->slots[team->served % ZS_SLOTS].header.whole;
-            zs_block_leave(zs_block_open(member->peer, block, &ignored), team->seat);
+            zs_ref_t block = member->control->slots[team->served % ZS_SLOTS].header.whole;
+            zs_block_leave(zs_block_open(member->peer, block, &ignored), team->local_rank);
         }
     }
     if (call->whole) {
-        zs_block_leave(call->whole->data, team->seat);
+        zs_block_leave(call->whole->data, team->local_rank);
         zs_team_retire(team, call->whole);
     }
 }
@@ -142,7 +142,7 @@ static inline bool zs_small_finish(zs_call_t *call, zs_signature_t signature, bo
         }
     } else {
         const char *in_slot =
-            zs_board_payload(team->members[task->rank].board, team->served, signature.bytes);
+            zs_control_payload(team->members[task->rank].control, team->served, signature.bytes);
         team->inputs[task->rank] =
             zs_call_own_input(call, is_eager && call->whole ? call->whole->data : in_slot);
         for (int rank = zs_next_rank(task->rank, task->ranks); rank != task->rank;

@@ -26,11 +26,11 @@ static bool needs_chunks(const zs_call_t *call)
         bool has_input = call->task.collective == ZS_BCAST
                              ? rank == call->task.root
                              : zs_task_input_bytes(&call->task, rank) > 0;
-        if (has_input && !(call->meeting->signatures[rank]->offer & ZS_OFFER_DEVICE_BUCKET)) {
+        if (has_input && !(call->match->signatures[rank]->offer & ZS_OFFER_DEVICE_BUCKET)) {
             return true;
         }
     }
-    return !call->meeting->pipeline.algorithm->direct;
+    return !call->match->pipeline.algorithm->direct;
 }
 
 /* The margin lets a short call go in one round, however its pieces are rounded. */
@@ -38,7 +38,7 @@ static size_t choose_chunk_bytes(const zs_call_t *call)
 {
     const zs_task_t *task = &call->task;
     size_t bytes =
-        task->collective == ZS_BCAST ? call->meeting->pipeline.bytes : zs_task_largest_input(task);
+        task->collective == ZS_BCAST ? call->match->pipeline.bytes : zs_task_largest_input(task);
 
     bytes += zs_pipe_chunk_bytes(0, task->ranks);
     return zs_pipe_chunk_bytes(zs_min(bytes, call->team->engine->settings.cuda_chunk), task->ranks);
@@ -50,7 +50,7 @@ static size_t choose_scratch_bytes(const zs_call_t *call)
     const zs_task_t *task = &call->task;
 
     if (!zs_task_reduces(task) || !task->output.layout || call->team->hosts ||
-        call->meeting->pipeline.algorithm == &zs_allreduce_sharded) {
+        call->match->pipeline.algorithm == &zs_allreduce_sharded) {
         return 0;
     }
     return zs_min(zs_task_output_bytes(task), call->team->engine->settings.cuda_chunk);
@@ -59,11 +59,11 @@ static size_t choose_scratch_bytes(const zs_call_t *call)
 static int make_offer(zs_call_t *call, size_t chunks_bytes)
 {
     zs_team_t *team = call->team;
-    zs_meeting_t *meeting = call->meeting;
+    zs_match_t *match = call->match;
     zs_queue_t *queue = zs_call_queue(call);
     offer_t offer = {.chunk_bytes = ANY_CHUNK};
 
-    memset(meeting->imports, 0, 2 * (size_t)team->seats * sizeof(void *));
+    memset(match->imports, 0, 2 * (size_t)team->local_size * sizeof(void *));
     if (!team->hosts && needs_chunks(call)) {
         offer.chunk_bytes = choose_chunk_bytes(call);
         chunks_bytes = ZS_PIPE_DEPTH * offer.chunk_bytes;
@@ -73,45 +73,45 @@ static int make_offer(zs_call_t *call, size_t chunks_bytes)
     if (bytes > 0) {
         call->device_chunks = zs_devices_take(team->engine, queue, ZS_FOR_CHUNKS, bytes);
     }
-    if (meeting->status != ZS_OK || (bytes > 0 && !call->device_chunks)) {
+    if (match->status != ZS_OK || (bytes > 0 && !call->device_chunks)) {
         return DECLINED;
     }
     queue->scratch = bytes > 0 ? call->device_chunks->data + chunks_bytes : NULL;
-    if (team->seats > 1 &&
+    if (team->local_size > 1 &&
         ((chunks_bytes > 0 && !zs_devices_name(call->device_chunks, &offer.chunks)) ||
          (call->device_bucket && !zs_devices_name(call->device_bucket, &offer.bucket)))) {
         return DECLINED;
     }
-    memcpy(meeting->pipeline.pipes[team->seat]->device_offer, &offer, sizeof offer);
+    memcpy(match->pipeline.pipes[team->local_rank]->device_offer, &offer, sizeof offer);
     return OFFERED;
 }
 
-static offer_t offer_of(const zs_call_t *call, int seat)
+static offer_t offer_of(const zs_call_t *call, int local_rank)
 {
     offer_t offer;
 
-    memcpy(&offer, call->meeting->pipeline.pipes[seat]->device_offer, sizeof offer);
+    memcpy(&offer, call->match->pipeline.pipes[local_rank]->device_offer, sizeof offer);
     return offer;
 }
 
-static bool map_block(zs_call_t *call, int seat, zs_device_ref_t ref, zs_import_t **import)
+static bool map_block(zs_call_t *call, int local_rank, zs_device_ref_t ref, zs_import_t **import)
 {
-    if (seat == call->team->seat || !ref.label.segment) {
+    if (local_rank == call->team->local_rank || !ref.label.segment) {
         return true;
     }
     *import = zs_devices_import(call->team->engine, zs_call_queue(call)->device,
-                                call->team->members[seat].peer, ref);
+                                call->team->members[local_rank].peer, ref);
     return *import != NULL;
 }
 
 static int map_offers(zs_call_t *call)
 {
-    zs_import_t **imports = call->meeting->imports;
+    zs_import_t **imports = call->match->imports;
 
-    for (int seat = 0; seat < call->team->seats; seat++, imports += 2) {
-        offer_t offer = offer_of(call, seat);
-        if (!map_block(call, seat, offer.bucket, &imports[0]) ||
-            !map_block(call, seat, offer.chunks, &imports[1])) {
+    for (int local_rank = 0; local_rank < call->team->local_size; local_rank++, imports += 2) {
+        offer_t offer = offer_of(call, local_rank);
+        if (!map_block(call, local_rank, offer.bucket, &imports[0]) ||
+            !map_block(call, local_rank, offer.chunks, &imports[1])) {
             return DECLINED;
         }
     }
@@ -123,16 +123,16 @@ static int common_step(zs_call_t *call)
 {
     int least = MAPPED;
 
-    for (int seat = 0; seat < call->team->seats; seat++) {
+    for (int local_rank = 0; local_rank < call->team->local_size; local_rank++) {
         /* Pairs with the release in say(). */
-        int step = atomic_load_explicit(&call->meeting->pipeline.pipes[seat]->device_step,
+        int step = atomic_load_explicit(&call->match->pipeline.pipes[local_rank]->device_step,
                                         memory_order_acquire);
         if (step == DECLINED) {
             return DECLINED;
         }
         if (step < least) {
             least = step;
-            atomic_store_explicit(&call->awaited, zs_team_rank_at(call->team, seat),
+            atomic_store_explicit(&call->awaited, zs_team_rank_at(call->team, local_rank),
                                   memory_order_relaxed);
         }
     }
@@ -166,40 +166,40 @@ static void leave_device(void *argument)
 
 static void move_to_devices(zs_call_t *call)
 {
-    zs_meeting_t *meeting = call->meeting;
-    zs_pipeline_t *pipeline = &meeting->pipeline;
-    zs_import_t **imports = meeting->imports;
+    zs_match_t *match = call->match;
+    zs_pipeline_t *pipeline = &match->pipeline;
+    zs_import_t **imports = match->imports;
 
-    meeting->device_chunk_bytes = ANY_CHUNK;
-    for (int seat = 0; seat < pipeline->seats; seat++, imports += 2) {
-        offer_t offer = offer_of(call, seat);
-        bool is_own = seat == pipeline->seat;
-        pipeline->wholes[seat] =
+    match->device_chunk_bytes = ANY_CHUNK;
+    for (int local_rank = 0; local_rank < pipeline->local_size; local_rank++, imports += 2) {
+        offer_t offer = offer_of(call, local_rank);
+        bool is_own = local_rank == pipeline->local_rank;
+        pipeline->wholes[local_rank] =
             is_own ? data_of(call->device_bucket) : zs_import_at(imports[0], offer.bucket);
-        pipeline->chunks[seat] =
+        pipeline->chunks[local_rank] =
             is_own ? data_of(call->device_chunks) : zs_import_at(imports[1], offer.chunks);
-        meeting->device_chunk_bytes = zs_min(meeting->device_chunk_bytes, offer.chunk_bytes);
+        match->device_chunk_bytes = zs_min(match->device_chunk_bytes, offer.chunk_bytes);
     }
     pipeline->device = call->task.reduction.queue = zs_call_queue(call);
-    call->has_stayed = pipeline->device->stays = true;
+    call->was_direct = pipeline->device->is_direct = true;
     if (call->team->hosts) {
         zs_net_begin_on_device(
             call->team->engine->net,
             &(zs_net_device_t){enter_device, leave_device, pipeline->device->device});
     }
-    pipeline->own_input = zs_call_own_input(call, pipeline->wholes[pipeline->seat]);
+    pipeline->own_input = zs_call_own_input(call, pipeline->wholes[pipeline->local_rank]);
 }
 
 static void release_imports(const zs_call_t *call)
 {
-    for (int i = 0; i < 2 * call->team->seats; i++) {
-        zs_import_release(call->meeting->imports[i]);
+    for (int i = 0; i < 2 * call->team->local_size; i++) {
+        zs_import_release(call->match->imports[i]);
     }
 }
 
 static int negotiate(zs_call_t *call, size_t chunks_bytes)
 {
-    zs_pipe_t *own = call->meeting->pipeline.pipes[call->team->seat];
+    zs_pipe_t *own = call->match->pipeline.pipes[call->team->local_rank];
 
     if (atomic_load_explicit(&own->device_step, memory_order_relaxed) == SILENT) {
         say(call, own, make_offer(call, chunks_bytes));
@@ -211,14 +211,14 @@ static int negotiate(zs_call_t *call, size_t chunks_bytes)
     int step = common_step(call);
     if (step == DECLINED) {
         release_imports(call);
-        call->meeting->may_stay = false;
+        call->match->may_be_direct = false;
     }
     return step;
 }
 
-bool zs_stay_settle(zs_call_t *call, size_t chunks_bytes)
+bool zs_direct_settle(zs_call_t *call, size_t chunks_bytes)
 {
-    int step = call->meeting->may_stay ? negotiate(call, chunks_bytes) : DECLINED;
+    int step = call->match->may_be_direct ? negotiate(call, chunks_bytes) : DECLINED;
 
     if (step == MAPPED) {
         move_to_devices(call);
@@ -231,9 +231,9 @@ bool zs_stay_settle(zs_call_t *call, size_t chunks_bytes)
     return true;
 }
 
-void zs_stay_end(zs_call_t *call)
+void zs_direct_end(zs_call_t *call)
 {
-    zs_pipeline_t *pipeline = &call->meeting->pipeline;
+    zs_pipeline_t *pipeline = &call->match->pipeline;
 
     if (pipeline->device) {
         pipeline->device->memory->finish(pipeline->device);
@@ -241,7 +241,7 @@ void zs_stay_end(zs_call_t *call)
         if (call->team->hosts) {
             zs_net_end_on_device(call->team->engine->net);
         }
-        pipeline->device->stays = false;
+        pipeline->device->is_direct = false;
         pipeline->device = call->task.reduction.queue = NULL;
     }
 }

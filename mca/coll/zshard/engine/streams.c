@@ -60,7 +60,7 @@ void zs_call_post_after(zs_call_t *call, zs_marks_t *marks)
 
 static zs_call_t *awaiting_at(zs_list_t *link)
 {
-    return ZS_CONTAINER(link, zs_call_t, place.chore_link);
+    return ZS_CONTAINER(link, zs_call_t, place.action_link);
 }
 
 void zs_streams_await(zs_call_t *call, const zs_call_t *writer)
@@ -69,7 +69,7 @@ void zs_streams_await(zs_call_t *call, const zs_call_t *writer)
 
     zs_lock(&streams->lock);
     call->delays = writer;
-    zs_list_append(&streams->awaiting, &call->place.chore_link);
+    zs_list_append(&streams->awaiting, &call->place.action_link);
     streams->is_awaited = true;
     streams->delayers += writer != NULL;
     zs_unlock(&streams->lock);
@@ -132,19 +132,19 @@ static void take_due(zs_streams_t *streams, zs_list_t *due, zs_list_t *writers)
 
 static void resume(zs_call_t *call)
 {
-    zs_list_t chores;
+    zs_list_t actions;
     zs_list_t ended;
 
-    zs_list_init(&chores);
+    zs_list_init(&actions);
     zs_list_init(&ended);
     call->awaits_stream = false;
-    if (call->place.chore == ZS_CHORE_COPY) {
+    if (call->place.action == ZS_ACTION_COPY) {
         call->task.input.queue->memory->finish(call->task.input.queue);
-        zs_guard_chore_done(&call->team->engine->guard, call, &chores);
+        zs_guard_action_done(&call->team->engine->guard, call, &actions);
     } else {
-        zs_list_append(&chores, &call->place.chore_link);
+        zs_list_append(&actions, &call->place.action_link);
     }
-    zs_vote_do_chores(&chores, NULL, &ended);
+    zs_vote_do_actions(&actions, NULL, &ended);
     zs_calls_complete(&ended);
 }
 

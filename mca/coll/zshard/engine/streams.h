@@ -2,7 +2,7 @@
  * engine/ runs a call's life. This orders calls on device memory against the program's streams.
  *
  * A request whose stream is still busy at its post enters the guard as a held call, and its first
- * chore that needs the stream's work is set aside until that is done. To the guard and to the other
+ * action that needs the stream's work is set aside until that is done. To the guard and to the other
  * ranks this is only a slow thread. The copy to a bucket is queued at once, behind the stream's
  * work and ahead of what the stream gets later.
  */
@@ -45,7 +45,7 @@ static inline bool zs_call_awaits_stream(const zs_call_t *call)
 }
 
 /*
- * Sets the call's chore aside. If that is a copy, the program must not yet hear of the end of
+ * Sets the call's action aside. If that is a copy, the program must not yet hear of the end of
  * `writer`, if any, whose output it reads. These three need no lock to be held.
  */
 void zs_streams_await(zs_call_t *call, const zs_call_t *writer);

@@ -18,9 +18,9 @@ size_t zs_summary_most_bytes(const zs_team_t *team)
            zs_max(ZS_DOUBLING_GATHER_BYTES, (size_t)team->ranks * sizeof(zs_signature_t));
 }
 
-static bool is_refused(const zs_summary_t *summary)
+static bool is_retry(const zs_summary_t *summary)
 {
-    return summary->flags & ZS_SUMMARY_REFUSED;
+    return summary->flags & ZS_SUMMARY_RETRY;
 }
 
 /* For a summary that is not refused, and that agrees with this rank's call unless it has a status.
@@ -42,7 +42,7 @@ static size_t data_bytes_of(const zs_call_t *call, const zs_summary_t *summary,
 /* Returns a copy with room for its data. */
 static zs_summary_t *with_room(const zs_call_t *call, zs_summary_t head, zs_run_of_hosts_t run)
 {
-    head.data_bytes = is_refused(&head) ? 0 : data_bytes_of(call, &head, run);
+    head.data_bytes = is_retry(&head) ? 0 : data_bytes_of(call, &head, run);
     zs_summary_t *summary = malloc(zs_summary_bytes(&head));
     if (summary) {
         *summary = head;
@@ -60,8 +60,8 @@ static void absorb(zs_summary_t *low, const zs_summary_t *high)
     status = zs_status_worse(status, zs_signatures_difference(&low->signature, &high->signature));
     low->status =
         status == ZS_OK && (low->flags ^ high->flags) & ZS_SUMMARY_ORDERED ? ZS_ERR_OP : status;
-    if (!is_refused(low)) {
-        low->refusal = high->refusal;
+    if (!is_retry(low)) {
+        low->retry_request = high->retry_request;
     }
     low->flags = ((low->flags | high->flags) & ~ZS_SUMMARY_SAME_OUTPUT) |
                  (same_output ? ZS_SUMMARY_SAME_OUTPUT : 0);
@@ -71,12 +71,12 @@ static void absorb(zs_summary_t *low, const zs_summary_t *high)
     low->inputs = zs_digests_add(low->inputs, high->inputs);
 }
 
-static zs_summary_t summary_of_seat(const zs_call_t *call, int seat)
+static zs_summary_t summary_of_rank(const zs_call_t *call, int local_rank)
 {
-    const zs_header_t *header = &call->meeting->guests[seat].header;
-    const zs_pipe_t *pipe = call->meeting->pipeline.pipes[seat];
+    const zs_header_t *header = &call->match->peers[local_rank].header;
+    const zs_pipe_t *pipe = call->match->pipeline.pipes[local_rank];
     const zs_signature_t *signature = &header->signature;
-    int rank = zs_team_rank_at(call->team, seat);
+    int rank = zs_team_rank_at(call->team, local_rank);
     bool is_root = signature->collective == ZS_BCAST && signature->shape == (uint32_t)rank;
     zs_summary_t summary = {
         .magic = ZS_SUMMARY_MAGIC,
@@ -88,9 +88,9 @@ static zs_summary_t summary_of_seat(const zs_call_t *call, int seat)
         .pipe_bytes = pipe ? pipe->chunk_bytes * ZS_PIPE_DEPTH : 0};
 
     summary.flags |= signature->offer & ZS_OFFER_CLOSING ? ZS_SUMMARY_CLOSING : 0;
-    if (signature->offer & ZS_OFFER_REFUSAL) {
-        summary.flags |= ZS_SUMMARY_REFUSED;
-        summary.refusal = header->refusal;
+    if (signature->offer & ZS_OFFER_RETRY) {
+        summary.flags |= ZS_SUMMARY_RETRY;
+        summary.retry_request = header->retry_request;
     } else if (signature->offer & ZS_OFFER_DIGESTS) {
         summary.flags |= ZS_SUMMARY_REPEATS | ZS_SUMMARY_SAME_OUTPUT;
         summary.inputs = zs_digest_of_shard(rank, header->input);
@@ -102,11 +102,11 @@ static zs_summary_t summary_of_seat(const zs_call_t *call, int seat)
 zs_summary_t *zs_summary_of_host(zs_call_t *call)
 {
     const zs_team_t *team = call->team;
-    zs_pipeline_t *pipeline = &call->meeting->pipeline;
-    zs_summary_t head = summary_of_seat(call, 0);
+    zs_pipeline_t *pipeline = &call->match->pipeline;
+    zs_summary_t head = summary_of_rank(call, 0);
 
-    for (int seat = 1; seat < team->seats; seat++) {
-        zs_summary_t next = summary_of_seat(call, seat);
+    for (int local_rank = 1; local_rank < team->local_size; local_rank++) {
+        zs_summary_t next = summary_of_rank(call, local_rank);
         absorb(&head, &next);
     }
     zs_summary_t *summary =
@@ -115,11 +115,11 @@ zs_summary_t *zs_summary_of_host(zs_call_t *call)
         return summary;
     }
     if (summary->status != ZS_OK) {
-        for (int seat = 0; seat < team->seats; seat++) {
-            ((zs_signature_t *)zs_summary_data(summary))[seat] = *call->meeting->signatures[seat];
+        for (int local_rank = 0; local_rank < team->local_size; local_rank++) {
+            ((zs_signature_t *)zs_summary_data(summary))[local_rank] = *call->match->signatures[local_rank];
         }
     } else {
-        memcpy(pipeline->pieces, pipeline->wholes, (size_t)team->seats * sizeof(void *));
+        memcpy(pipeline->pieces, pipeline->wholes, (size_t)team->local_size * sizeof(void *));
         zs_doubling_collect(&call->task, team->hosts, pipeline->pieces, zs_summary_data(summary),
                             summary->data_bytes);
     }
@@ -184,7 +184,7 @@ static bool fits_call(const zs_call_t *call, const zs_summary_t *summary, zs_run
     bool has_root = task->collective == ZS_BCAST &&
                     zs_doubling_bytes(task, call->team->hosts, 1, run.first, run.end) > 0;
 
-    /* Then the join has a status, and uses none of its data. A verdict has been joined with ours.
+    /* Then the join has a status, and uses none of its data. A outcome has been joined with ours.
      */
     if (!zs_signatures_agree(&own, &summary->signature) ||
         is_ordered != !!(summary->flags & ZS_SUMMARY_ORDERED)) {
@@ -207,7 +207,7 @@ bool zs_summary_is_sound(const zs_call_t *call, const void *bytes, size_t length
          summary->pipe_bytes < (size_t)ZS_PIPE_DEPTH * ZS_RESERVE_CHUNK)) {
         return false;
     }
-    if (is_refused(summary)) {
+    if (is_retry(summary)) {
         return true;
     }
     if (summary->status == ZS_OK) {
@@ -220,17 +220,17 @@ bool zs_summary_is_sound(const zs_call_t *call, const void *bytes, size_t length
     return sound;
 }
 
-void zs_summary_tell(const zs_call_t *call, const zs_summary_t *verdict, const char *data)
+void zs_summary_tell(const zs_call_t *call, const zs_summary_t *outcome, const char *data)
 {
     zs_team_t *team = call->team;
     const zs_signature_t **by_rank =
-        verdict->data_bytes > 0 ? malloc((size_t)team->ranks * sizeof(void *)) : NULL;
+        outcome->data_bytes > 0 ? malloc((size_t)team->ranks * sizeof(void *)) : NULL;
 
     for (int place = 0; by_rank && place < team->ranks; place++) {
         by_rank[team->hosts->ranks[place]] = (const zs_signature_t *)data + place;
     }
     if (by_rank) {
-        zs_signatures_tell(team, call->id, by_rank, verdict->status, team->rank == 0);
+        zs_signatures_tell(team, call->id, by_rank, outcome->status, team->rank == 0);
     } else if (team->rank == 0) {
         zs_say(team, "a mismatch or a rank's fault in this %s, and no memory to tell more.",
                zs_collective_name(call->task.collective));

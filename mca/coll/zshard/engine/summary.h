@@ -1,7 +1,7 @@
 /*
  * engine/ runs a call's life. A summary is what the headers of a run of hosts come to. The hosts'
  * first ranks join theirs by recursive doubling, in a pattern that no argument of the call affects,
- * until each has the summary of all: the verdict.
+ * until each has the summary of all: the outcome.
  */
 #ifndef ZS_ENGINE_SUMMARY_H
 #define ZS_ENGINE_SUMMARY_H
@@ -13,7 +13,7 @@
 #define ZS_SUMMARY_MAGIC UINT32_C(0x7a730002)
 
 enum {
-    ZS_SUMMARY_REFUSED = 1 << 0,     /* by some rank; nothing else counts then */
+    ZS_SUMMARY_RETRY = 1 << 0,     /* by some rank; nothing else counts then */
     ZS_SUMMARY_ORDERED = 1 << 1,     /* the operation is not commutative */
     ZS_SUMMARY_REPEATS = 1 << 2,     /* some rank does */
     ZS_SUMMARY_SAME_OUTPUT = 1 << 3, /* all do, and their outputs hold the same */
@@ -21,7 +21,7 @@ enum {
     ZS_SUMMARY_ALL_FLAGS = (1 << 5) - 1
 };
 
-/* Its data follows: after a mismatch each rank's signature, by host and seat; else a small call's.
+/* Its data follows: after a mismatch each rank's signature, by host and local rank; else a small call's.
  */
 typedef struct {
     _Alignas(16) uint32_t magic;
@@ -32,7 +32,7 @@ typedef struct {
     uint64_t root_bytes;      /* 0 until a broadcast's root is among the hosts */
     uint64_t largest_bytes;
     uint64_t pipe_bytes; /* the least, and 0 if some rank has none */
-    zs_refusal_t refusal;
+    zs_retry_request_t retry_request;
     zs_digest_t inputs, output;
     /* These two are about the link, and the sender sets them: see agreement.c. */
     uint64_t bytes_read, wants_receipt;
@@ -54,7 +54,7 @@ static inline size_t zs_summary_bytes(const zs_summary_t *summary)
 }
 
 /* All three that return one do so from malloc, and NULL without memory. */
-/* This host's, from the call's meeting, whose inputs are open. */
+/* This host's, from the call's match, whose inputs are open. */
 zs_summary_t *zs_summary_of_host(zs_call_t *call);
 zs_summary_t *zs_summary_join(const zs_call_t *call, const zs_summary_t *low,
                               zs_run_of_hosts_t low_run, const zs_summary_t *high,
@@ -65,7 +65,7 @@ size_t zs_summary_most_bytes(const zs_team_t *team);
  * use. */
 bool zs_summary_is_sound(const zs_call_t *call, const void *bytes, size_t length,
                          zs_run_of_hosts_t run);
-/* Words a verdict's mismatch, which rank 0 prints. */
-void zs_summary_tell(const zs_call_t *call, const zs_summary_t *verdict, const char *data);
+/* Words an outcome's mismatch, which rank 0 prints. */
+void zs_summary_tell(const zs_call_t *call, const zs_summary_t *outcome, const char *data);
 
 #endif

@@ -56,8 +56,8 @@ zs_team_t *zs_team_create(zs_engine_t *engine, void *comm, int rank, int ranks)
     for (int other = 0; other < ranks; other++) {
         neighbours += engine->runtime.is_local(comm, other);
     }
-    size_t per_seat = sizeof(zs_member_t) + 2 * sizeof(void *);
-    zs_team_t *team = calloc(1, sizeof *team + (size_t)neighbours * per_seat);
+    size_t per_member = sizeof(zs_member_t) + 2 * sizeof(void *);
+    zs_team_t *team = calloc(1, sizeof *team + (size_t)neighbours * per_member);
     if (!team) {
         return NULL;
     }
@@ -67,7 +67,7 @@ zs_team_t *zs_team_create(zs_engine_t *engine, void *comm, int rank, int ranks)
     team->state = ranks == 1 ? ZS_TEAM_ALONE : ZS_TEAM_UNMET;
     team->rank = rank;
     team->ranks = ranks;
-    team->seats = team->neighbours = neighbours;
+    team->local_size = team->neighbours = neighbours;
     team->window_end = UINT64_MAX;
     team->label = (uint32_t)zs_mix(engine->runtime.comm_id(comm),
                                    (uint64_t)engine->runtime.world_rank(comm, 0));
@@ -82,7 +82,7 @@ zs_team_t *zs_team_create(zs_engine_t *engine, void *comm, int rank, int ranks)
     zs_list_init(&team->window);
     zs_list_init(&team->beyond_window);
     zs_table_init(&team->gathers);
-    zs_table_init(&team->meetings);
+    zs_table_init(&team->matches);
 
     zs_lock(&engine->lock);
     zs_list_append(&engine->teams, &team->member);
@@ -95,16 +95,16 @@ void *zs_team_comm(const zs_team_t *team)
     return team->comm;
 }
 
-/* Slower ranks may still be reading the board, so it is retired like a bucket. */
+/* Slower ranks may still be reading the control block, so it is retired like a bucket. */
 void zs_team_leave(zs_team_t *team)
 {
     if (!zs_team_is_ready(team)) {
         return;
     }
-    for (int seat = 0; seat < team->seats; seat++) {
-        zs_block_leave(team->members[seat].board, team->seat);
+    for (int local_rank = 0; local_rank < team->local_size; local_rank++) {
+        zs_block_leave(team->members[local_rank].control, team->local_rank);
     }
-    zs_team_retire(team, team->board);
+    zs_team_retire(team, team->control);
     zs_block_give_back(team->reserve);
     team->state = ZS_TEAM_UNREACHABLE;
 }
@@ -112,22 +112,22 @@ void zs_team_leave(zs_team_t *team)
 void zs_team_destroy(zs_team_t *team)
 {
     zs_engine_t *engine = team->engine;
-    zs_list_t meetings;
+    zs_list_t matches;
 
     zs_lock(&engine->lock);
     zs_list_remove(&team->member);
     zs_unlock(&engine->lock);
 
-    zs_list_init(&meetings);
-    zs_table_drain(&team->meetings, &meetings);
-    ZS_LIST_EACH (link, &meetings) {
-        zs_meeting_release(team, ZS_CONTAINER(link, zs_meeting_t, entry.link));
+    zs_list_init(&matches);
+    zs_table_drain(&team->matches, &matches);
+    ZS_LIST_EACH (link, &matches) {
+        zs_match_release(team, ZS_CONTAINER(link, zs_match_t, entry.link));
     }
-    free(team->spare_meeting);
-    zs_contact_destroy(team);
+    free(team->spare_match);
+    zs_wireup_destroy(team);
     zs_team_leave(team);
     free(team->last_error);
-    zs_table_destroy(&team->meetings);
+    zs_table_destroy(&team->matches);
     zs_table_destroy(&team->gathers);
     zs_lock_destroy(&team->lock);
     if (!zs_team_outlives_revocation(team)) {
@@ -193,7 +193,7 @@ static bool run_requests(zs_team_t *team, zs_list_t *calls)
     for (zs_list_t *link; (link = zs_list_pop(calls));) {
         zs_call_t *call = ZS_CONTAINER(link, zs_call_t, link);
         bool may_run = !call->task.reduction.user || zs_may_enter_runtime(team->engine);
-        zs_step_t step = may_run ? zs_meeting_step(call) : ZS_STEP_WAITING;
+        zs_step_t step = may_run ? zs_match_step(call) : ZS_STEP_WAITING;
         moved |= step != ZS_STEP_WAITING;
         if (step != ZS_STEP_HANDED_ON) {
             zs_list_append(&unfinished, link);
@@ -212,7 +212,7 @@ bool zs_team_progress(zs_team_t *team)
     zs_list_t ended;
     zs_list_t runnable;
     bool moved = team->state == ZS_TEAM_UNMET && zs_may_enter_runtime(team->engine) &&
-                 zs_contact_progress(team);
+                 zs_wireup_progress(team);
 
     if (team->loss.is_unheeded) {
         zs_team_heed_loss(team);

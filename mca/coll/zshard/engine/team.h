@@ -19,7 +19,7 @@
  *   stay.c      keeps its data on the devices, if all ranks can; on_device.h has the rest of that
  *   closing.c   lets every rank know whether every device has done its work, on unchanged inputs
  *
- * Boards, headers and meetings are among the ranks of one host, each of which has a seat there.
+ * Control blocks, headers and matches are among the ranks of one host, each of which has a local rank there.
  */
 #ifndef ZS_ENGINE_TEAM_H
 #define ZS_ENGINE_TEAM_H
@@ -32,7 +32,7 @@
 typedef enum { ZS_TEAM_UNMET, ZS_TEAM_READY, ZS_TEAM_UNREACHABLE, ZS_TEAM_ALONE } zs_team_state_t;
 
 typedef struct {
-    zs_board_t *board;
+    zs_control_t *control;
     zs_tl_peer_t *peer; /* NULL for this rank */
     uint64_t read;      /* of its headers, while the team is `crossed` */
 } zs_member_t;
@@ -41,13 +41,13 @@ struct zs_team {
     zs_engine_t *engine;
     void *comm;
     const char *name;
-    uint32_t label; /* the same on all ranks even before contact, but not unique for good */
+    uint32_t label; /* the same on all ranks even before wire-up, but not unique for good */
     int rank, ranks;
     int neighbours; /* ranks on this machine */
     zs_lock_t lock; /* over all below, but for what says otherwise */
     _Atomic zs_team_state_t state;
-    /* These six are settled at contact. */
-    int seat, seats;
+    /* These six are settled at wire-up. */
+    int local_rank, local_size;
     zs_tuning_t tuning; /* with nothing left ZS_AUTO */
     zs_hosts_t *hosts;  /* NULL if there is just one */
     size_t whole_limit; /* of allreduce */
@@ -60,7 +60,7 @@ struct zs_team {
     zs_list_t pending;   /* those, oldest first */
     size_t out_of_order; /* persistent requests and held calls: ranks may differ in their order */
     zs_list_t unsent;    /* calls that have no slot yet */
-    zs_list_t runnable;  /* requests whose meeting can go on */
+    zs_list_t runnable;  /* requests whose match can go on */
     zs_table_t gathers;  /* pending ones, by output */
 
     /* Counts of this rank's headers, each at most the next. */
@@ -71,15 +71,15 @@ struct zs_team {
     zs_call_t *owners[ZS_SLOTS]; /* of the headers not yet served */
     int seen;                    /* ranks known to have written header `checked` */
     bool crossed;                /* the ranks' headers have come in different orders */
-    zs_table_t meetings;         /* that lack headers, by id */
-    struct zs_meeting *spare_meeting;
+    zs_table_t matches;         /* that lack headers, by id */
+    struct zs_match *spare_match;
 
     struct {
         zs_list_t queue;
         uint64_t count;
         bool is_taken;
         zs_link_t *from, *to; /* the first ranks of the hosts before and after */
-        zs_letter_t letter;
+        zs_message_t inbound;
     } turns;
 
     zs_list_t window;        /* agreements under way, by id: see agreement.c */
@@ -93,18 +93,18 @@ struct zs_team {
         int rank;
         zs_tl_error_t reason;
     } loss;
-    /* Told by a rank that finished contact first. Under the engine's lock. */
+    /* Told by a rank that finished wire-up first. Under the engine's lock. */
     struct {
         uint64_t key;
         int rank;
         zs_tl_error_t reason;
     } early_loss;
 
-    zs_block_t *board, *reserve;
+    zs_block_t *control, *reserve;
     zs_stores_habit_t stores;   /* under no lock */
     bool has_staging;           /* the other ranks have mapped it */
-    atomic_bool making_contact; /* whoever sets this owns `contact`, and holds no lock */
-    struct zs_contact *contact;
+    atomic_bool is_wiring_up; /* whoever sets this owns `wireup`, and holds no lock */
+    struct zs_wireup *wireup;
 
     const zs_call_t *reported; /* as stalled, by this rank */
     uint64_t reported_hash;
@@ -118,7 +118,7 @@ struct zs_team {
     bool listed, closed;
     zs_list_t busy_link, member; /* under the engine's lock */
 
-    /* An entry a seat. The first two are scratch. */
+    /* An entry a local rank. The first two are scratch. */
     const zs_signature_t **signatures;
     const void **inputs;
     zs_member_t members[];
@@ -130,15 +130,15 @@ static inline bool zs_team_is_ready(const zs_team_t *team)
     return atomic_load_explicit(&team->state, memory_order_acquire) == ZS_TEAM_READY;
 }
 
-static inline int zs_team_rank_at(const zs_team_t *team, int seat)
+static inline int zs_team_rank_at(const zs_team_t *team, int local_rank)
 {
-    return team->hosts ? zs_hosts_rank(team->hosts, team->hosts->own, seat) : seat;
+    return team->hosts ? zs_hosts_rank(team->hosts, team->hosts->own, local_rank) : local_rank;
 }
 
-/* For a block that may have been taken before contact, with a flag for each neighbour. */
+/* For a block that may have been taken before wire-up, with a flag for each neighbour. */
 static inline void zs_team_retire(const zs_team_t *team, zs_block_t *block)
 {
-    block->readers = team->seats;
+    block->readers = team->local_size;
     block->user = team->key;
     zs_block_retire(block);
 }
@@ -181,7 +181,7 @@ static inline void zs_team_keep_advancing(zs_team_t *team)
 void zs_team_destroy(zs_team_t *team);
 /* The part of that which other ranks wait for. The team has no unfinished call. */
 void zs_team_leave(zs_team_t *team);
-/* Advances all the team's calls but a blocking one's meeting. Returns whether anything happened. */
+/* Advances all the team's calls but a blocking one's match. Returns whether anything happened. */
 bool zs_team_progress(zs_team_t *team);
 /* Publishes and matches. Needs the lock; calls that end go to `ended`, for zs_calls_complete(). */
 bool zs_team_advance(zs_team_t *team, zs_list_t *ended);
@@ -217,7 +217,7 @@ void zs_call_fill_part(zs_call_t *call, const zs_block_t *bucket, size_t start, 
 void zs_call_fence_bucket(const zs_call_t *call);
 /*
  * For a held call with a checksum, whose input a call that has passed it will write. Those bytes
- * are left to another copy chore. Needs the guard's lock.
+ * are left to another copy action. Needs the guard's lock.
  */
 void zs_call_reopen_checksum(zs_call_t *call);
 
@@ -235,24 +235,24 @@ void zs_feed_run(zs_call_t *call);
 
 /* vote.c. These need the team's lock. */
 /* Enters a call that must wait for the guard. */
-void zs_vote_defer(zs_call_t *call, zs_list_t *chores);
+void zs_vote_defer(zs_call_t *call, zs_list_t *actions);
 /* The team has turned out to have many hosts. */
 void zs_vote_contest_held(zs_team_t *team);
-/* Gives a call whose refusal will never be answered back to the guard. */
-void zs_vote_take_back(zs_call_t *call, zs_list_t *chores);
-/* Drops the call's meeting. It is then the caller's to enqueue. */
+/* Gives a call whose retry request will never be answered back to the guard. */
+void zs_vote_take_back(zs_call_t *call, zs_list_t *actions);
+/* Drops the call's match. It is then the caller's to enqueue. */
 void zs_vote_next_attempt(zs_call_t *call);
 
 /* These need no lock to be held. */
-/* `last` is the call whose end brought these chores, if one did. */
-void zs_vote_do_chores(zs_list_t *chores, const zs_call_t *last, zs_list_t *ended);
+/* `last` is the call whose end brought these actions, if one did. */
+void zs_vote_do_actions(zs_list_t *actions, const zs_call_t *last, zs_list_t *ended);
 bool zs_vote_refuse_one(zs_engine_t *engine);
-/* On one host: whether the call's meeting lets it run. If not, it is no longer the caller's. */
+/* On one host: whether the call's match lets it run. If not, it is no longer the caller's. */
 bool zs_vote_count(zs_call_t *call);
 /* Takes back what the call's header offered, which no rank reads any more. */
 void zs_vote_withdraw(zs_call_t *call);
-/* Both start another attempt: after a refusal, and at once. */
-void zs_vote_retry(zs_call_t *call, const zs_refusal_t *refusal);
+/* Both start another attempt: after a retry request, and at once. */
+void zs_vote_retry(zs_call_t *call, const zs_retry_request_t *retry_request);
 void zs_vote_again(zs_call_t *call);
 
 /* short_bcast.c: what a receiver does when the root's size is not its own. */
@@ -273,10 +273,10 @@ static inline zs_status_t zs_call_settle(const zs_call_t *call, size_t bytes)
 }
 
 /* contact.c. Holds no lock. */
-bool zs_contact_progress(zs_team_t *team);
-void zs_contact_destroy(zs_team_t *team);
+bool zs_wireup_progress(zs_team_t *team);
+void zs_wireup_destroy(zs_team_t *team);
 /* Marks the ranks not yet heard from, and returns whether there are any. May hold the lock. */
-bool zs_contact_awaited(zs_team_t *team, bool *awaited);
+bool zs_wireup_awaited(zs_team_t *team, bool *awaited);
 
 /* publish.c. These two need no lock, and are apart from feed.c so that a simulation can step in. 0
  * is no ticket. */
@@ -304,7 +304,7 @@ static inline const zs_algorithm_t *zs_call_algorithm(const zs_call_t *call)
 }
 
 /* Across hosts: whether, by this rank's own size, the data travels with the agreement. */
-static inline bool zs_call_rides_verdict(const zs_call_t *call)
+static inline bool zs_call_rides_agreement(const zs_call_t *call)
 {
     return zs_doubling_applies(&call->task, call->team->hosts, call->task.bytes);
 }
@@ -313,7 +313,7 @@ static inline bool zs_call_rides_verdict(const zs_call_t *call)
 static inline bool zs_call_is_small(const zs_call_t *call)
 {
     return zs_task_largest_input(&call->task) <= ZS_SLOT_PAYLOAD &&
-           (call->team->hosts ? zs_call_rides_verdict(call)
+           (call->team->hosts ? zs_call_rides_agreement(call)
                               : zs_call_algorithm(call)->direct != NULL);
 }
 
@@ -334,7 +334,7 @@ static inline bool zs_call_is_eager(const zs_call_t *call)
 static inline void zs_call_seal(zs_call_t *call, zs_signature_t signature)
 {
     zs_team_t *team = call->team;
-    zs_slot_t *slots = team->members[team->seat].board->slots;
+    zs_slot_t *slots = team->members[team->local_rank].control->slots;
     uint64_t index = team->published++;
 
     slots[index % ZS_SLOTS].header.id = call->id | call->attempt;
@@ -362,7 +362,7 @@ static inline zs_signature_t zs_call_fill_slot(const zs_call_t *call, const zs_b
     zs_team_t *team = call->team;
     zs_signature_t signature = zs_signature_of(&call->task, ZS_OK);
     char *payload =
-        zs_board_payload(team->members[team->seat].board, team->published, signature.bytes);
+        zs_control_payload(team->members[team->local_rank].control, team->published, signature.bytes);
 
     signature.offer = ZS_OFFER_INLINE;
     zs_buffer_read(*input, 0, payload, zs_call_input_bytes(call), NULL);

@@ -2,9 +2,9 @@
  * Calls for which some rank had no pipe take turns, one at a time in a team, so that its reserve is
  * always enough. Rank 0 picks each from those that every rank has started; a call in its turn
  * therefore needs nothing but progress, and a stalled call never holds one. The choice passes from
- * host to host, and on each from its first rank's board. The call then tries again, with pipes.
+ * host to host, and on each from its first rank's control block. The call then tries again, with pipes.
  *
- * A rank's turn ends when all ranks of its host have left its pipe, and so have read that board.
+ * A rank's turn ends when all ranks of its host have left its pipe, and so have read that control block.
  */
 #include <stdlib.h>
 
@@ -15,7 +15,7 @@ static int leader_at(const zs_team_t *team, int places)
 {
     int host = team->hosts ? team->hosts->own + places : -1;
 
-    return team->seat == 0 && host >= 0 && host < team->hosts->count
+    return team->local_rank == 0 && host >= 0 && host < team->hosts->count
                ? zs_hosts_rank(team->hosts, host, 0)
                : -1;
 }
@@ -38,26 +38,26 @@ void zs_turn_request(zs_call_t *call)
 
 static bool hear_choice(zs_team_t *team, uint64_t *id)
 {
-    zs_letter_t *letter = &team->turns.letter;
+    zs_message_t *inbound = &team->turns.inbound;
     int sender = leader_at(team, -1);
     zs_transfer_state_t state =
         team->turns.from ? zs_net_fetch(team->engine->net, team->turns.from,
-                                        zs_tag(team, 0, ZS_TAG_TURN, sender), sizeof *id, letter)
+                                        zs_tag(team, 0, ZS_TAG_TURN, sender), sizeof *id, inbound)
                          : ZS_TRANSFER_PENDING;
 
-    if (state == ZS_TRANSFER_FAILED || (state == ZS_TRANSFER_DONE && letter->bytes != sizeof *id)) {
+    if (state == ZS_TRANSFER_FAILED || (state == ZS_TRANSFER_DONE && inbound->bytes != sizeof *id)) {
         zs_team_lose_link(team, sender, team->turns.from);
         return false;
     }
     if (state == ZS_TRANSFER_DONE) {
-        memcpy(id, letter->data, sizeof *id);
+        memcpy(id, inbound->data, sizeof *id);
     }
     return state == ZS_TRANSFER_DONE;
 }
 
 static bool read_choice(const zs_team_t *team, uint64_t *id)
 {
-    const zs_turn_t *turn = &team->members[0].board->turn;
+    const zs_turn_t *turn = &team->members[0].control->turn;
 
     /* Pairs with the release in pass_choice_on(). */
     if (atomic_load_explicit(&turn->number, memory_order_acquire) != team->turns.count + 1) {
@@ -71,7 +71,7 @@ static zs_call_t *next_in_turn(zs_team_t *team)
 {
     uint64_t id = 0;
 
-    if (team->rank != 0 && !(team->seat == 0 ? hear_choice(team, &id) : read_choice(team, &id))) {
+    if (team->rank != 0 && !(team->local_rank == 0 ? hear_choice(team, &id) : read_choice(team, &id))) {
         return NULL;
     }
     ZS_LIST_EACH (link, &team->turns.queue) {
@@ -85,10 +85,10 @@ static zs_call_t *next_in_turn(zs_team_t *team)
 
 static void pass_choice_on(zs_team_t *team, uint64_t id)
 {
-    zs_turn_t *turn = &team->members[0].board->turn;
+    zs_turn_t *turn = &team->members[0].control->turn;
 
-    free(team->turns.letter.data);
-    team->turns.letter = (zs_letter_t){0};
+    free(team->turns.inbound.data);
+    team->turns.inbound = (zs_message_t){0};
     if (team->turns.to) {
         zs_net_post(team->turns.to, zs_tag(team, 0, ZS_TAG_TURN, team->rank), &id, sizeof id, true);
     }
@@ -113,7 +113,7 @@ bool zs_turn_grant(zs_team_t *team)
     call->has_turn = team->turns.is_taken = true;
     team->turns.count++;
     team->out_of_order--;
-    if (team->seat == 0) {
+    if (team->local_rank == 0) {
         pass_choice_on(team, call->id);
     }
     zs_list_remove(&call->link);

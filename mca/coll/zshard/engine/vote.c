@@ -10,24 +10,24 @@
 #include "engine/streams.h"
 
 /*
- * Needs the team's lock. The call's meeting is opened ahead of its header, which keeps the team
+ * Needs the team's lock. The call's match is opened ahead of its header, which keeps the team
  * collecting, and tells the guard when another rank is waiting.
  */
 static void hold(zs_call_t *call)
 {
     zs_team_t *team = call->team;
     bool has_peers = team->state == ZS_TEAM_READY || team->state == ZS_TEAM_UNMET;
-    zs_meeting_t *meeting = has_peers ? zs_meeting_find(team, call->id | call->attempt) : NULL;
+    zs_match_t *match = has_peers ? zs_match_find(team, call->id | call->attempt) : NULL;
 
     team->out_of_order++;
     call->is_held = true;
-    call->held_in = meeting;
-    if (meeting) {
-        meeting->held = call;
+    call->held_in = match;
+    if (match) {
+        match->held = call;
         team->crossed = true;
     }
-    /* Whether a rank is waiting is not known of another host, nor without memory for a meeting. */
-    if (has_peers && (!meeting || meeting->arrived > 0 || team->hosts)) {
+    /* Whether a rank is waiting is not known of another host, nor without memory for a match. */
+    if (has_peers && (!match || match->arrived > 0 || team->hosts)) {
         zs_guard_contest(&team->engine->guard, call);
     }
 }
@@ -42,7 +42,7 @@ void zs_vote_contest_held(zs_team_t *team)
     }
 }
 
-static void cast(zs_call_t *call, bool refuses)
+static void cast(zs_call_t *call, bool asks_retry)
 {
     zs_team_t *team = call->team;
 
@@ -54,8 +54,8 @@ static void cast(zs_call_t *call, bool refuses)
             call->held_in->held = NULL;
         }
     }
-    call->refuses = refuses;
-    if (call->meeting) {
+    call->asks_retry = asks_retry;
+    if (call->match) {
         zs_call_wake(call);
     } else if (team->ranks > 1) {
         zs_call_enqueue(call);
@@ -63,41 +63,41 @@ static void cast(zs_call_t *call, bool refuses)
     zs_unlock(&team->lock);
 }
 
-void zs_vote_defer(zs_call_t *call, zs_list_t *chores)
+void zs_vote_defer(zs_call_t *call, zs_list_t *actions)
 {
     /* A repeat's input must be copied even in place: the program may reuse the first's output. */
     call->place.wants_copy = call->form != ZS_BLOCKING && (call->frees_input || call->is_repeat);
     call->place.wants_digests = call->is_repeat;
     call->frees_input = false;
-    zs_guard_enter(&call->team->engine->guard, call, chores);
-    /* Otherwise the call has a blocker, and its chores may soon be another thread's. */
-    if (chores->previous == &call->place.chore_link) {
+    zs_guard_enter(&call->team->engine->guard, call, actions);
+    /* Otherwise the call has a blocker, and its actions may soon be another thread's. */
+    if (actions->previous == &call->place.action_link) {
         call->copies_in_post = true;
     }
     hold(call);
 }
 
-void zs_vote_do_chores(zs_list_t *chores, const zs_call_t *last, zs_list_t *ended)
+void zs_vote_do_actions(zs_list_t *actions, const zs_call_t *last, zs_list_t *ended)
 {
-    for (zs_list_t *link; (link = zs_list_pop(chores));) {
-        zs_call_t *call = ZS_CONTAINER(link, zs_call_t, place.chore_link);
+    for (zs_list_t *link; (link = zs_list_pop(actions));) {
+        zs_call_t *call = ZS_CONTAINER(link, zs_call_t, place.action_link);
         zs_team_t *team = call->team;
         if (call->form == ZS_HOLD) {
             zs_hold_grant(call);
             continue;
         }
         /* It is not set aside for its stream: the late tensors' writers must find it waiting. */
-        if (call->place.chore == ZS_CHORE_PART) {
+        if (call->place.action == ZS_ACTION_PART) {
             zs_call_fill_bucket(call);
             call->copies_in_post = false;
-            zs_guard_chore_done(&team->engine->guard, call, chores);
+            zs_guard_action_done(&team->engine->guard, call, actions);
             continue;
         }
-        if (call->place.chore != ZS_CHORE_COPY && zs_call_awaits_stream(call)) {
+        if (call->place.action != ZS_ACTION_COPY && zs_call_awaits_stream(call)) {
             zs_streams_await(call, NULL);
             continue;
         }
-        if (call->place.chore == ZS_CHORE_GO) {
+        if (call->place.action == ZS_ACTION_GO) {
             bool is_alone = team->ranks == 1;
             cast(call, false);
             if (is_alone) {
@@ -105,7 +105,7 @@ void zs_vote_do_chores(zs_list_t *chores, const zs_call_t *last, zs_list_t *ende
             }
             continue;
         }
-        if (call->place.chore == ZS_CHORE_COPY) {
+        if (call->place.action == ZS_ACTION_COPY) {
             zs_call_fill_bucket(call);
             if (zs_call_awaits_stream(call) && call->frees_input && call->task.input.queue) {
                 zs_streams_await(call, last);
@@ -115,13 +115,13 @@ void zs_vote_do_chores(zs_list_t *chores, const zs_call_t *last, zs_list_t *ende
             /* Another thread may have finished a call that came between the two. */
             zs_repeat_take_digests(call, call->place.follows == last ? last : NULL);
         }
-        zs_guard_chore_done(&team->engine->guard, call, chores);
+        zs_guard_action_done(&team->engine->guard, call, actions);
     }
 }
 
 bool zs_vote_refuse_one(zs_engine_t *engine)
 {
-    zs_call_t *call = zs_guard_next_refusal(&engine->guard, engine->runtime.clock(true));
+    zs_call_t *call = zs_guard_next_retry(&engine->guard, engine->runtime.clock(true));
 
     if (call) {
         cast(call, true);
@@ -132,7 +132,7 @@ bool zs_vote_refuse_one(zs_engine_t *engine)
 /* A bucket serves again; the rest is made anew. */
 void zs_vote_withdraw(zs_call_t *call)
 {
-    const zs_guest_t *own = &call->meeting->guests[call->team->seat];
+    const zs_peer_header_t *own = &call->match->peers[call->team->local_rank];
     size_t bytes = zs_call_input_bytes(call);
 
     /* A call in its turn keeps its pipe, which may be the team's reserve. */
@@ -149,7 +149,7 @@ void zs_vote_withdraw(zs_call_t *call)
         bytes > 0 && call->fault == ZS_OK) {
         call->kept_input = malloc(bytes);
         if (call->kept_input) {
-            memcpy(call->kept_input, zs_guest_payload(own), bytes);
+            memcpy(call->kept_input, zs_peer_payload(own), bytes);
         } else {
             zs_call_run_out(call);
         }
@@ -159,8 +159,8 @@ void zs_vote_withdraw(zs_call_t *call)
 void zs_vote_next_attempt(zs_call_t *call)
 {
     atomic_store_explicit(&call->state, ZS_CALL_WAITING, memory_order_relaxed);
-    zs_meeting_release(call->team, call->meeting);
-    call->meeting = NULL;
+    zs_match_release(call->team, call->match);
+    call->match = NULL;
     call->attempt ^= ZS_ATTEMPT_BIT;
     call->is_retried = true;
 }
@@ -174,23 +174,23 @@ void zs_vote_again(zs_call_t *call)
     zs_unlock(&call->team->lock);
 }
 
-/* With a refusal the call starts a new attempt. Without, it keeps its meeting for when it is free.
+/* With a retry request the call starts a new attempt. Without, it keeps its match for when it is free.
  */
-static void park(zs_call_t *call, const zs_refusal_t *refusal)
+static void park(zs_call_t *call, const zs_retry_request_t *retry_request)
 {
     zs_team_t *team = call->team;
-    zs_list_t chores;
+    zs_list_t actions;
     zs_list_t ended;
 
-    zs_list_init(&chores);
+    zs_list_init(&actions);
     zs_list_init(&ended);
     zs_lock(&team->lock);
     atomic_store_explicit(&call->state, ZS_CALL_WAITING, memory_order_relaxed);
     /* A call that touches no bytes is not in the guard, though its peers may be. */
     if (call->place.entered) {
-        zs_guard_park(&team->engine->guard, call, refusal, &chores);
+        zs_guard_park(&team->engine->guard, call, retry_request, &actions);
     }
-    if (refusal) {
+    if (retry_request) {
         zs_vote_next_attempt(call);
         if (call->place.entered) {
             hold(call);
@@ -199,21 +199,21 @@ static void park(zs_call_t *call, const zs_refusal_t *refusal)
         }
     }
     zs_unlock(&team->lock);
-    zs_vote_do_chores(&chores, NULL, &ended);
+    zs_vote_do_actions(&actions, NULL, &ended);
     zs_calls_complete(&ended);
 }
 
-void zs_vote_retry(zs_call_t *call, const zs_refusal_t *refusal)
+void zs_vote_retry(zs_call_t *call, const zs_retry_request_t *retry_request)
 {
-    if (!call->refuses) {
+    if (!call->asks_retry) {
         zs_vote_withdraw(call);
     }
-    park(call, refusal);
+    park(call, retry_request);
 }
 
-void zs_vote_take_back(zs_call_t *call, zs_list_t *chores)
+void zs_vote_take_back(zs_call_t *call, zs_list_t *actions)
 {
-    zs_guard_park(&call->team->engine->guard, call, NULL, chores);
+    zs_guard_park(&call->team->engine->guard, call, NULL, actions);
     hold(call);
 }
 
@@ -226,20 +226,20 @@ static bool is_open_root(const zs_signature_t *signature, int rank)
 
 bool zs_vote_count(zs_call_t *call)
 {
-    const zs_meeting_t *meeting = call->meeting;
-    const zs_refusal_t *refusal = NULL;
+    const zs_match_t *match = call->match;
+    const zs_retry_request_t *retry_request = NULL;
     bool is_final = false;
 
     for (int rank = call->task.ranks - 1; rank >= 0; rank--) {
-        const zs_guest_t *guest = &meeting->guests[rank];
-        if (guest->arrived && guest->header.signature.offer & ZS_OFFER_REFUSAL) {
-            refusal = &guest->header.refusal;
+        const zs_peer_header_t *peer = &match->peers[rank];
+        if (peer->arrived && peer->header.signature.offer & ZS_OFFER_RETRY) {
+            retry_request = &peer->header.retry_request;
         }
-        is_final |= guest->arrived && is_open_root(&guest->header.signature, rank);
+        is_final |= peer->arrived && is_open_root(&peer->header.signature, rank);
     }
-    if (!refusal || (is_final && !call->refuses)) {
+    if (!retry_request || (is_final && !call->asks_retry)) {
         return true;
     }
-    zs_vote_retry(call, is_final ? NULL : refusal);
+    zs_vote_retry(call, is_final ? NULL : retry_request);
     return false;
 }

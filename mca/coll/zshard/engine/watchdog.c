@@ -29,15 +29,15 @@ static bool index_of(const zs_team_t *team, const zs_call_t *call, uint64_t *ind
 /* For a call that waits for headers, or for a slot for its own. */
 static bool lacks_header(const zs_team_t *team, const zs_call_t *call, int rank)
 {
-    const zs_board_t *board = team->members[rank].board;
+    const zs_control_t *control = team->members[rank].control;
     uint64_t index;
 
     if (team->crossed) {
-        zs_entry_t *entry = zs_table_find(&team->meetings, call->id | call->attempt, NULL);
-        const zs_meeting_t *meeting = entry ? ZS_CONTAINER(entry, zs_meeting_t, entry) : NULL;
-        return meeting && meeting->call == call && !meeting->guests[rank].arrived;
+        zs_entry_t *entry = zs_table_find(&team->matches, call->id | call->attempt, NULL);
+        const zs_match_t *match = entry ? ZS_CONTAINER(entry, zs_match_t, entry) : NULL;
+        return match && match->call == call && !match->peers[rank].arrived;
     }
-    return index_of(team, call, &index) && !zs_board_header(board, index);
+    return index_of(team, call, &index) && !zs_control_header(control, index);
 }
 
 static bool is_first(const zs_list_t *list, const zs_call_t *call)
@@ -52,7 +52,7 @@ static bool lags(const zs_team_t *team, const zs_call_t *call, int rank)
         return call->awaited == rank;
     }
     if (is_first(&team->unsent, call)) {
-        return zs_board_has_read(team->members[rank].board, team->rank) + ZS_SLOTS <=
+        return zs_control_has_read(team->members[rank].control, team->rank) + ZS_SLOTS <=
                team->published;
     }
     return is_first(&team->turns.queue, call) && !team->turns.is_taken && rank == 0;
@@ -78,7 +78,7 @@ static bool find_awaited(zs_team_t *team, const zs_call_t *call, double now, zs_
         return team->state != ZS_TEAM_UNREACHABLE;
     }
     if (!zs_team_is_ready(team)) {
-        return zs_contact_awaited(team, stall->awaited);
+        return zs_wireup_awaited(team, stall->awaited);
     }
     for (int rank = 0; rank < team->ranks; rank++) {
         any |= stall->awaited[rank] = rank != team->rank && lacks_header(team, call, rank);
@@ -115,13 +115,13 @@ static void note_details(zs_team_t *team, zs_call_t *call, zs_stall_t *stall)
     zs_unlock(&guard->lock);
 }
 
-/* A refusal is out until all ranks have voted, which a rank outside MPI may put off for ever. */
+/* A retry request is out until all ranks have voted, which a rank outside MPI may put off for ever. */
 static bool waits_for_guard(const zs_call_t *call)
 {
     zs_guard_t *guard = &call->team->engine->guard;
 
     zs_lock(&guard->lock);
-    bool waits = call->is_held || (call->refuses && call->place.blocker);
+    bool waits = call->is_held || (call->asks_retry && call->place.blocker);
     zs_unlock(&guard->lock);
     return waits;
 }
@@ -148,27 +148,27 @@ static zs_call_t *find_stall(zs_team_t *team, double now, double patience, zs_st
     return NULL;
 }
 
-static zs_journal_t *notice_board(zs_engine_t *engine)
+static zs_journal_t *host_journal(zs_engine_t *engine)
 {
-    zs_journal_t *journal = engine->notice_board;
+    zs_journal_t *journal = engine->host_journal;
     zs_process_t first;
 
     if (!journal) {
         journal = engine->runtime.local_process(0, &first) ? zs_journal_of(engine, &first) : NULL;
-        engine->notice_board = journal = journal ? journal : engine->journal;
+        engine->host_journal = journal = journal ? journal : engine->journal;
     }
     return journal;
 }
 
 static uint64_t hash_of(const zs_call_t *call)
 {
-    /* Before contact a team has no key, so all first calls count as one. */
+    /* Before wire-up a team has no key, so all first calls count as one. */
     return zs_team_is_ready(call->team) ? zs_call_key(call) : UINT64_MAX;
 }
 
 void zs_watchdog_close_on_host(zs_engine_t *engine, uint64_t hash)
 {
-    zs_journal_t *notices = engine->notice_board;
+    zs_journal_t *notices = engine->host_journal;
 
     if (notices->open_report == hash) {
         notices->report_closed_at = engine->runtime.clock(false);
@@ -216,7 +216,7 @@ static bool is_anothers(const zs_engine_t *engine, const zs_call_t *call, double
 void zs_watchdog_stand_down(zs_engine_t *engine, bool ends_job)
 {
     if (ends_job) {
-        engine->notice_board->job_is_ending = false;
+        engine->host_journal->job_is_ending = false;
     }
 }
 
@@ -231,7 +231,7 @@ static void look(zs_team_t *team, double now, double patience, bool ends_job)
     stall.world_ranks = NULL;
     zs_lock(&team->lock);
     zs_call_t *call = team->closed ? NULL : find_stall(team, now, patience, &stall);
-    zs_journal_t *notices = engine->notice_board;
+    zs_journal_t *notices = engine->host_journal;
     if (call && notices && !is_anothers(engine, call, now, ends_job)) {
         tells = ends_job ? !atomic_exchange(&notices->job_is_ending, true)
                          : may_warn(notices, call, now, patience);
@@ -250,7 +250,7 @@ static void look(zs_team_t *team, double now, double patience, bool ends_job)
     zs_stall_cleanup(&stall);
     /* Finding the notices asks Open MPI, which is not for under the lock. */
     if (call && !notices) {
-        notice_board(engine);
+        host_journal(engine);
         look(team, now, patience, ends_job);
     }
 }
@@ -258,14 +258,14 @@ static void look(zs_team_t *team, double now, double patience, bool ends_job)
 /* No link leads to most ranks, so it is their own host that notices when one dies. */
 static void look_for_the_dead(zs_team_t *team)
 {
-    for (int seat = 0; seat < team->seats; seat++) {
-        if (seat != team->seat && zs_tl_peer_is_gone(team->members[seat].peer)) {
-            zs_team_lose(team, zs_team_rank_at(team, seat), "its process has ended");
+    for (int local_rank = 0; local_rank < team->local_size; local_rank++) {
+        if (local_rank != team->local_rank && zs_tl_peer_is_gone(team->members[local_rank].peer)) {
+            zs_team_lose(team, zs_team_rank_at(team, local_rank), "its process has ended");
         }
     }
 }
 
-/* A roll call has tried links that no call uses. A rank that has said farewell is not lost. */
+/* A roll call has tried links that no call uses. A rank that has said teardown is not lost. */
 static void look_for_broken_links(zs_team_t *team)
 {
     zs_engine_t *engine = team->engine;
@@ -311,7 +311,7 @@ void zs_watchdog_look(zs_team_t *team, double now)
     if (settings->timeout > 0) {
         /* In good time: if the first rank ends the job, its journal can no longer be mapped. */
         if (now - team->moved_at > GRACE) {
-            notice_board(team->engine);
+            host_journal(team->engine);
         }
         look(team, now, settings->timeout, true);
     }

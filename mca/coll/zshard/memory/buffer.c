@@ -10,7 +10,7 @@ void zs_buffer_copy(zs_buffer_t to, zs_buffer_t from, size_t bytes, const zs_mem
 {
     zs_stage_t stage;
 
-    if (zs_buffer_is_plain(from) || (to.queue && to.queue->stays && !from.layout)) {
+    if (zs_buffer_is_plain(from) || (to.queue && to.queue->is_direct && !from.layout)) {
         zs_buffer_write(to, 0, zs_buffer_at(from, 0), bytes, streaming);
         return;
     }

@@ -1,5 +1,5 @@
 /*
- * A side of a claim is in its tree as one node a comb if it has few, and as one node for its hull
+ * A side of a claim is in its tree as one node a strided range if it has few, and as one node for its hull
  * otherwise. Only a search that runs into a hull pays for the datatype behind it.
  *
  * Lists' tensors lie all over the heap, so their hulls overlap, and each list would be compared
@@ -12,7 +12,7 @@
 #include "engine/claims/overlap.h"
 
 /* A gather's shards may lie anywhere, so the number of nodes allowed grows with the ranks. */
-enum { FEW_COMBS = 16, FEW_COMBS_PER_RANK = 4, FEW_CLAIMS = 8 };
+enum { FEW_RANGES = 16, FEW_RANGES_PER_RANK = 4, FEW_CLAIMS = 8 };
 
 void zs_claims_init(zs_claims_t *claims)
 {
@@ -27,12 +27,12 @@ static zs_footprint_t footprint_of(const zs_claim_side_t *side)
 static void describe_scattered(zs_claim_side_t *side)
 {
     zs_footprint_t footprint = footprint_of(side);
-    size_t most = FEW_COMBS + FEW_COMBS_PER_RANK * (size_t)footprint.task->ranks;
+    size_t most = FEW_RANGES + FEW_RANGES_PER_RANK * (size_t)footprint.task->ranks;
     size_t count = 0;
     zs_walk_t walk;
 
     zs_walk_start(&walk, footprint);
-    while (count <= most && zs_walk_next(&walk, &side->only.comb)) {
+    while (count <= most && zs_walk_next(&walk, &side->only.range)) {
         count++;
     }
     if (count <= 1) {
@@ -41,14 +41,14 @@ static void describe_scattered(zs_claim_side_t *side)
     }
     zs_node_t *nodes = count <= most ? malloc(count * sizeof *nodes) : NULL;
     if (!nodes) {
-        side->only.comb = zs_footprint_hull(footprint);
+        side->only.range = zs_footprint_hull(footprint);
         side->hull = true;
         side->count = 1;
         return;
     }
     zs_walk_start(&walk, footprint);
     for (size_t i = 0; i < count; i++) {
-        zs_walk_next(&walk, &nodes[i].comb);
+        zs_walk_next(&walk, &nodes[i].range);
     }
     side->nodes = nodes;
     side->count = count;
@@ -70,10 +70,10 @@ static bool describe_tensors(zs_claim_side_t *side)
     }
     for (size_t i = 0; i < count; i++) {
         const zs_target_t *target = &list->targets[i];
-        nodes[i].comb = of_inputs
-                            ? zs_comb_solid(list->inputs[i].start,
+        nodes[i].range = of_inputs
+                            ? zs_range_solid(list->inputs[i].start,
                                             list->inputs[i].shard_bytes * zs_task_shards_sent(task))
-                            : zs_comb_solid(target->start, target->end - target->start);
+                            : zs_range_solid(target->start, target->end - target->start);
     }
     side->nodes = nodes;
     side->count = count;
@@ -99,7 +99,7 @@ static inline void add_side(zs_claims_t *claims, zs_claim_t *claim, bool output)
     side->compared = 0;
     side->claim = claim;
     if (!buffer.layout && zs_footprint_is_one_buffer(footprint)) {
-        side->only.comb = zs_comb_solid(buffer.origin, bytes);
+        side->only.range = zs_range_solid(buffer.origin, bytes);
         side->count = 1;
     } else if (claims->count <= FEW_CLAIMS || !describe_tensors(side)) {
         describe_scattered(side);
@@ -155,7 +155,7 @@ static bool sides_meet(const zs_claim_side_t *a, const zs_claim_side_t *b)
         return b->met;
     }
     if (a->count == 1 && b->count == 1) {
-        bool met = zs_combs_meet(&a->only.comb, &b->only.comb);
+        bool met = zs_ranges_meet(&a->only.range, &b->only.range);
         if (!met || (!a->hull && !b->hull)) {
             return met;
         }
@@ -180,7 +180,7 @@ static void search_side(const zs_node_t *tree, const zs_claim_side_t *side, zs_s
 {
     search->context = side;
     for (size_t i = 0; i < side->count; i++) {
-        zs_tree_search(tree, &side->nodes[i].comb, search);
+        zs_tree_search(tree, &side->nodes[i].range, search);
     }
 }
 
@@ -211,7 +211,7 @@ bool zs_claims_write(zs_claims_t *claims, uint64_t position, uintptr_t start, si
                                     .count = 1,
                                     .id = ++claims->last_id,
                                     .claim = &claim,
-                                    .only.comb = zs_comb_solid(start, bytes)};
+                                    .only.range = zs_range_solid(start, bytes)};
     return zs_claims_latest_conflict(claims, &claim, true) != NULL;
 }
 

@@ -2,15 +2,15 @@
 
 #include "algorithms/shards.h"
 
-bool zs_comb_skip_to(zs_comb_t *comb, uintptr_t address)
+bool zs_range_skip_to(zs_range_t *range, uintptr_t address)
 {
-    if (zs_comb_end(comb) <= address) {
+    if (zs_range_end(range) <= address) {
         return false;
     }
-    if (comb->start + comb->length <= address) {
-        size_t skipped = (address - comb->start - comb->length) / comb->stride + 1;
-        comb->start += skipped * comb->stride;
-        comb->count -= skipped;
+    if (range->start + range->length <= address) {
+        size_t skipped = (address - range->start - range->length) / range->stride + 1;
+        range->start += skipped * range->stride;
+        range->count -= skipped;
     }
     return true;
 }
@@ -44,12 +44,12 @@ static bool dips_below(size_t limit, size_t first, size_t step, size_t count, si
     return false;
 }
 
-bool zs_combs_meet(const zs_comb_t *a, const zs_comb_t *b)
+bool zs_ranges_meet(const zs_range_t *a, const zs_range_t *b)
 {
-    zs_comb_t within = *a;
-    uintptr_t end = zs_comb_end(b);
+    zs_range_t within = *a;
+    uintptr_t end = zs_range_end(b);
 
-    if (!zs_comb_skip_to(&within, b->start) || within.start >= end) {
+    if (!zs_range_skip_to(&within, b->start) || within.start >= end) {
         return false;
     }
     if (b->count == 1) {

@@ -66,7 +66,7 @@ static bool next_elements(zs_footprint_t footprint, int *rank, zs_elements_t *el
     return elements->count > 0;
 }
 
-zs_comb_t zs_footprint_hull(zs_footprint_t footprint)
+zs_range_t zs_footprint_hull(zs_footprint_t footprint)
 {
     uintptr_t start = UINTPTR_MAX, end = 0;
     zs_elements_t elements;
@@ -75,41 +75,41 @@ zs_comb_t zs_footprint_hull(zs_footprint_t footprint)
         const zs_layout_t *layout = elements.buffer.layout;
         uintptr_t first = elements.buffer.origin + (layout ? (uintptr_t)layout->low : 0);
         size_t length = layout ? (size_t)(layout->high - layout->low) : elements.size;
-        zs_comb_t cover = zs_comb_of(first, length, elements.extent, elements.count);
+        zs_range_t cover = zs_range_of(first, length, elements.extent, elements.count);
 
         start = zs_min(start, cover.start);
-        end = zs_max(end, zs_comb_end(&cover));
+        end = zs_max(end, zs_range_end(&cover));
     }
-    return zs_comb_solid(start, end - start);
+    return zs_range_solid(start, end - start);
 }
 
-/* Whether copies of `comb`, `shift` apart, fall in step with it and leave no piece out. */
-static bool continues(const zs_comb_t *comb, size_t shift)
+/* Whether copies of `range`, `shift` apart, fall in step with it and leave no piece out. */
+static bool continues(const zs_range_t *range, size_t shift)
 {
-    return shift % comb->stride == 0 && shift / comb->stride <= comb->count;
+    return shift % range->stride == 0 && shift / range->stride <= range->count;
 }
 
-/* One run of all the elements is a grid of pieces. Cuts it into the fewest combs. */
-static void cut_grid(zs_walk_t *walk, zs_comb_t run)
+/* One run of all the elements is a grid of pieces. Cuts it into the fewest strided ranges. */
+static void cut_grid(zs_walk_t *walk, zs_range_t run)
 {
     const zs_elements_t *elements = &walk->elements;
-    zs_comb_t across = zs_comb_of(run.start, run.length, elements->extent, elements->count);
+    zs_range_t across = zs_range_of(run.start, run.length, elements->extent, elements->count);
 
     run.start = across.start;
     walk->repeats = 1;
     if (run.count == 1) {
-        walk->comb = across;
+        walk->range = across;
     } else if (across.count == 1) {
-        walk->comb = zs_comb_of(run.start, across.length, (ptrdiff_t)run.stride, run.count);
+        walk->range = zs_range_of(run.start, across.length, (ptrdiff_t)run.stride, run.count);
     } else if (continues(&run, across.stride)) {
-        walk->comb = run;
-        walk->comb.count += (across.count - 1) * (across.stride / run.stride);
+        walk->range = run;
+        walk->range.count += (across.count - 1) * (across.stride / run.stride);
     } else if (continues(&across, run.stride)) {
-        walk->comb = across;
-        walk->comb.count += (run.count - 1) * (run.stride / across.stride);
+        walk->range = across;
+        walk->range.count += (run.count - 1) * (run.stride / across.stride);
     } else {
         bool by_element = across.count <= run.count;
-        walk->comb = by_element ? run : across;
+        walk->range = by_element ? run : across;
         walk->repeats = by_element ? across.count : run.count;
         walk->shift = by_element ? across.stride : run.stride;
     }
@@ -128,10 +128,10 @@ static bool next_run(zs_walk_t *walk)
     walk->runs_left--;
     if (buffer->layout) {
         const zs_run_t *run = &buffer->layout->runs[walk->runs_left];
-        cut_grid(walk, zs_comb_of(buffer->origin + (uintptr_t)run->offset, run->length, run->stride,
+        cut_grid(walk, zs_range_of(buffer->origin + (uintptr_t)run->offset, run->length, run->stride,
                                   run->count));
     } else {
-        cut_grid(walk, zs_comb_solid(buffer->origin, walk->elements.size));
+        cut_grid(walk, zs_range_solid(buffer->origin, walk->elements.size));
     }
     return true;
 }
@@ -143,13 +143,13 @@ void zs_walk_start(zs_walk_t *walk, zs_footprint_t footprint)
     walk->runs_left = walk->repeats = walk->shift = 0;
 }
 
-bool zs_walk_next(zs_walk_t *walk, zs_comb_t *comb)
+bool zs_walk_next(zs_walk_t *walk, zs_range_t *range)
 {
     if (walk->repeats == 0 && !next_run(walk)) {
         return false;
     }
-    *comb = walk->comb;
-    walk->comb.start += walk->shift;
+    *range = walk->range;
+    walk->range.start += walk->shift;
     walk->repeats--;
     return true;
 }

@@ -1,4 +1,4 @@
-/* engine/claims/ is the guard's table. A footprint is a task's input or output, as combs. */
+/* engine/claims/ is the guard's table. A footprint is a task's input or output, as strided ranges. */
 #ifndef ZS_ENGINE_CLAIMS_FOOTPRINT_H
 #define ZS_ENGINE_CLAIMS_FOOTPRINT_H
 
@@ -17,13 +17,13 @@ typedef struct {
     ptrdiff_t extent;
 } zs_elements_t;
 
-/* Yields a footprint's combs without allocating. They come in no order, and may overlap. */
+/* Yields a footprint's strided ranges without allocating. They come in no order, and may overlap. */
 typedef struct {
     zs_footprint_t footprint;
     int rank; /* the first whose shard is still to come */
     zs_elements_t elements;
     size_t runs_left;
-    zs_comb_t comb; /* comes `repeats` more times, `shift` apart */
+    zs_range_t range; /* comes `repeats` more times, `shift` apart */
     size_t repeats, shift;
 } zs_walk_t;
 
@@ -54,10 +54,10 @@ static inline bool zs_footprint_is_one_buffer(zs_footprint_t footprint)
 }
 
 /* From the lowest byte to the highest of a footprint that has any. It looks at no runs. */
-zs_comb_t zs_footprint_hull(zs_footprint_t footprint);
+zs_range_t zs_footprint_hull(zs_footprint_t footprint);
 
 void zs_walk_start(zs_walk_t *walk, zs_footprint_t footprint);
 /* False at the end. */
-bool zs_walk_next(zs_walk_t *walk, zs_comb_t *comb);
+bool zs_walk_next(zs_walk_t *walk, zs_range_t *range);
 
 #endif

@@ -2,23 +2,23 @@
 
 #include <stdlib.h>
 
-/* A piece's way through a heap costs about as much as comparing this many pairs of combs. */
+/* A piece's way through a heap costs about as much as comparing this many pairs of strided ranges. */
 enum { PAIRS_PER_PIECE = 4 };
 
-/* The combs of a footprint that reach into the other's hull: no others can meet it. */
+/* The strided ranges of a footprint that reach into the other's hull: no others can meet it. */
 typedef struct {
     zs_footprint_t footprint;
-    zs_comb_t window;
+    zs_range_t window;
     size_t count;
     double pieces;
-    double walked; /* all its combs, in the window or not */
-    zs_comb_t *heap;
+    double walked; /* all its strided ranges, in the window or not */
+    zs_range_t *heap;
 } part_t;
 
-static bool next_in_window(const part_t *part, zs_walk_t *walk, zs_comb_t *comb)
+static bool next_in_window(const part_t *part, zs_walk_t *walk, zs_range_t *range)
 {
-    while (zs_walk_next(walk, comb)) {
-        if (zs_combs_meet(comb, &part->window)) {
+    while (zs_walk_next(walk, range)) {
+        if (zs_ranges_meet(range, &part->window)) {
             return true;
         }
     }
@@ -28,13 +28,13 @@ static bool next_in_window(const part_t *part, zs_walk_t *walk, zs_comb_t *comb)
 static void measure(part_t *part)
 {
     zs_walk_t walk;
-    zs_comb_t comb;
+    zs_range_t range;
 
-    for (zs_walk_start(&walk, part->footprint); zs_walk_next(&walk, &comb);) {
+    for (zs_walk_start(&walk, part->footprint); zs_walk_next(&walk, &range);) {
         part->walked++;
-        if (zs_combs_meet(&comb, &part->window)) {
+        if (zs_ranges_meet(&range, &part->window)) {
             part->count++;
-            part->pieces += (double)comb.count;
+            part->pieces += (double)range.count;
         }
     }
 }
@@ -42,11 +42,11 @@ static void measure(part_t *part)
 static bool meet_in_pairs(const part_t *outer, const part_t *inner)
 {
     zs_walk_t outer_walk, inner_walk;
-    zs_comb_t a, b;
+    zs_range_t a, b;
 
     for (zs_walk_start(&outer_walk, outer->footprint); next_in_window(outer, &outer_walk, &a);) {
         for (zs_walk_start(&inner_walk, inner->footprint); zs_walk_next(&inner_walk, &b);) {
-            if (zs_combs_meet(&a, &b)) {
+            if (zs_ranges_meet(&a, &b)) {
                 return true;
             }
         }
@@ -56,23 +56,23 @@ static bool meet_in_pairs(const part_t *outer, const part_t *inner)
 
 static void sift_down(part_t *part, size_t at)
 {
-    zs_comb_t *heap = part->heap;
-    zs_comb_t comb = heap[at];
+    zs_range_t *heap = part->heap;
+    zs_range_t range = heap[at];
 
     for (size_t child = 2 * at + 1; child < part->count; child = 2 * at + 1) {
         if (child + 1 < part->count && heap[child + 1].start < heap[child].start) {
             child++;
         }
-        if (comb.start <= heap[child].start) {
+        if (range.start <= heap[child].start) {
             break;
         }
         heap[at] = heap[child];
         at = child;
     }
-    heap[at] = comb;
+    heap[at] = range;
 }
 
-static void build_heap(part_t *part, zs_comb_t *room)
+static void build_heap(part_t *part, zs_range_t *room)
 {
     zs_walk_t walk;
 
@@ -86,7 +86,7 @@ static void build_heap(part_t *part, zs_comb_t *room)
     }
 }
 
-/* Merges the pieces by address, so memory goes by the number of combs and not of pieces. */
+/* Merges the pieces by address, so memory goes by the number of strided ranges and not of pieces. */
 static bool meet_in_sweep(part_t *a, part_t *b)
 {
     while (a->count > 0 && b->count > 0) {
@@ -96,7 +96,7 @@ static bool meet_in_sweep(part_t *a, part_t *b)
         if (behind->heap->start + behind->heap->length > ahead) {
             return true;
         }
-        if (!zs_comb_skip_to(behind->heap, ahead)) {
+        if (!zs_range_skip_to(behind->heap, ahead)) {
             behind->heap[0] = behind->heap[--behind->count];
         }
         sift_down(behind, 0);
@@ -105,15 +105,15 @@ static bool meet_in_sweep(part_t *a, part_t *b)
 }
 
 /* Settles the commonest conflict, one buffer used twice, without a walk. */
-static bool first_combs_meet(zs_footprint_t a, zs_footprint_t b)
+static bool first_ranges_meet(zs_footprint_t a, zs_footprint_t b)
 {
     zs_walk_t a_walk, b_walk;
-    zs_comb_t a_comb, b_comb;
+    zs_range_t a_range, b_range;
 
     zs_walk_start(&a_walk, a);
     zs_walk_start(&b_walk, b);
-    return zs_walk_next(&a_walk, &a_comb) && zs_walk_next(&b_walk, &b_comb) &&
-           zs_combs_meet(&a_comb, &b_comb);
+    return zs_walk_next(&a_walk, &a_range) && zs_walk_next(&b_walk, &b_range) &&
+           zs_ranges_meet(&a_range, &b_range);
 }
 
 bool zs_footprints_meet(zs_footprint_t a, zs_footprint_t b)
@@ -121,10 +121,10 @@ bool zs_footprints_meet(zs_footprint_t a, zs_footprint_t b)
     part_t one = {.footprint = a, .window = zs_footprint_hull(b)};
     part_t other = {.footprint = b, .window = zs_footprint_hull(a)};
 
-    if (!zs_combs_meet(&one.window, &other.window)) {
+    if (!zs_ranges_meet(&one.window, &other.window)) {
         return false;
     }
-    if (first_combs_meet(a, b)) {
+    if (first_ranges_meet(a, b)) {
         return true;
     }
     measure(&one);
@@ -136,7 +136,7 @@ bool zs_footprints_meet(zs_footprint_t a, zs_footprint_t b)
     double pairs = (double)one.count * other.walked;
     double pairs_swapped = (double)other.count * one.walked;
     double sweep = PAIRS_PER_PIECE * (one.pieces + other.pieces) + one.walked + other.walked;
-    zs_comb_t *room = sweep < pairs && sweep < pairs_swapped
+    zs_range_t *room = sweep < pairs && sweep < pairs_swapped
                           ? calloc(one.count + other.count, sizeof *room)
                           : NULL;
     if (!room) {

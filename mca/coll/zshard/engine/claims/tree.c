@@ -25,14 +25,14 @@ static void include(zs_node_t *node, const zs_node_t *child)
 
 static void sum_up(zs_node_t *node)
 {
-    const zs_comb_t *comb = &node->comb;
+    const zs_range_t *range = &node->range;
 
     node->height = 1;
-    node->end = zs_comb_end(comb);
+    node->end = zs_range_end(range);
     node->earliest = node->latest = node->position;
-    node->stride = comb->stride;
-    node->phase_low = comb->stride > 0 ? comb->start % comb->stride : 0;
-    node->phase_high = node->phase_low + comb->length;
+    node->stride = range->stride;
+    node->phase_low = range->stride > 0 ? range->start % range->stride : 0;
+    node->phase_high = node->phase_low + range->length;
     include(node, node->child[0]);
     include(node, node->child[1]);
 }
@@ -68,10 +68,10 @@ static void balance(zs_node_t **link)
 
 static bool follows(const zs_node_t *a, const zs_node_t *b)
 {
-    if (a->comb.start != b->comb.start) {
-        return a->comb.start > b->comb.start;
+    if (a->range.start != b->range.start) {
+        return a->range.start > b->range.start;
     }
-    /* Two combs of one claim may start together. */
+    /* Two strided ranges of one claim may start together. */
     return a->position != b->position ? a->position > b->position : (uintptr_t)a > (uintptr_t)b;
 }
 
@@ -116,40 +116,40 @@ void zs_tree_remove(zs_node_t **root, zs_node_t *node)
     }
 }
 
-/* Whether all of `comb` lies in the gaps that the subtree's combs have in common. */
-static bool out_of_phase(const zs_node_t *node, const zs_comb_t *comb)
+/* Whether all of `range` lies in the gaps that the subtree's strided ranges have in common. */
+static bool out_of_phase(const zs_node_t *node, const zs_range_t *range)
 {
     size_t stride = node->stride;
 
-    if (stride == 0 || (comb->count > 1 && comb->stride % stride != 0)) {
+    if (stride == 0 || (range->count > 1 && range->stride % stride != 0)) {
         return false;
     }
-    size_t phase = (comb->start % stride + stride - node->phase_low) % stride;
-    return phase >= node->phase_high - node->phase_low && phase + comb->length <= stride;
+    size_t phase = (range->start % stride + stride - node->phase_low) % stride;
+    return phase >= node->phase_high - node->phase_low && phase + range->length <= stride;
 }
 
-void zs_tree_search(const zs_node_t *root, const zs_comb_t *comb, zs_search_t *search)
+void zs_tree_search(const zs_node_t *root, const zs_range_t *range, zs_search_t *search)
 {
     if (!root) {
         return;
     }
     search->visits++;
     if (search->from >= search->below || root->latest < search->from ||
-        root->earliest >= search->below || root->end <= comb->start || out_of_phase(root, comb)) {
+        root->earliest >= search->below || root->end <= range->start || out_of_phase(root, range)) {
         return;
     }
     const zs_node_t *left = root->child[0];
-    const zs_node_t *right = root->comb.start < zs_comb_end(comb) ? root->child[1] : NULL;
+    const zs_node_t *right = root->range.start < zs_range_end(range) ? root->child[1] : NULL;
     /* The later side first: what it finds rules out most of the other. */
     bool left_first = left && right && left->latest > right->latest;
 
-    zs_tree_search(left_first ? left : right, comb, search);
+    zs_tree_search(left_first ? left : right, range, search);
     if (root->position >= search->from && root->position < search->below &&
-        zs_combs_meet(&root->comb, comb) && search->accept(search, root)) {
+        zs_ranges_meet(&root->range, range) && search->accept(search, root)) {
         search->found = root;
         search->from = root->position + 1;
     }
-    zs_tree_search(left_first ? right : left, comb, search);
+    zs_tree_search(left_first ? right : left, range, search);
 }
 
 void zs_tree_renumber(zs_node_t *root, uint64_t (*position_of)(const zs_node_t *node))

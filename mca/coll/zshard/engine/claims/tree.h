@@ -1,5 +1,5 @@
 /*
- * engine/claims/ is the guard's table. This is its AVL tree of combs, ordered by start and then by
+ * engine/claims/ is the guard's table. This is its AVL tree of strided ranges, ordered by start and then by
  * position. Each node sums up its subtree, so that a search can rule it out by address, by position
  * or by phase: the columns of a matrix have overlapping hulls, and differ only modulo the stride.
  */
@@ -10,7 +10,7 @@
 
 typedef struct zs_node {
     /* The caller sets these before it inserts the node. */
-    zs_comb_t comb;
+    zs_range_t range;
     uint64_t position;
     void *owner;
 
@@ -19,12 +19,12 @@ typedef struct zs_node {
     int height;
     uintptr_t end;
     uint64_t earliest, latest;
-    size_t stride;                /* zero unless all its combs have the same */
+    size_t stride;                /* zero unless all its strided ranges have the same */
     size_t phase_low, phase_high; /* bounds on start % stride, and on that plus the length */
 } zs_node_t;
 
 typedef struct zs_search {
-    /* Has the last word on a node whose comb meets the one sought. */
+    /* Has the last word on a node whose strided range meets the one sought. */
     bool (*accept)(const struct zs_search *search, const zs_node_t *node);
     const void *context;
     uint64_t from, below; /* the positions that count; `from` moves past each node found */
@@ -34,8 +34,8 @@ typedef struct zs_search {
 
 void zs_tree_insert(zs_node_t **root, zs_node_t *node);
 void zs_tree_remove(zs_node_t **root, zs_node_t *node);
-/* Finds the latest node that meets `comb`. If there is none, `found` stays as it was. */
-void zs_tree_search(const zs_node_t *root, const zs_comb_t *comb, zs_search_t *search);
+/* Finds the latest node that meets `range`. If there is none, `found` stays as it was. */
+void zs_tree_search(const zs_node_t *root, const zs_range_t *range, zs_search_t *search);
 /* The new positions must be in the same order as the old. */
 void zs_tree_renumber(zs_node_t *root, uint64_t (*position_of)(const zs_node_t *node));
 

@@ -61,7 +61,7 @@ static void move(zs_move_t direction, zs_buffer_t buffer, size_t offset, const v
 
     if (buffer.layout) {
         zs_launch_move(queue, direction, buffer, offset, (uintptr_t)packed, bytes);
-    } else if (buffer.queue->stays) {
+    } else if (buffer.queue->is_direct) {
         zs_launch_copy_soon(queue, to, from, bytes);
     } else {
         CUstream stream = zs_queue_next(queue);
@@ -110,7 +110,7 @@ void zs_cuda_start_read(zs_buffer_t from, size_t offset, void *to, size_t bytes)
     if (bytes == 0 || !zs_queue_enter(queue)) {
         return;
     }
-    if (from.layout && !from.queue->stays) {
+    if (from.layout && !from.queue->is_direct) {
         read_through_pinned(from, offset, to, bytes);
     } else {
         move(ZS_MOVE_PACK, from, offset, to, bytes);
@@ -139,7 +139,7 @@ void zs_cuda_write(zs_buffer_t to, size_t offset, const void *from, size_t bytes
     if (bytes == 0 || !zs_queue_enter(queue)) {
         return;
     }
-    if (to.queue->stays || is_staged(queue->stream, from)) {
+    if (to.queue->is_direct || is_staged(queue->stream, from)) {
         move(ZS_MOVE_UNPACK, to, offset, from, bytes);
     } else {
         write_through_pinned(to, offset, from, bytes);
