@@ -95,7 +95,6 @@ include mca/coll/zshard/memory/cuda/Makefile.inc
 include mca/coll/zshard/topology/Makefile.inc
 include mca/coll/zshard/algorithms/Makefile.inc
 include mca/coll/zshard/engine/Makefile.inc
-include mca/coll/zshard/engine/claims/Makefile.inc
 include mca/coll/zshard/component/Makefile.inc
 include mca/coll/zshard/api/Makefile.inc
 include ucx_tl/Makefile.inc

@@ -74,7 +74,8 @@ void *zs_tl_map(zs_tl_t *tl, size_t bytes, ucp_mem_h *memory, zs_tl_key_t *key,
     return where.address;
 }
 
-/* A rank that shares nothing is a host of its own, and still needs its control block and buckets. */
+/* A rank that shares nothing is a host of its own, and still needs its control block and buckets.
+ */
 static void *map_privately(size_t bytes, zs_tl_error_t *error)
 {
     void *base = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

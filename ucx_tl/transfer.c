@@ -243,7 +243,7 @@ void zs_net_receive_into(zs_link_t *link, uint64_t tag, void *data, size_t bytes
 
 /* A probe that removes a message obliges us to receive it. With no room, UCX discards it. */
 static void open_message(zs_net_t *net, zs_link_t *link, ucp_tag_message_h message, size_t bytes,
-                        size_t most_bytes, zs_message_t *inbound)
+                         size_t most_bytes, zs_message_t *inbound)
 {
     inbound->data = bytes <= most_bytes ? malloc(bytes + 1) : NULL;
     inbound->bytes = inbound->data ? bytes : 0;

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "engine/team.h"
+#include "engine/state/call.h"
 #include "test/sim/world/program.h"
 #include "test/sim/world/shortage.h"
 #include "test/sim/world/step.h"
@@ -231,7 +231,7 @@ static void recover(rank_t *own)
                        status);
         own->has_lost[i] = status != ZS_OK;
         /* See loss.c. */
-        if (own->has_lost[i] && own->comms[i]->team->hosts) {
+        if (own->has_lost[i] && own->comms[i]->team->terms.hosts) {
             zs_sim_allow_leaks();
         }
         zs_sim_trial_destroy(barrier);

@@ -1,7 +1,7 @@
 /* The arena alone, over the stand-in transport. */
 #include <string.h>
 
-#include "engine/arena.h"
+#include "engine/state/arena.h"
 #include "test/sim/world/transport.h"
 #include "test/unit/unit.h"
 

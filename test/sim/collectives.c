@@ -1,5 +1,5 @@
 /* One call at a time gives what the serial model gives, on every path through the engine. */
-#include "engine/board.h"
+#include "engine/state/control.h"
 #include "test/sim/world/program.h"
 
 #define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
@@ -200,7 +200,7 @@ static void always_sharded(int rank, zs_settings_t *settings)
 
 static void sum_floats(zs_sim_actor_t *self)
 {
-    size_t at_switch = zs_allreduce_whole_limit(self->ranks, 16 << 10) / sizeof(float);
+    size_t at_switch = zs_whole_limit(self->ranks, 16 << 10) / sizeof(float);
     const size_t counts[] = {1, 17, 1024, at_switch, at_switch + 1, 50001};
     uint64_t random = zs_sim_seed();
 
@@ -242,8 +242,8 @@ static void count_reads(zs_sim_actor_t *self)
         /* At most a copy to a bucket, a reduction and a copy out. */
         ZS_SIM_REQUIRE(self->bytes_read <= 3 * tensor &&
                            (self->bytes_read >= tensor / 2 || self->rank == spec.root),
-                       "%s read %zu bytes for a tensor of %zu", zs_collective_name(spec.collective),
-                       self->bytes_read, tensor);
+                       "%s read %zu bytes for a tensor of %zu",
+                       zs_collectives[spec.collective].name, self->bytes_read, tensor);
     }
 }
 

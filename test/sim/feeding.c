@@ -1,5 +1,6 @@
 /* Ranks that post at once feed each other, and a send buffer is free however that ends. */
-#include "engine/meeting.h"
+#include "engine/match/publish.h"
+#include "engine/state/match.h"
 #include "test/sim/world/model.h"
 #include "test/sim/world/program.h"
 #include "test/sim/world/script.h"
@@ -37,7 +38,7 @@ static void post_together(zs_sim_actor_t *self)
         const zs_call_t *call = zs_sim_trial_call(trial);
         if (!self->process->settings.threads && !zs_sim_trial_is_complete(trial) &&
             call->feed.bucket) {
-            (*(call->state == ZS_CALL_RUNNABLE ? &gave_up_midway : &gave_up_early))++;
+            (*(call->state == ZS_CALL_RUNNING ? &gave_up_midway : &gave_up_early))++;
         }
         zs_sim_finish(trial);
         zs_sim_meet();
@@ -81,12 +82,11 @@ static bool has_left_a_swap(zs_sim_trial_t *trial)
     const zs_call_t *call = zs_sim_trial_call(trial);
 
     if (zs_sim_trial_is_complete(trial) || !call->feed.bucket || !call->task.input.layout ||
-        call->state != ZS_CALL_RUNNABLE || call->match->phase == ZS_MATCH_NEW) {
+        call->state != ZS_CALL_RUNNING || call->match->phase == ZS_MATCH_NEW) {
         return false;
     }
-    const zs_pipeline_t *pipeline = &call->match->pipeline;
-    return pipeline->algorithm == &zs_swap &&
-           pipeline->begun[1] + pipeline->depth < pipeline->rounds;
+    const zs_exec_t *exec = &call->match->exec;
+    return exec->algorithm == &zs_swap && exec->begun[1] + exec->depth < exec->rounds;
 }
 
 /* Each seems to be posting while the other posts, so rank 1 begins a swap and is left alone. */

@@ -1,7 +1,7 @@
 /* The guard makes a call wait only for what it must, and only so long. */
 #include <stdlib.h>
 
-#include "engine/process.h"
+#include "engine/state/process.h"
 #include "test/sim/world/program.h"
 #include "test/sim/world/step.h"
 
@@ -370,14 +370,16 @@ Suite *zs_test_suite(void)
     tcase_add_loop_test(tests, a_stream_of_new_calls_starves_no_call, 0, CASES);
     tcase_add_loop_test(tests, ten_thousand_pending_requests_cost_n_log_n, 0, 4);
     tcase_add_loop_test(tests, a_retry_request_across_hosts_does_not_walk_the_line, 0, 2);
-    tcase_add_loop_test(tests, a_mismatch_a_barrier_or_an_empty_call_may_meet_a_retry_request, 0, CASES);
+    tcase_add_loop_test(tests, a_mismatch_a_barrier_or_an_empty_call_may_meet_a_retry_request, 0,
+                        CASES);
     tcase_add_loop_test(tests, the_output_may_be_reused_after_the_first_of_three_gathers, 0,
                         4 * CASES);
     tcase_add_loop_test(tests, a_repeat_sees_a_write_that_ends_while_its_input_is_copied, 0, CASES);
     tcase_add_loop_test(across, calls_that_do_not_conflict_never_wait_on_each_other, 0, CASES);
     tcase_add_loop_test(across, a_held_call_does_not_hold_up_its_team, 0, CASES);
     tcase_add_loop_test(across, a_stream_of_new_calls_starves_no_call, 0, CASES);
-    tcase_add_loop_test(across, a_mismatch_a_barrier_or_an_empty_call_may_meet_a_retry_request, 0, CASES);
+    tcase_add_loop_test(across, a_mismatch_a_barrier_or_an_empty_call_may_meet_a_retry_request, 0,
+                        CASES);
     tcase_add_loop_test(across, the_output_may_be_reused_after_the_first_of_three_gathers, 0,
                         4 * CASES);
     suite_add_tcase(suite, tests);

@@ -1,5 +1,5 @@
 /* The arithmetic of ranks on hosts, for every count of hosts up to just past a power of two. */
-#include "algorithms/hosts.h"
+#include "algorithms/patterns/hosts.h"
 
 #include <stdlib.h>
 
@@ -20,7 +20,8 @@ static void check_table(const zs_hosts_t *hosts, const uint64_t *groups, int ran
         for (int local_rank = 1; local_rank < local_size; local_rank++) {
             int rank = zs_hosts_rank(hosts, host, local_rank);
             ZS_REQUIRE(groups[rank] == groups[leader], "rank %d is on another's host", rank);
-            ZS_REQUIRE(rank > zs_hosts_rank(hosts, host, local_rank - 1), "local ranks out of order");
+            ZS_REQUIRE(rank > zs_hosts_rank(hosts, host, local_rank - 1),
+                       "local ranks out of order");
             in_order &= rank == leader + local_rank;
         }
         least = local_size < least ? local_size : least;
@@ -36,7 +37,8 @@ static void place_ranks(int count, bool shuffles)
 
     for (int host = 0; host < count; host++) {
         uint64_t group = (uint64_t)zs_test_random(&random) << 32 | (uint64_t)host;
-        for (unsigned local_size = 1 + zs_test_random(&random) % MOST_LOCAL_SIZE; local_size > 0; local_size--) {
+        for (unsigned local_size = 1 + zs_test_random(&random) % MOST_LOCAL_SIZE; local_size > 0;
+             local_size--) {
             int other = shuffles ? (int)(zs_test_random(&random) % (unsigned)(ranks + 1)) : ranks;
             groups[ranks] = group;
             groups[ranks++] = groups[other];
@@ -46,7 +48,8 @@ static void place_ranks(int count, bool shuffles)
     for (int rank = 0; rank < ranks; rank += 1 + ranks / 8) {
         zs_hosts_t *hosts = zs_hosts_create(groups, ranks, rank);
         ZS_REQUIRE(hosts && hosts->count == count, "not %d hosts", count);
-        ZS_REQUIRE(zs_hosts_rank(hosts, hosts->own, hosts->local_rank) == rank, "the wrong local rank");
+        ZS_REQUIRE(zs_hosts_rank(hosts, hosts->own, hosts->local_rank) == rank,
+                   "the wrong local rank");
         ZS_REQUIRE(zs_hosts_around(hosts, -1) == (hosts->own + count - 1) % count &&
                        zs_hosts_around(hosts, count + 1) == (hosts->own + 1) % count,
                    "the wrong neighbour");

@@ -1,7 +1,7 @@
 /* A dead peer or a malformed message ends in errors, and never in a hang or a bad access. */
 #include <stdio.h>
 
-#include "engine/summary.h"
+#include "engine/match/summary.h"
 #include "test/sim/world/program.h"
 
 enum { LAYOUTS = 5, MOST_CALLS = 40, MALFORMATIONS = 10 };
@@ -170,7 +170,7 @@ static size_t malform(char *message, size_t bytes)
         head.root_bytes = UINT64_MAX - more;
         break;
     default:
-        head.pipe_bytes = more;
+        head.chunk_bytes = more;
     }
     memcpy(message, &head, sizeof head);
     return bytes;

@@ -1,5 +1,5 @@
 /* The text of what the engine tells the user. */
-#include "engine/message.h"
+#include "engine/log/message.h"
 #include "test/sim/world/world.h"
 
 START_TEST(text_that_just_fits_is_whole_and_any_more_is_cut)

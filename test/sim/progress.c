@@ -1,5 +1,5 @@
 /* No rank waits for more than MPI lets it wait for. A wait too many spends the step budget. */
-#include "engine/board.h"
+#include "engine/state/control.h"
 #include "test/sim/world/program.h"
 
 enum { SEEDS = 8, MANY = 5 * ZS_SLOTS };
@@ -178,7 +178,8 @@ START_TEST(persistent_requests_may_start_in_opposite_orders_around_a_blocking_ca
 }
 END_TEST
 
-/* The receivers' headers for the broadcast lie behind more others than a control block has slots. */
+/* The receivers' headers for the broadcast lie behind more others than a control block has slots.
+ */
 static void start_before_or_after_a_broadcast(zs_sim_actor_t *self)
 {
     zs_sim_spec_t spec = {.collective = ZS_ALLREDUCE, .form = ZS_PERSISTENT, .count = 2};

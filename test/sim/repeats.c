@@ -1,5 +1,5 @@
 /* One gather per parameter. programs.c mixes repeats with everything else. */
-#include "engine/team.h"
+#include "engine/state/call.h"
 #include "test/sim/world/program.h"
 
 enum { RANKS = 3, SIZES = 3, CASES = 4 * SIZES };

@@ -2,7 +2,7 @@
  * Memory comes back, and memory that cannot be mapped ends in errors. Every world also checks at
  * its end that no segment is left but the journal.
  */
-#include "engine/process.h"
+#include "engine/state/process.h"
 #include "test/sim/world/program.h"
 
 enum { RANKS = 4, VICTIM = 2 };

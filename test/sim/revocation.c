@@ -1,5 +1,5 @@
 /* Each rank learns at any moment that its communicator is revoked. */
-#include "engine/process.h"
+#include "engine/state/process.h"
 #include "test/sim/world/program.h"
 
 enum { MOST_RANKS = 5, MOST_PENDING = 4, SEEDS = 300 };

@@ -4,10 +4,15 @@
  */
 #include <stdio.h>
 
-#include "engine/summary.h"
+#include "engine/match/summary.h"
 #include "test/sim/world/trial.h"
 
-enum { LOCAL_SIZE = 8, SMALL = 12 << 10, LARGE = 288 << 10, MEMORY_PROMISE = (32 << 20) + (128 << 10) };
+enum {
+    LOCAL_SIZE = 8,
+    SMALL = 12 << 10,
+    LARGE = 288 << 10,
+    MEMORY_PROMISE = (32 << 20) + (128 << 10)
+};
 
 static const int host_counts[] = {2, 8, 24, 128};
 
@@ -65,7 +70,7 @@ static void judge(const zs_sim_spec_t *spec, size_t tensor, bool is_large, int r
     cost_t cost = measure(ranks);
 
     printf("| %zu x %d | %s | %zu | %zu / %zu | %zu | %zu / %zu | %.2f | %zu / 1 | %.1f |\n", hosts,
-           LOCAL_SIZE, zs_collective_name(spec->collective), tensor >> 10, cost.steps, levels,
+           LOCAL_SIZE, zs_collectives[spec->collective].name, tensor >> 10, cost.steps, levels,
            cost.link_bytes, cost.host_bytes, least, (double)cost.host_bytes / (double)least,
            cost.endpoints, (double)cost.memory / (1 << 20));
     fflush(stdout);

@@ -1,5 +1,5 @@
 /* The arithmetic of who owns which bytes. */
-#include "algorithms/shards.h"
+#include "algorithms/patterns/shards.h"
 #include "test/unit/unit.h"
 
 START_TEST(clipping_counts_the_bytes_below_the_end)

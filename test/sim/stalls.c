@@ -1,7 +1,7 @@
 /* A hang explains itself, once. Rank 0 moves the clock, while the late rank is outside MPI. */
 #include <stdlib.h>
 
-#include "engine/team.h"
+#include "engine/state/call.h"
 #include "test/sim/world/program.h"
 #include "test/sim/world/step.h"
 

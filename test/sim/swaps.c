@@ -1,5 +1,5 @@
 /* Two ranks swap their chunks if both can, and otherwise neither does. */
-#include "engine/team.h"
+#include "engine/state/call.h"
 #include "test/sim/world/model.h"
 #include "test/sim/world/program.h"
 

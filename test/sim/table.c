@@ -1,5 +1,5 @@
 /* The engine's hash table. */
-#include "engine/table.h"
+#include "engine/base/table.h"
 #include "test/unit/unit.h"
 
 enum { KEYS = 500, ENTRIES = 3 * KEYS };

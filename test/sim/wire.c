@@ -4,7 +4,7 @@
  */
 #include <stdlib.h>
 
-#include "engine/network.h"
+#include "engine/net/loss.h"
 #include "test/sim/world/program.h"
 
 enum { LAYOUTS = 3, WORLDS = 90, NOTICES = 60, MOST_TAIL = 4000 };

@@ -2,7 +2,8 @@
  * Counters start just below their wraps. Those of 64 bits never reach theirs, so they start below
  * 2^31 or 2^32, where a narrower copy would show. A pipe's counters start anew in each call.
  */
-#include "engine/team.h"
+#include "engine/log/journal.h"
+#include "engine/state/call.h"
 #include "test/sim/world/program.h"
 
 enum { MARGIN = 5, BATCHES = 3, BATCH = 20, INIT_BITS = 30 };

@@ -1,7 +1,7 @@
 /* The guard's table. The linker sends its allocations and its steps through these wrappers. */
 #include "test/unit/claims_shared.h"
 
-#include "engine/claims/footprint.h"
+#include "engine/base/claims/footprint.h"
 
 zs_test_probe_t zs_test_probe;
 

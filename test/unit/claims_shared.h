@@ -2,7 +2,7 @@
 #ifndef ZS_TEST_UNIT_CLAIMS_SHARED_H
 #define ZS_TEST_UNIT_CLAIMS_SHARED_H
 
-#include "engine/claims/claims.h"
+#include "engine/base/claims/claims.h"
 #include "test/unit/unit.h"
 
 enum { ZS_TEST_RANKS = 4 };

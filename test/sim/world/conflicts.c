@@ -1,7 +1,7 @@
 /* Plays a script of conflicting calls in the midst of a program, whose other calls stay pending. */
 #include <stdlib.h>
 
-#include "engine/hold.h"
+#include "engine/core/hold.h"
 #include "test/sim/world/internal.h"
 #include "test/sim/world/script.h"
 

@@ -1,7 +1,7 @@
 /* The sizes at which the engine or an algorithm changes its path. */
 #include "algorithms/doubling.h"
 #include "algorithms/pipeline.h"
-#include "engine/board.h"
+#include "engine/state/control.h"
 #include "test/sim/world/program.h"
 
 /* Ascending. The bare numbers are private to their files, or are settings that worlds use. */

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "engine/list.h"
-#include "engine/network.h"
+#include "engine/base/list.h"
+#include "engine/net/loss.h"
 #include "test/sim/world/internal.h"
 
 enum { SHORT_DELAY = 3, LONG_DELAY = 40, GARBAGE = 0xdd };

@@ -1,5 +1,5 @@
 /* A heap has a few zones. A step's input and output lie in different ones, near their starts. */
-#include "engine/board.h"
+#include "engine/state/control.h"
 #include "test/sim/world/internal.h"
 #include "test/sim/world/program.h"
 #include "test/sim/world/script.h"

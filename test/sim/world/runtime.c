@@ -3,7 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "engine/process.h"
+#include "engine/base/clock.h"
+#include "engine/net/endpoints.h"
+#include "engine/state/process.h"
 #include "test/sim/world/internal.h"
 
 enum { EXCHANGE_STEPS = 4, LONGEST_DELAY = 6, FIRST_PID = 1000 };
@@ -123,8 +125,8 @@ static zs_exchange_state_t exchange_test(void *pending)
 }
 
 /*
- * Only the guard reads the precise clock, to pace its retry requests. Each reading takes a time that
- * depends on the seed, so that they come early in some worlds and late in others.
+ * Only the guard reads the precise clock, to pace its retry requests. Each reading takes a time
+ * that depends on the seed, so that they come early in some worlds and late in others.
  */
 static double read_clock(bool precise)
 {

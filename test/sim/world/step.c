@@ -159,7 +159,7 @@ void zs_sim_step_wait(zs_sim_request_t *request, zs_status_t expected)
     request->is_pending = false;
     zs_sim_note_completion();
     ZS_SIM_REQUIRE(request->call.status == expected, "a %s has status %d, and not %d",
-                   zs_collective_name(request->call.task.collective), request->call.status,
+                   zs_collectives[request->call.task.collective].name, request->call.status,
                    expected);
 }
 

@@ -120,10 +120,10 @@ zs_tl_peer_t *zs_tl_connect(zs_tl_t *tl, const zs_tl_address_t *address, zs_tl_e
             }
         }
         if (asks_retry(atomic_load_explicit(&tl->faults.connect, RELAXED) ||
-                        atomic_load_explicit(&tl->faults.address, RELAXED) ||
-                        atomic_load_explicit(&to->faults.address, RELAXED) ||
-                        tl->faults.container != to->faults.container,
-                    "connect", error)) {
+                           atomic_load_explicit(&tl->faults.address, RELAXED) ||
+                           atomic_load_explicit(&to->faults.address, RELAXED) ||
+                           tl->faults.container != to->faults.container,
+                       "connect", error)) {
             return NULL;
         }
         zs_tl_peer_t *peer = malloc(sizeof *peer);
@@ -187,8 +187,8 @@ char *zs_tl_segment_attach(zs_tl_peer_t *peer, uint32_t id, zs_tl_error_t *error
     require_owner(peer->to, id);
     atomic_bool *attached = &peer->from->attached[id];
     if (!atomic_load_explicit(attached, RELAXED)) {
-        if (asks_retry(atomic_load_explicit(&peer->from->faults.attach, RELAXED), "attach a segment",
-                    error)) {
+        if (asks_retry(atomic_load_explicit(&peer->from->faults.attach, RELAXED),
+                       "attach a segment", error)) {
             return NULL;
         }
         atomic_store_explicit(attached, true, RELAXED);

@@ -335,7 +335,7 @@ static _Noreturn void fail_trial(const zs_sim_trial_t *trial, const char *what, 
     const zs_sim_spec_t *spec = &trial->spec;
 
     zs_sim_fail("%s %lld in a %s %s of %zu x %zu bytes, op %d, root %d%s%s%s", what, number,
-                forms[spec->form], zs_collective_name(spec->collective), spec->count,
+                forms[spec->form], zs_collectives[spec->collective].name, spec->count,
                 zs_sim_model_element(spec), spec->op, spec->root, spec->ragged ? ", ragged" : "",
                 spec->in_place ? ", in place" : "", spec->strided ? ", strided" : "");
 }

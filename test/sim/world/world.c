@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "engine/process.h"
+#include "engine/log/journal.h"
+#include "engine/state/process.h"
 #include "test/sim/world/internal.h"
 
 enum { MOST_THREADS = 16, IDLE_PERIODS = 3, POLLS_WHILE_IDLE = 64 };
@@ -118,10 +119,11 @@ static void require_no_leak(zs_sim_actor_t *self)
     zs_arena_trim(&process->engine->staging, 0, 0);
     /* The journal lasts as long as the engine. */
     size_t journal = zs_engine_presence(process->engine)->journal ? sizeof(zs_journal_t) : 0;
-    ZS_SIM_REQUIRE(world.may_leak || zs_sim_tl_mapped(process->tl) == journal,
-                   "shared memory leaked: segments of control blocks %zu, staging %zu, buckets %zu bytes",
-                   (size_t)process->engine->controls.mapped, (size_t)process->engine->staging.mapped,
-                   (size_t)process->engine->buckets.mapped);
+    ZS_SIM_REQUIRE(
+        world.may_leak || zs_sim_tl_mapped(process->tl) == journal,
+        "shared memory leaked: segments of control blocks %zu, staging %zu, buckets %zu bytes",
+        (size_t)process->engine->controls.mapped, (size_t)process->engine->staging.mapped,
+        (size_t)process->engine->buckets.mapped);
 }
 
 static void open_process(zs_sim_actor_t *self)

@@ -22,7 +22,8 @@
 #ifndef ZS_SIM_WORLD_H
 #define ZS_SIM_WORLD_H
 
-#include "engine/call.h"
+#include "engine/core/engine.h"
+#include "engine/core/post.h"
 #include "test/sim/world/net.h"
 #include "test/sim/world/transport.h"
 #include "test/unit/unit.h"

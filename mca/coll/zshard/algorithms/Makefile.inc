@@ -1,30 +1,25 @@
 libzs_core_la_SOURCES += \
-	mca/coll/zshard/algorithms/algorithm.h \
-	mca/coll/zshard/algorithms/allgather.c \
-	mca/coll/zshard/algorithms/allreduce_sharded.c \
-	mca/coll/zshard/algorithms/allreduce_whole.c \
-	mca/coll/zshard/algorithms/barrier.c \
-	mca/coll/zshard/algorithms/bcast.c \
-	mca/coll/zshard/algorithms/doubling.c \
-	mca/coll/zshard/algorithms/doubling.h \
-	mca/coll/zshard/algorithms/hosts.c \
-	mca/coll/zshard/algorithms/hosts.h \
-	mca/coll/zshard/algorithms/lane.c \
-	mca/coll/zshard/algorithms/lane.h \
-	mca/coll/zshard/algorithms/large_elements.c \
-	mca/coll/zshard/algorithms/partial_sums.h \
-	mca/coll/zshard/algorithms/pipeline.c \
-	mca/coll/zshard/algorithms/pipeline.h \
-	mca/coll/zshard/algorithms/reduce_scatter.c \
-	mca/coll/zshard/algorithms/reduction.c \
-	mca/coll/zshard/algorithms/reduction.h \
-	mca/coll/zshard/algorithms/ring.c \
-	mca/coll/zshard/algorithms/ring.h \
-	mca/coll/zshard/algorithms/ring_plan.c \
-	mca/coll/zshard/algorithms/shards.h \
-	mca/coll/zshard/algorithms/stores.c \
-	mca/coll/zshard/algorithms/stores.h \
-	mca/coll/zshard/algorithms/swap.c \
-	mca/coll/zshard/algorithms/task.h \
-	mca/coll/zshard/algorithms/widened.c \
-	mca/coll/zshard/algorithms/widened.h
+	%D%/algorithm.h \
+	%D%/allgather.c \
+	%D%/allreduce_sharded.c \
+	%D%/allreduce_whole.c \
+	%D%/barrier.c \
+	%D%/bcast.c \
+	%D%/collective.h \
+	%D%/doubling.c %D%/doubling.h \
+	%D%/lane.c %D%/lane.h \
+	%D%/large_elements.c \
+	%D%/partial_sums.h \
+	%D%/patterns/hosts.c %D%/patterns/hosts.h \
+	%D%/patterns/shards.h \
+	%D%/pipe.h \
+	%D%/pipeline.c %D%/pipeline.h \
+	%D%/plan.h \
+	%D%/reduce_scatter.c \
+	%D%/reduction.c %D%/reduction.h \
+	%D%/ring.c %D%/ring.h \
+	%D%/ring_phase.c \
+	%D%/stores.c %D%/stores.h \
+	%D%/swap.c \
+	%D%/task.h \
+	%D%/widened.c %D%/widened.h

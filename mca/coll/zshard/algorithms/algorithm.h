@@ -1,72 +1,84 @@
 /*
- * algorithms/ moves a collective's data. An algorithm runs directly, when all inputs lie whole in
- * shared memory, or else as the stages of a pipeline. Every one reduces in rank order, so the
- * choice among them never changes a bit of the result.
+ * algorithms/ moves a collective's data. Every algorithm, on a host or across hosts, has this
+ * interface. Those of one host reduce in rank order, so the choice among them never changes a bit.
  */
 #ifndef ZS_ALGORITHMS_ALGORITHM_H
 #define ZS_ALGORITHMS_ALGORITHM_H
 
+#include "algorithms/patterns/hosts.h"
+#include "algorithms/pipe.h"
+#include "algorithms/stores.h"
 #include "algorithms/task.h"
+#include "ucx_tl/net.h"
 
-enum { ZS_MAX_STAGES = 3 };
+typedef enum { ZS_WAITING, ZS_MOVED, ZS_DONE, ZS_FAILED } zs_step_t;
 
-typedef struct zs_pipeline zs_pipeline_t;
-typedef void zs_stage_fn(zs_pipeline_t *pipeline, size_t round);
-
+/* A member of the group across hosts that an algorithm talks to. */
 typedef struct {
+    int member;
+    zs_link_t *link; /* the caller sets these; one more than a tag is free too */
+    uint64_t send_tag, receive_tag;
+} zs_peer_t;
+
+/* One rank's execution of an algorithm. */
+typedef struct zs_exec {
+    /* The caller sets these. Arrays have an entry a member of `local`, and `pieces` one more. */
+    const zs_task_t *task;
+    const struct zs_algorithm *algorithm;
+    zs_group_t local;  /* ranks that share memory */
+    zs_group_t across; /* one rank of each host; these two only across hosts */
+    const zs_hosts_t *hosts;
+    size_t bytes;       /* the tensor's true size */
+    zs_buffer_t input;  /* the task's, or a private copy of it */
+    zs_queue_t *device; /* set if chunks and wholes lie on devices */
+    size_t chunk_bytes; /* that every pipe has room for, `depth` times */
+    size_t least_round; /* in bytes, where a chunk has room for them */
+    zs_pipe_t **pipes;
+    char **chunks;
+    const char **wholes;   /* inputs that lie whole in shared memory, and so bypass the pipe */
+    const char *own_input; /* where this rank reads its own; NULL if only in its pipe */
+    const void **pieces;   /* scratch */
+    const char *collected; /* the data that came with the hosts' agreement */
+    const zs_digest_t *own_digest; /* of the input, if some rank repeats a gather across hosts */
+    const zs_memory_t *memory;
+    zs_stores_habit_t *habit;
+
+    /* The algorithm's, and at first zero. */
+    void *context;
+    zs_peer_t *peers; /* the caller links these between init and the first step */
+    int peer_count;
+    int laggard; /* the rank that a step last waited for */
+
+    /* See pipeline.h. */
+    const struct zs_stages *stages;
+    size_t depth; /* a power of two */
+    size_t piece; /* what one round moves: the algorithm says of what */
+    size_t rounds;
+    size_t begun[ZS_MAX_STAGES];    /* rounds begun here */
+    size_t mine[ZS_MAX_STAGES];     /* rounds finished here */
+    size_t everyone[ZS_MAX_STAGES]; /* rounds known to be finished on all other ranks */
+    bool broken;
+    zs_stores_t stores;    /* of the first stage */
+    zs_queue_t *queued_on; /* where the running stage has left work */
+    struct {
+        zs_queue_t *queue;
+        uint64_t mark;
+    } unfinished[ZS_MAX_STAGES][ZS_MOST_DEPTH];
+} zs_exec_t;
+
+typedef struct zs_algorithm {
     /*
-     * `inputs` has each rank's packed input, and is spoiled. `bytes` is the tensor's true size: a
-     * broadcast's is its root's. NULL if ranks need each other's results.
+     * If set, the whole call in one step, for when all inputs are at hand. `inputs` has each rank's
+     * packed input, and is spoiled. `bytes` is the tensor's true size.
      */
-    void (*direct)(const zs_task_t *task, const void **inputs, size_t bytes);
-    /* Sets the pipeline's piece and rounds, alike on all ranks. False without memory. */
-    bool (*plan)(zs_pipeline_t *pipeline);
-    /* The first stage puts this rank's input in a pipe, and does nothing else. */
-    zs_stage_fn *stages[ZS_MAX_STAGES];
-    int stage_count;
-    /* If set, a stage also waits for this. */
-    bool (*is_ready)(zs_pipeline_t *pipeline, int stage, size_t round);
-    /* If set, follows each stage once its work is done. On a device that is some time later. */
-    void (*conclude)(zs_pipeline_t *pipeline, int stage, size_t round);
+    void (*at_once)(const zs_task_t *task, const void **inputs, size_t bytes);
+    /* False without memory. NULL if the data rides with the agreement, and one step delivers it. */
+    bool (*init)(zs_exec_t *exec);
+    /* Does all that it can without waiting. It fails if a link has, or a local rank has given up.
+     */
+    zs_step_t (*step)(zs_exec_t *exec);
+    /* At any time after init, even one that failed. UCX may still use an unfinished one's pipe. */
+    void (*cleanup)(zs_exec_t *exec);
 } zs_algorithm_t;
-
-extern const zs_algorithm_t zs_allgather;
-extern const zs_algorithm_t zs_reduce_scatter;
-extern const zs_algorithm_t zs_allreduce_whole;
-extern const zs_algorithm_t zs_allreduce_sharded;
-extern const zs_algorithm_t zs_bcast;
-extern const zs_algorithm_t zs_barrier;
-extern const zs_algorithm_t zs_large_elements;
-/* Replaces a pipeline of two ranks, if it suits both tasks and neither input is shared whole. */
-extern const zs_algorithm_t zs_swap;
-
-bool zs_swap_suits(const zs_task_t *task);
-
-/*
- * Reducing everything on every rank saves a step, but each rank then reads `ranks` tensors, where
- * sharding reads one and gathers one. This is the largest allreduce for which the difference stays
- * within `extra_bytes`. With two ranks there is none.
- */
-static inline size_t zs_allreduce_whole_limit(int ranks, size_t extra_bytes)
-{
-    return ranks > 2 ? extra_bytes / (size_t)(ranks - 2) : SIZE_MAX;
-}
-
-/* Rests only on what all ranks have agreed. */
-static inline const zs_algorithm_t *zs_algorithm_for(const zs_task_t *task, size_t whole_limit)
-{
-    switch (task->collective) {
-    case ZS_ALLGATHER:
-        return &zs_allgather;
-    case ZS_REDUCE_SCATTER:
-        return &zs_reduce_scatter;
-    case ZS_ALLREDUCE:
-        return task->bytes <= whole_limit ? &zs_allreduce_whole : &zs_allreduce_sharded;
-    case ZS_BCAST:
-        return &zs_bcast;
-    default:
-        return &zs_barrier;
-    }
-}
 
 #endif

@@ -1,11 +1,6 @@
 /* Allgather: each rank writes its shard once, and every other rank reads it from there. */
 #include "algorithms/pipeline.h"
 
-static bool is_wanted(const zs_task_t *task, int rank)
-{
-    return !(task->in_place && rank == task->rank) && !(task->unchanged && task->unchanged[rank]);
-}
-
 /* `ahead` is what this rank will read next from memory, or NULL. */
 static void gather(const zs_task_t *task, const void **pieces, size_t offset, size_t piece,
                    const void *ahead)
@@ -14,7 +9,7 @@ static void gather(const zs_task_t *task, const void **pieces, size_t offset, si
 
     do {
         size_t bytes = zs_clip(offset, piece, zs_shard_bytes(&task->shards, rank));
-        if (bytes > 0 && is_wanted(task, rank)) {
+        if (bytes > 0 && zs_task_wants_shard(task, rank)) {
             zs_buffer_t to = zs_task_gathered(task, rank);
             if (ahead && task->streaming && zs_buffer_is_plain(to)) {
                 task->streaming->stream_copy(zs_buffer_at(to, offset), pieces[rank], bytes, ahead);
@@ -27,12 +22,12 @@ static void gather(const zs_task_t *task, const void **pieces, size_t offset, si
     } while (rank != task->rank);
 }
 
-static void direct(const zs_task_t *task, const void **inputs, size_t bytes)
+static void at_once(const zs_task_t *task, const void **inputs, size_t bytes)
 {
     size_t shard = task->shards.largest;
 
     if (!zs_buffer_is_plain(task->output) || task->displacements || task->shards.starts ||
-        task->unchanged || task->streaming) {
+        task->repeat || task->streaming) {
         gather(task, inputs, 0, bytes, NULL);
         return;
     }
@@ -47,21 +42,22 @@ static void direct(const zs_task_t *task, const void **inputs, size_t bytes)
     } while (rank != task->rank);
 }
 
-static bool plan(zs_pipeline_t *pipeline)
+static void receive(zs_exec_t *exec, size_t round)
 {
-    zs_pipeline_cut(pipeline, pipeline->task->shards.largest, 1, ZS_CACHE_LINE);
-    return true;
+    size_t offset = round * exec->piece;
+    size_t unsent = exec->begun[0];
+    bool looks_ahead = unsent < exec->rounds && zs_buffer_is_plain(exec->input);
+
+    gather(exec->task, zs_pipeline_pieces(exec, round, offset, 0), offset, exec->piece,
+           looks_ahead ? zs_buffer_at(exec->input, unsent * exec->piece) : NULL);
 }
 
-static void receive(zs_pipeline_t *pipeline, size_t round)
+static bool init(zs_exec_t *exec)
 {
-    size_t offset = round * pipeline->piece;
-    size_t unsent = pipeline->begun[0];
-    bool looks_ahead = unsent < pipeline->rounds && zs_buffer_is_plain(pipeline->input);
+    static const zs_stages_t stages = {2, .run = {zs_pipeline_send_input, receive}};
 
-    gather(pipeline->task, zs_pipeline_pieces(pipeline, round, offset, 0), offset, pipeline->piece,
-           looks_ahead ? zs_buffer_at(pipeline->input, unsent * pipeline->piece) : NULL);
+    zs_pipeline_cut(exec, exec->task->shards.largest, 1, ZS_CACHE_LINE);
+    return zs_pipeline_start(exec, &stages);
 }
 
-const zs_algorithm_t zs_allgather = {
-    .direct = direct, .plan = plan, .stages = {zs_pipeline_send_input, receive}, .stage_count = 2};
+const zs_algorithm_t zs_allgather = {.at_once = at_once, ZS_PIPELINED(init)};

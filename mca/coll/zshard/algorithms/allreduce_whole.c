@@ -1,27 +1,26 @@
 /* Allreduce in one step: every rank reduces the whole tensor. For small tensors, or two ranks. */
 #include "algorithms/pipeline.h"
 
-static void direct(const zs_task_t *task, const void **inputs, size_t bytes)
+static void at_once(const zs_task_t *task, const void **inputs, size_t bytes)
 {
     zs_reduce(&task->reduction, task->output, 0, inputs, task->ranks, bytes, task->streaming);
 }
 
-static bool plan(zs_pipeline_t *pipeline)
+static void reduce(zs_exec_t *exec, size_t round)
 {
-    zs_pipeline_cut(pipeline, pipeline->bytes, 1,
-                    zs_cut_unit(pipeline->task->reduction.element_bytes));
-    return true;
+    const zs_task_t *task = exec->task;
+    size_t offset = round * exec->piece;
+
+    zs_reduce(&task->reduction, task->output, offset, zs_pipeline_pieces(exec, round, offset, 0),
+              task->ranks, zs_clip(offset, exec->piece, task->bytes), task->streaming);
 }
 
-static void reduce(zs_pipeline_t *pipeline, size_t round)
+static bool init(zs_exec_t *exec)
 {
-    const zs_task_t *task = pipeline->task;
-    size_t offset = round * pipeline->piece;
+    static const zs_stages_t stages = {2, .run = {zs_pipeline_send_input, reduce}};
 
-    zs_reduce(&task->reduction, task->output, offset,
-              zs_pipeline_pieces(pipeline, round, offset, 0), task->ranks,
-              zs_clip(offset, pipeline->piece, task->bytes), task->streaming);
+    zs_pipeline_cut(exec, exec->bytes, 1, zs_cut_unit(exec->task->reduction.element_bytes));
+    return zs_pipeline_start(exec, &stages);
 }
 
-const zs_algorithm_t zs_allreduce_whole = {
-    .direct = direct, .plan = plan, .stages = {zs_pipeline_send_input, reduce}, .stage_count = 2};
+const zs_algorithm_t zs_allreduce_whole = {.at_once = at_once, ZS_PIPELINED(init)};

@@ -1,11 +1,11 @@
 /* Barrier: every call already waits for all ranks' headers, which leaves no data to move. */
 #include "algorithms/algorithm.h"
 
-static void direct(const zs_task_t *task, const void **inputs, size_t bytes)
+static void at_once(const zs_task_t *task, const void **inputs, size_t bytes)
 {
     (void)task;
     (void)inputs;
     (void)bytes;
 }
 
-const zs_algorithm_t zs_barrier = {.direct = direct};
+const zs_algorithm_t zs_barrier = {.at_once = at_once};

@@ -9,25 +9,26 @@ static void take(const zs_task_t *task, const void *piece, size_t offset, size_t
     }
 }
 
-static void direct(const zs_task_t *task, const void **inputs, size_t bytes)
+static void at_once(const zs_task_t *task, const void **inputs, size_t bytes)
 {
     take(task, inputs[task->root], 0, bytes);
 }
 
-static bool plan(zs_pipeline_t *pipeline)
+static void receive(zs_exec_t *exec, size_t round)
 {
-    zs_pipeline_cut(pipeline, pipeline->bytes, 1, ZS_CACHE_LINE);
-    return true;
+    const zs_task_t *task = exec->task;
+    size_t offset = round * exec->piece;
+
+    take(task, zs_pipeline_piece(exec, task->root, round, offset, 0), offset,
+         zs_clip(offset, exec->piece, exec->bytes));
 }
 
-static void receive(zs_pipeline_t *pipeline, size_t round)
+static bool init(zs_exec_t *exec)
 {
-    const zs_task_t *task = pipeline->task;
-    size_t offset = round * pipeline->piece;
+    static const zs_stages_t stages = {2, .run = {zs_pipeline_send_input, receive}};
 
-    take(task, zs_pipeline_piece(pipeline, task->root, round, offset, 0), offset,
-         zs_clip(offset, pipeline->piece, pipeline->bytes));
+    zs_pipeline_cut(exec, exec->bytes, 1, ZS_CACHE_LINE);
+    return zs_pipeline_start(exec, &stages);
 }
 
-const zs_algorithm_t zs_bcast = {
-    .direct = direct, .plan = plan, .stages = {zs_pipeline_send_input, receive}, .stage_count = 2};
+const zs_algorithm_t zs_bcast = {.at_once = at_once, ZS_PIPELINED(init)};

@@ -27,8 +27,8 @@ size_t zs_doubling_bytes(const zs_task_t *task, const zs_hosts_t *hosts, size_t 
     }
     for (int place = hosts->first[first]; place < hosts->first[end]; place++) {
         int rank = hosts->ranks[place];
-        total += task->collective == ZS_ALLGATHER ? zs_shard_bytes(&task->shards, rank)
-                                                  : (rank == task->root ? bytes : 0);
+        total += zs_task_gathers(task) ? zs_shard_bytes(&task->shards, rank)
+                                       : (rank == task->root ? bytes : 0);
     }
     return total;
 }
@@ -50,7 +50,7 @@ void zs_doubling_collect(const zs_task_t *task, const zs_hosts_t *hosts, const v
     }
     for (int local_rank = 0; bytes > 0 && local_rank < local_size; local_rank++) {
         int rank = zs_hosts_rank(hosts, hosts->own, local_rank);
-        size_t input = task->collective == ZS_BCAST && rank == task->root
+        size_t input = zs_task_is_from_root(task) && rank == task->root
                            ? bytes
                            : zs_task_input_bytes(task, rank);
         zs_copy(to, inputs[local_rank], input, NULL);
@@ -87,20 +87,30 @@ void zs_doubling_join(const zs_task_t *task, char *to, zs_collected_t low, zs_co
     }
 }
 
-void zs_doubling_shards(const zs_task_t *task, const zs_hosts_t *hosts, const char *all,
-                        const void **shards)
+static void deliver_shards(const zs_task_t *task, const zs_hosts_t *hosts, const char *shard)
 {
     for (int place = 0; place < task->ranks; place++) {
-        shards[hosts->ranks[place]] = all;
-        all += zs_shard_bytes(&task->shards, hosts->ranks[place]);
+        int rank = hosts->ranks[place];
+        size_t bytes = zs_shard_bytes(&task->shards, rank);
+        if (task->repeat) {
+            zs_task_note_digest(task, rank, zs_buffer_digest(zs_buffer_of(shard), bytes));
+        }
+        if (bytes > 0 && zs_task_wants_shard(task, rank)) {
+            zs_buffer_write(zs_task_gathered(task, rank), 0, shard, bytes, task->streaming);
+        }
+        shard += bytes;
     }
 }
 
-void zs_doubling_deliver(const zs_task_t *task, const char *all, size_t bytes)
+static zs_step_t deliver(zs_exec_t *exec)
 {
+    const zs_task_t *task = exec->task;
+    const char *all = exec->collected;
     size_t first = zs_task_output_start(task);
 
-    if (zs_is_widened(&task->reduction)) {
+    if (zs_task_gathers(task)) {
+        deliver_shards(task, exec->hosts, all);
+    } else if (zs_is_widened(&task->reduction)) {
         zs_widened_deliver(&task->reduction, task->ranks, task->output,
                            (const float *)(all + ZS_WIDENING * first),
                            ZS_WIDENING * zs_task_output_bytes(task));
@@ -109,8 +119,11 @@ void zs_doubling_deliver(const zs_task_t *task, const char *all, size_t bytes)
                          zs_task_output_bytes(task), task->streaming,
                          (zs_scale_t){zs_headroom(&task->reduction, task->ranks), task->ranks,
                                       partial_of(task, 1, false)});
-    } else if (task->collective != ZS_BCAST || task->rank != task->root) {
-        zs_buffer_write(task->output, 0, all + first, zs_min(bytes, zs_task_output_bytes(task)),
-                        task->streaming);
+    } else if (zs_task_output_bytes(task) > 0) {
+        zs_buffer_write(task->output, 0, all + first,
+                        zs_min(exec->bytes, zs_task_output_bytes(task)), task->streaming);
     }
+    return ZS_DONE;
 }
+
+const zs_algorithm_t zs_doubling = {.step = deliver};

@@ -30,22 +30,24 @@ void zs_lane_send(zs_lane_t *lane, const void *data, size_t bytes, zs_transfer_t
     /* From now on its receipt is sure to come, and the next host may wait until that is received.
      */
     if (lane->sent % ZS_LANE_RECEIPT_EVERY == 0) {
-        zs_net_receive(lane->next, lane->data_to_next + 1, NULL, 0,
+        zs_net_receive(lane->peers[ZS_NEXT].link, lane->peers[ZS_NEXT].send_tag + 1, NULL, 0,
                        &lane->receipts_in[lane->sent / ZS_LANE_RECEIPT_EVERY % ZS_LANE_RECEIPTS]);
     }
     lane->sent++;
-    zs_net_send_from(lane->next, lane->data_to_next, data, bytes, lane->on_device, transfer);
+    zs_net_send_from(lane->peers[ZS_NEXT].link, lane->peers[ZS_NEXT].send_tag, data, bytes,
+                     lane->on_device, transfer);
 }
 
 void zs_lane_receive(zs_lane_t *lane, void *data, size_t bytes, zs_transfer_t *transfer)
 {
-    zs_net_receive_into(lane->previous, lane->data_from_previous, data, bytes, lane->on_device,
-                        transfer);
+    zs_net_receive_into(lane->peers[ZS_PREVIOUS].link, lane->peers[ZS_PREVIOUS].receive_tag, data,
+                        bytes, lane->on_device, transfer);
 }
 
 static void send_receipt(zs_lane_t *lane)
 {
-    zs_net_send(lane->previous, lane->data_from_previous + 1, NULL, 0, &lane->receipt_out);
+    zs_net_send(lane->peers[ZS_PREVIOUS].link, lane->peers[ZS_PREVIOUS].receive_tag + 1, NULL, 0,
+                &lane->receipt_out);
 }
 
 void zs_lane_take(zs_lane_t *lane)

@@ -6,18 +6,16 @@
 #ifndef ZS_ALGORITHMS_LANE_H
 #define ZS_ALGORITHMS_LANE_H
 
-#include "ucx_tl/net.h"
+#include "algorithms/algorithm.h"
 
+enum { ZS_NEXT, ZS_PREVIOUS };
 enum { ZS_LANE_WINDOW = 8, ZS_LANE_RECEIPT_EVERY = 4 };
 /* The most that can be awaited at once. */
 enum { ZS_LANE_RECEIPTS = ZS_LANE_WINDOW / ZS_LANE_RECEIPT_EVERY + 1 };
 
 typedef struct {
-    /* The caller sets these, and the rest to zero. */
-    zs_link_t *next, *previous;
-    uint64_t data_to_next, data_from_previous; /* tags; one more is that of the receipts */
-
-    bool on_device; /* the data */
+    zs_peer_t peers[2]; /* receipts take the tag after the data's */
+    bool on_device;     /* the data */
     size_t sent, received;
     size_t receipts; /* that have come */
     bool has_sent_last_receipt;

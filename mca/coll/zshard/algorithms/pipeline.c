@@ -5,240 +5,180 @@
 
 #define GAVE_UP SIZE_MAX
 
-enum {
-    LEAST_BYTES_PER_RANK = 256,
-    /* A short call is cut finer than a chunk so that its stages overlap, but not too fine. */
-    WANTED_ROUNDS = 8
-};
+/* A short call is cut finer than a chunk so that its stages overlap, but not too fine. */
+enum { WANTED_ROUNDS = 8 };
 
-size_t zs_pipe_chunk_bytes(size_t wanted, int ranks)
+void zs_pipeline_cut(zs_exec_t *exec, size_t length, int per_chunk, size_t unit)
 {
-    return zs_round_up(zs_max(wanted, (size_t)ranks * LEAST_BYTES_PER_RANK), ZS_LINE_PAIR);
+    size_t most = exec->chunk_bytes / (size_t)per_chunk / unit * unit;
+    size_t wanted = zs_max(length / WANTED_ROUNDS, exec->least_round / (size_t)per_chunk + 1);
+
+    exec->piece = zs_min(most, zs_max(unit, wanted / unit * unit));
+    exec->rounds = zs_divide_up(length, exec->piece);
 }
 
-size_t zs_pipe_bytes(size_t chunk_bytes)
+void zs_pipeline_send_input(zs_exec_t *exec, size_t round)
 {
-    return sizeof(zs_pipe_t) + ZS_PIPE_DEPTH * chunk_bytes;
+    const zs_task_t *task = exec->task;
+    size_t offset = round * exec->piece;
+
+    zs_pipeline_read(exec, exec->input, offset, zs_pipeline_chunk(exec, task->rank, round),
+                     zs_clip(offset, exec->piece, zs_task_input_bytes(task, task->rank)));
 }
 
-void zs_pipe_reset(zs_pipe_t *pipe, size_t chunk_bytes)
+static void announce(zs_exec_t *exec, int stage, size_t rounds)
 {
-    for (int stage = 0; stage < ZS_MAX_STAGES; stage++) {
-        atomic_store_explicit(&pipe->finished[stage].rounds, 0, memory_order_relaxed);
-    }
-    atomic_store_explicit(&pipe->has_digest, false, memory_order_relaxed);
-    atomic_store_explicit(&pipe->device_step, 0, memory_order_relaxed);
-    pipe->chunk_bytes = chunk_bytes;
-}
-
-void zs_pipeline_cut(zs_pipeline_t *pipeline, size_t length, int per_chunk, size_t unit)
-{
-    size_t most = pipeline->chunk_bytes / (size_t)per_chunk / unit * unit;
-    size_t wanted = zs_max(length / WANTED_ROUNDS, pipeline->least_round / (size_t)per_chunk + 1);
-
-    pipeline->piece = zs_min(most, zs_max(unit, wanted / unit * unit));
-    pipeline->rounds = zs_divide_up(length, pipeline->piece);
-}
-
-void zs_pipeline_send_input(zs_pipeline_t *pipeline, size_t round)
-{
-    const zs_task_t *task = pipeline->task;
-    size_t offset = round * pipeline->piece;
-
-    zs_pipeline_read(pipeline, pipeline->input, offset,
-                     zs_pipeline_chunk(pipeline, task->rank, round),
-                     zs_clip(offset, pipeline->piece, zs_task_input_bytes(task, task->rank)));
-}
-
-static void announce(zs_pipeline_t *pipeline, int stage, size_t rounds)
-{
-    pipeline->mine[stage] = rounds;
-    atomic_store_explicit(&pipeline->pipes[pipeline->local_rank]->finished[stage].rounds, rounds,
+    exec->mine[stage] = rounds;
+    atomic_store_explicit(&exec->pipes[exec->local.index]->finished[stage].rounds, rounds,
                           memory_order_release);
 }
 
-static bool elements_fit(const zs_pipeline_t *pipeline)
+void zs_pipeline_prepare(zs_exec_t *exec, const zs_stages_t *stages, size_t depth)
 {
-    const zs_task_t *task = pipeline->task;
-    size_t per_chunk = pipeline->algorithm == &zs_allreduce_whole ? 1 : (size_t)task->ranks;
-
-    return !zs_task_reduces(task) ||
-           task->reduction.element_bytes <= pipeline->chunk_bytes / per_chunk;
+    memset(exec->begun, 0, sizeof exec->begun);
+    memset(exec->mine, 0, sizeof exec->mine);
+    memset(exec->everyone, 0, sizeof exec->everyone);
+    exec->stages = stages;
+    exec->broken = false;
+    exec->depth = depth;
+    exec->stores = (zs_stores_t){0};
 }
 
-void zs_pipeline_prepare(zs_pipeline_t *pipeline, size_t chunk_bytes, size_t depth)
+bool zs_pipeline_start(zs_exec_t *exec, const zs_stages_t *stages)
 {
-    memset(pipeline->begun, 0, sizeof pipeline->begun);
-    memset(pipeline->mine, 0, sizeof pipeline->mine);
-    memset(pipeline->everyone, 0, sizeof pipeline->everyone);
-    pipeline->broken = false;
-    pipeline->laggard = -1;
-    pipeline->rounds = 0;
-    pipeline->chunk_bytes = chunk_bytes;
-    pipeline->depth = depth;
-    zs_stores_init(&pipeline->stores, NULL, NULL, 0);
-}
+    const zs_task_t *task = exec->task;
 
-size_t zs_pipeline_host_chunk_bytes(const zs_pipeline_t *pipeline)
-{
-    size_t chunk_bytes = SIZE_MAX;
-
-    for (int local_rank = 0; local_rank < pipeline->local_size; local_rank++) {
-        const zs_pipe_t *pipe = pipeline->pipes[local_rank];
-        chunk_bytes = zs_min(chunk_bytes, pipe ? pipe->chunk_bytes : 0);
+    zs_pipeline_prepare(exec, stages, ZS_PIPE_DEPTH);
+    if (exec->habit && zs_buffer_is_plain(exec->input)) {
+        zs_stores_init(&exec->stores, exec->memory, exec->habit, exec->rounds);
     }
-    return chunk_bytes;
-}
-
-bool zs_pipeline_start(zs_pipeline_t *pipeline, size_t chunk_bytes, const zs_memory_t *memory,
-                       zs_stores_habit_t *habit)
-{
-    const zs_task_t *task = pipeline->task;
-
-    zs_pipeline_prepare(pipeline, chunk_bytes, ZS_PIPE_DEPTH);
-    pipeline->memory = memory;
-    if (!elements_fit(pipeline)) {
-        pipeline->algorithm = &zs_large_elements;
-    } else if (task->ranks == 2 && pipeline->pipes[0]->offers_swap &&
-               pipeline->pipes[1]->offers_swap) {
-        pipeline->algorithm = &zs_swap;
-        memory = NULL;
-    }
-    if (!pipeline->algorithm->plan(pipeline)) {
-        return false;
-    }
-    zs_stores_init(&pipeline->stores, zs_buffer_is_plain(pipeline->input) ? memory : NULL, habit,
-                   pipeline->rounds);
-    if (pipeline->wholes[task->rank] || zs_task_input_bytes(task, task->rank) == 0) {
-        pipeline->begun[0] = pipeline->rounds;
-        announce(pipeline, 0, pipeline->rounds);
+    if (exec->wholes[task->rank] || zs_task_input_bytes(task, task->rank) == 0) {
+        exec->begun[0] = exec->rounds;
+        announce(exec, 0, exec->rounds);
     }
     return true;
 }
 
 /* Reads the other ranks' counters only when what is known of them is not enough. */
-static bool all_have_finished(zs_pipeline_t *pipeline, int stage, size_t rounds)
+static bool all_have_finished(zs_exec_t *exec, int stage, size_t rounds)
 {
     size_t least = SIZE_MAX;
 
-    if (pipeline->mine[stage] < rounds) {
+    if (exec->mine[stage] < rounds) {
         return false;
     }
-    if (pipeline->everyone[stage] >= rounds) {
+    if (exec->everyone[stage] >= rounds) {
         return true;
     }
-    for (int local_rank = zs_next_rank(pipeline->local_rank, pipeline->local_size); local_rank != pipeline->local_rank;
-         local_rank = zs_next_rank(local_rank, pipeline->local_size)) {
+    for (int member = zs_next_rank(exec->local.index, exec->local.size);
+         member != exec->local.index; member = zs_next_rank(member, exec->local.size)) {
         /* Pairs with announce(): that rank's reads and writes of any chunk so far are over. */
-        size_t theirs = atomic_load_explicit(&pipeline->pipes[local_rank]->finished[stage].rounds,
+        size_t theirs = atomic_load_explicit(&exec->pipes[member]->finished[stage].rounds,
                                              memory_order_acquire);
-        pipeline->broken |= theirs == GAVE_UP;
-        if (theirs < rounds || pipeline->broken) {
-            pipeline->laggard = local_rank;
+        exec->broken |= theirs == GAVE_UP;
+        if (theirs < rounds || exec->broken) {
+            exec->laggard = zs_group_rank(&exec->local, member);
             return false;
         }
         least = zs_min(least, theirs);
     }
-    pipeline->everyone[stage] = least;
+    exec->everyone[stage] = least;
     return true;
 }
 
-static bool may_run(zs_pipeline_t *pipeline, int stage, int last)
+static bool may_run(zs_exec_t *exec, int stage, int last)
 {
-    size_t round = pipeline->begun[stage];
+    size_t round = exec->begun[stage];
 
-    if (round == pipeline->rounds || round - pipeline->mine[stage] == pipeline->depth ||
-        (stage > 0 && !all_have_finished(pipeline, stage - 1, round + 1))) {
+    if (round == exec->rounds || round - exec->mine[stage] == exec->depth ||
+        (stage > 0 && !all_have_finished(exec, stage - 1, round + 1))) {
         return false;
     }
     /* An earlier stage writes a chunk, which the ring's previous lap must have left. A swap's last
      * stage writes only the chunk that it reads. */
-    if (stage != last && round >= pipeline->depth &&
-        !all_have_finished(pipeline, last, round - pipeline->depth + 1)) {
+    if (stage != last && round >= exec->depth &&
+        !all_have_finished(exec, last, round - exec->depth + 1)) {
         return false;
     }
-    return !pipeline->algorithm->is_ready || pipeline->algorithm->is_ready(pipeline, stage, round);
+    return !exec->stages->is_ready || exec->stages->is_ready(exec, stage, round);
 }
 
-static void finish_round(zs_pipeline_t *pipeline, int stage)
+static void finish_round(zs_exec_t *exec, int stage)
 {
-    if (pipeline->algorithm->conclude) {
-        pipeline->algorithm->conclude(pipeline, stage, pipeline->mine[stage]);
+    if (exec->stages->conclude) {
+        exec->stages->conclude(exec, stage, exec->mine[stage]);
     }
-    announce(pipeline, stage, pipeline->mine[stage] + 1);
+    announce(exec, stage, exec->mine[stage] + 1);
 }
 
-static void begin_round(zs_pipeline_t *pipeline, int stage)
+static void begin_round(zs_exec_t *exec, int stage)
 {
-    size_t round = pipeline->begun[stage]++;
+    size_t round = exec->begun[stage]++;
 
-    pipeline->queued_on = pipeline->device;
-    bool chooses_stores = stage == 0 && pipeline->stores.memory;
+    exec->queued_on = exec->device;
+    bool chooses_stores = stage == 0 && exec->stores.memory;
     if (chooses_stores) {
-        zs_stores_begin(&pipeline->stores, round);
+        zs_stores_begin(&exec->stores, round);
     }
-    pipeline->algorithm->stages[stage](pipeline, round);
+    exec->stages->run[stage](exec, round);
     if (chooses_stores) {
-        zs_stores_end(&pipeline->stores, round);
+        zs_stores_end(&exec->stores, round);
     }
-    zs_queue_t *queue = pipeline->queued_on;
-    if (!queue && round == pipeline->mine[stage]) {
-        finish_round(pipeline, stage);
+    zs_queue_t *queue = exec->queued_on;
+    if (!queue && round == exec->mine[stage]) {
+        finish_round(exec, stage);
         return;
     }
-    pipeline->unfinished[stage][round % ZS_MOST_DEPTH].queue = queue;
-    pipeline->unfinished[stage][round % ZS_MOST_DEPTH].mark =
-        queue ? queue->memory->mark(queue) : 0;
+    exec->unfinished[stage][round % ZS_MOST_DEPTH].queue = queue;
+    exec->unfinished[stage][round % ZS_MOST_DEPTH].mark = queue ? queue->memory->mark(queue) : 0;
 }
 
-static bool may_finish(const zs_pipeline_t *pipeline, int stage)
+static bool may_finish(const zs_exec_t *exec, int stage)
 {
-    size_t round = pipeline->mine[stage];
+    size_t round = exec->mine[stage];
 
-    if (round == pipeline->begun[stage]) {
+    if (round == exec->begun[stage]) {
         return false;
     }
-    zs_queue_t *queue = pipeline->unfinished[stage][round % ZS_MOST_DEPTH].queue;
-    return !queue || queue->memory->has_passed(
-                         queue, pipeline->unfinished[stage][round % ZS_MOST_DEPTH].mark);
+    zs_queue_t *queue = exec->unfinished[stage][round % ZS_MOST_DEPTH].queue;
+    return !queue ||
+           queue->memory->has_passed(queue, exec->unfinished[stage][round % ZS_MOST_DEPTH].mark);
 }
 
-zs_pipeline_state_t zs_pipeline_step(zs_pipeline_t *pipeline)
+zs_step_t zs_pipeline_step(zs_exec_t *exec)
 {
-    int last = pipeline->algorithm->stage_count - 1;
-    zs_pipeline_state_t state = ZS_PIPELINE_WAITING;
+    int last = exec->stages->count - 1;
+    zs_step_t state = ZS_WAITING;
 
-    for (bool moved = true; moved && !pipeline->broken;) {
+    for (bool moved = true; moved && !exec->broken;) {
         moved = false;
         for (int stage = 0; stage <= last; stage++) {
-            if (may_run(pipeline, stage, last)) {
-                begin_round(pipeline, stage);
+            if (may_run(exec, stage, last)) {
+                begin_round(exec, stage);
                 moved = true;
             }
-            if (may_finish(pipeline, stage)) {
-                finish_round(pipeline, stage);
+            if (may_finish(exec, stage)) {
+                finish_round(exec, stage);
                 moved = true;
             }
         }
-        state = moved ? ZS_PIPELINE_MOVED : state;
+        state = moved ? ZS_MOVED : state;
     }
-    if (pipeline->broken) {
-        zs_pipeline_give_up(pipeline);
-        return ZS_PIPELINE_BROKEN;
+    if (exec->broken) {
+        zs_pipeline_give_up(exec);
+        return ZS_FAILED;
     }
-    return pipeline->mine[last] == pipeline->rounds ? ZS_PIPELINE_DONE : state;
+    return exec->mine[last] == exec->rounds ? ZS_DONE : state;
 }
 
-void zs_pipeline_give_up(zs_pipeline_t *pipeline)
+void zs_pipeline_give_up(zs_exec_t *exec)
 {
-    pipeline->broken = true;
     for (int stage = 0; stage < ZS_MAX_STAGES; stage++) {
-        announce(pipeline, stage, GAVE_UP);
+        announce(exec, stage, GAVE_UP);
     }
 }
 
-void zs_pipeline_cleanup(zs_pipeline_t *pipeline)
+void zs_pipeline_cleanup(zs_exec_t *exec)
 {
-    free(pipeline->scratch);
-    pipeline->scratch = NULL;
+    free(exec->context);
 }

@@ -7,7 +7,7 @@
  */
 #include "algorithms/pipeline.h"
 
-static void direct(const zs_task_t *task, const void **inputs, size_t bytes)
+static void at_once(const zs_task_t *task, const void **inputs, size_t bytes)
 {
     size_t start = zs_shard_start(&task->shards, task->rank);
 
@@ -19,43 +19,42 @@ static void direct(const zs_task_t *task, const void **inputs, size_t bytes)
               zs_shard_bytes(&task->shards, task->rank), task->streaming);
 }
 
-static bool plan(zs_pipeline_t *pipeline)
+static void send_pieces(zs_exec_t *exec, size_t round)
 {
-    const zs_task_t *task = pipeline->task;
-
-    zs_pipeline_cut(pipeline, task->shards.largest, task->ranks,
-                    zs_cut_unit(task->reduction.element_bytes));
-    return true;
-}
-
-static void send(zs_pipeline_t *pipeline, size_t round)
-{
-    const zs_task_t *task = pipeline->task;
-    char *chunk = zs_pipeline_chunk(pipeline, task->rank, round);
-    size_t offset = round * pipeline->piece;
+    const zs_task_t *task = exec->task;
+    char *chunk = zs_pipeline_chunk(exec, task->rank, round);
+    size_t offset = round * exec->piece;
 
     for (int rank = 0; rank < task->ranks; rank++) {
-        if (rank != task->rank || !pipeline->own_input) {
-            zs_pipeline_read(pipeline, pipeline->input,
-                             zs_shard_start(&task->shards, rank) + offset,
-                             chunk + (size_t)rank * pipeline->piece,
-                             zs_clip(offset, pipeline->piece, zs_shard_bytes(&task->shards, rank)));
+        if (rank != task->rank || !exec->own_input) {
+            zs_pipeline_read(exec, exec->input, zs_shard_start(&task->shards, rank) + offset,
+                             chunk + (size_t)rank * exec->piece,
+                             zs_clip(offset, exec->piece, zs_shard_bytes(&task->shards, rank)));
         }
     }
 }
 
-static void reduce(zs_pipeline_t *pipeline, size_t round)
+static void reduce(zs_exec_t *exec, size_t round)
 {
-    const zs_task_t *task = pipeline->task;
-    size_t offset = round * pipeline->piece;
+    const zs_task_t *task = exec->task;
+    size_t offset = round * exec->piece;
     const void **pieces =
-        zs_pipeline_pieces(pipeline, round, zs_shard_start(&task->shards, task->rank) + offset,
-                           (size_t)task->rank * pipeline->piece);
+        zs_pipeline_pieces(exec, round, zs_shard_start(&task->shards, task->rank) + offset,
+                           (size_t)task->rank * exec->piece);
 
     zs_reduce(&task->reduction, task->output, offset, pieces, task->ranks,
-              zs_clip(offset, pipeline->piece, zs_shard_bytes(&task->shards, task->rank)),
+              zs_clip(offset, exec->piece, zs_shard_bytes(&task->shards, task->rank)),
               task->streaming);
 }
 
-const zs_algorithm_t zs_reduce_scatter = {
-    .direct = direct, .plan = plan, .stages = {send, reduce}, .stage_count = 2};
+static bool init(zs_exec_t *exec)
+{
+    static const zs_stages_t stages = {2, .run = {send_pieces, reduce}};
+    const zs_task_t *task = exec->task;
+
+    zs_pipeline_cut(exec, task->shards.largest, task->ranks,
+                    zs_cut_unit(task->reduction.element_bytes));
+    return zs_pipeline_start(exec, &stages);
+}
+
+const zs_algorithm_t zs_reduce_scatter = {.at_once = at_once, ZS_PIPELINED(init)};

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "algorithms/shards.h"
+#include "algorithms/patterns/shards.h"
 
 enum {
     USER_TILE_BYTES = 32 << 10,

@@ -1,261 +1,247 @@
 /*
- * One phase round the ring. Its three stages: every rank puts in its input to the piece; each lane
- * completes its slice and passes it on; every rank takes what is its output.
+ * The phases of each collective. An allreduce is a reduce-scatter and an allgather, with equal
+ * parts for the hosts; a broadcast is a gather of one shard.
+ *
+ * A ring reduces each part in another order of hosts, and by whole elements within a slice. So for
+ * an operation that is not commutative, or elements too large, every rank gathers a tile of all
+ * inputs at a time, and reduces those itself.
  */
-#include "algorithms/ring.h"
+#include <stdlib.h>
 
 #include "algorithms/partial_sums.h"
+#include "algorithms/ring.h"
 
-/* What one rank's shard has in a range of a piece. */
-typedef struct {
-    int local_rank, rank;
-    size_t in_shard, in_piece, bytes;
-} overlap_t;
+enum {
+    LEAST_SLICE = 16 << 10, /* a shorter message is not worth a lane */
+    WANTED_PIECES = 4,      /* of a part, so that the hosts' and the network's work overlap */
+    LEAST_PIECE = 64 << 10,
+    TILES_BYTES = 4 << 20
+};
 
-/* Goes to the next shard that overlaps [from, from + bytes) of the piece. Start at local rank -1. */
-static bool next_overlap(const zs_ring_t *ring, const zs_round_t *round, size_t from, size_t bytes,
-                         overlap_t *overlap)
+/* By what every pipe has room for, so that the order of a sum never depends on which pipes a call
+ * got. */
+static bool suits_ring(const zs_reduction_t *reduction)
 {
-    const size_t *starts = ring->starts + ring->hosts->first[round->host];
-
-    while (++overlap->local_rank < zs_hosts_local_size(ring->hosts, round->host)) {
-        size_t begin = zs_max(starts[overlap->local_rank], round->offset + from);
-        size_t end = zs_min(starts[overlap->local_rank + 1], round->offset + from + bytes);
-        if (begin < end) {
-            overlap->rank = zs_hosts_rank(ring->hosts, round->host, overlap->local_rank);
-            overlap->in_shard = begin - starts[overlap->local_rank];
-            overlap->in_piece = begin - round->offset;
-            overlap->bytes = end - begin;
-            return true;
-        }
-    }
-    return false;
+    return !reduction->is_ordered &&
+           reduction->element_bytes <= ZS_PIPE_DEPTH * (size_t)ZS_RESERVE_CHUNK / ZS_RING_DEPTH / 2;
 }
 
-static size_t slice_bytes(const zs_round_t *round, int lane)
+static bool is_allreduce(const zs_task_t *task)
 {
-    return zs_clip((size_t)lane * round->slice, round->slice, round->bytes);
+    return zs_task_reduces(task) && !zs_task_scatters(task);
 }
 
-/* What this lane sends or receives. */
-static size_t message_bytes(const zs_ring_t *ring, const zs_round_t *round)
+static void choose_geometry(zs_ring_t *ring)
 {
-    return slice_bytes(round, ring->pipeline->local_rank) *
-           (ring->phase.reduces ? 1U + ring->extra_limbs : 1);
+    zs_exec_t *exec = ring->exec;
+    const zs_task_t *task = exec->task;
+    size_t parts = zs_task_is_from_root(task) ? 1 : (size_t)ring->hosts->count;
+    size_t chunk = exec->chunk_bytes * ZS_PIPE_DEPTH / ZS_RING_DEPTH / ZS_LINE_PAIR * ZS_LINE_PAIR;
+    size_t wanted = zs_max(LEAST_PIECE, exec->bytes / parts / WANTED_PIECES);
+    size_t lanes = zs_min(zs_min(chunk, wanted), zs_divide_up(exec->bytes, parts)) / LEAST_SLICE;
+
+    lanes = zs_max(1, zs_min(lanes, (size_t)ring->hosts->least_local_size));
+    ring->lanes = (int)lanes;
+    ring->unit = zs_task_reduces(task) && !ring->gathers_inputs
+                     ? zs_cut_unit(task->reduction.element_bytes)
+                     : ZS_CACHE_LINE;
+    ring->extra_limbs = zs_extra_limbs(task);
+    ring->piece = lanes * zs_min(chunk / (lanes + 1 + ring->extra_limbs) / ring->unit * ring->unit,
+                                 zs_round_up(wanted / lanes, ring->unit));
+    exec->chunk_bytes = chunk;
+    exec->rounds = 0;
+    zs_pipeline_prepare(exec, &zs_ring_stages, ZS_RING_DEPTH);
+    ring->lane.on_device = exec->device != NULL;
 }
 
-static char *slice_of(const zs_ring_t *ring, int lane, size_t index)
+static size_t share_of(size_t total, size_t among, size_t index)
 {
-    return zs_pipeline_chunk(ring->pipeline, lane, index) + ring->piece;
+    return total / among + (index < total % among);
 }
 
-static size_t part_bytes(const zs_ring_t *ring, int host)
+static void share_out(zs_ring_t *ring)
 {
-    return ring->starts[ring->hosts->first[host + 1]] - ring->starts[ring->hosts->first[host]];
-}
-
-/* A gathered piece starts at its own host. A reduced one starts at the next, and ends at its own.
- */
-static void plan_round(zs_ring_t *ring, zs_round_t *round)
-{
+    const zs_task_t *task = ring->exec->task;
     const zs_hosts_t *hosts = ring->hosts;
-    zs_ring_step_t step;
+    size_t units = zs_divide_up(task->bytes, ring->unit);
 
-    for (round->bytes = 0; round->bytes == 0;) {
-        if (zs_ring_step_at(hosts->count, ring->next_step++, &step)) {
-            round->host = zs_hosts_around(hosts, -step.hops - ring->phase.reduces);
-            round->bytes =
-                zs_clip(step.piece * ring->piece, ring->piece, part_bytes(ring, round->host));
-        }
-    }
-    round->offset = ring->starts[hosts->first[round->host]] + step.piece * ring->piece;
-    round->slice = zs_round_up(zs_divide_up(round->bytes, (size_t)ring->lanes), ring->unit);
-    bool carries = slice_bytes(round, hosts->local_rank) > 0;
-    round->receives = carries && step.hops > 0;
-    round->sends = carries && step.hops < hosts->count - 1;
-}
-
-static size_t offset_in_input(const zs_phase_t *phase, const overlap_t *overlap)
-{
-    return phase->input_offset + overlap->in_shard +
-           (phase->reduces ? zs_phase_shard_start(phase, overlap->rank) : 0);
-}
-
-static const char *input_of(const zs_ring_t *ring, int local_rank, size_t index, const overlap_t *overlap)
-{
-    const char *whole = ring->phase.uses_wholes ? ring->pipeline->wholes[local_rank] : NULL;
-
-    return whole ? whole + offset_in_input(&ring->phase, overlap)
-                 : zs_pipeline_chunk(ring->pipeline, local_rank, index) + overlap->in_piece;
-}
-
-static void put_in(zs_pipeline_t *pipeline, size_t index)
-{
-    zs_ring_t *ring = pipeline->context;
-    const zs_phase_t *phase = &ring->phase;
-    zs_round_t *round = &ring->rounds[index % ZS_RING_DEPTH];
-    int local_rank = pipeline->local_rank;
-
-    plan_round(ring, round);
-    if (round->receives) {
-        zs_lane_receive(&ring->lane, slice_of(ring, local_rank, index), message_bytes(ring, round),
-                        &round->in);
-    }
-    if (phase->uses_wholes && pipeline->wholes[local_rank]) {
-        return;
-    }
-    for (overlap_t overlap = {.local_rank = -1}; next_overlap(ring, round, 0, round->bytes, &overlap);) {
-        if (phase->reduces || overlap.rank == pipeline->task->rank) {
-            zs_pipeline_read(pipeline, phase->input, offset_in_input(phase, &overlap),
-                             zs_pipeline_chunk(pipeline, local_rank, index) + overlap.in_piece,
-                             overlap.bytes);
-        }
-    }
-}
-
-/* The last host of an average divides by the number of ranks. */
-static zs_scale_t scale_of(const zs_ring_t *ring, const zs_round_t *round)
-{
-    const zs_task_t *task = ring->pipeline->task;
-    const zs_hosts_t *hosts = ring->hosts;
-
-    if (task->reduction.op != ZS_OP_AVG) {
-        return ZS_UNSCALED;
-    }
-    int earlier =
-        (hosts->first[hosts->own] - hosts->first[round->host + 1] + task->ranks) % task->ranks;
-    return (zs_scale_t){
-        .weight = zs_headroom(&task->reduction, earlier),
-        .divisor = round->sends ? zs_headroom(&task->reduction, earlier + ring->pipeline->local_size)
-                                : task->ranks,
-        .partial = {(uint32_t)slice_bytes(round, hosts->local_rank), ring->extra_limbs, round->receives,
-                    round->sends}};
-}
-
-/* What has come from earlier hosts goes first. */
-static void reduce_into(zs_ring_t *ring, size_t index, const overlap_t *overlap, char *to)
-{
-    zs_pipeline_t *pipeline = ring->pipeline;
-    const zs_round_t *round = &ring->rounds[index % ZS_RING_DEPTH];
-    int inputs = 0;
-
-    if (round->receives) {
-        pipeline->pieces[inputs++] = to;
-    }
-    for (int local_rank = 0; local_rank < pipeline->local_size; local_rank++) {
-        pipeline->pieces[inputs++] = input_of(ring, local_rank, index, overlap);
-    }
-    if (inputs == 1 && ring->extra_limbs == 0) {
-        zs_pipeline_copy(pipeline, to, pipeline->pieces[0], overlap->bytes);
-    } else {
-        zs_reduce_scaled(&pipeline->task->reduction, zs_buffer_of(to), 0, pipeline->pieces, inputs,
-                         overlap->bytes, false, scale_of(ring, round));
-    }
-}
-
-static void carry(zs_pipeline_t *pipeline, size_t index)
-{
-    zs_ring_t *ring = pipeline->context;
-    zs_round_t *round = &ring->rounds[index % ZS_RING_DEPTH];
-    size_t from = (size_t)pipeline->local_rank * round->slice;
-    size_t bytes = slice_bytes(round, pipeline->local_rank);
-    char *slice = slice_of(ring, pipeline->local_rank, index);
-
-    for (overlap_t overlap = {.local_rank = -1}; next_overlap(ring, round, from, bytes, &overlap);) {
-        char *to = slice + overlap.in_piece - from;
-        if (ring->phase.reduces) {
-            reduce_into(ring, index, &overlap, to);
-        } else if (!round->receives) {
-            zs_pipeline_copy(pipeline, to, input_of(ring, overlap.local_rank, index, &overlap),
-                             overlap.bytes);
-        }
-    }
-}
-
-static void pass_on(zs_pipeline_t *pipeline, int stage, size_t index)
-{
-    zs_ring_t *ring = pipeline->context;
-    zs_round_t *round = &ring->rounds[index % ZS_RING_DEPTH];
-
-    if (stage == 1 && round->sends) {
-        zs_lane_send(&ring->lane, slice_of(ring, pipeline->local_rank, index), message_bytes(ring, round),
-                     &round->out);
-    }
-    if (stage == 1 && round->receives) {
-        zs_lane_take(&ring->lane);
-    }
-}
-
-static void write_out(const zs_ring_t *ring, const overlap_t *overlap, const char *from)
-{
-    const zs_task_t *task = ring->pipeline->task;
-    const zs_phase_t *phase = &ring->phase;
-    bool is_own = overlap->rank == task->rank;
-
-    if (phase->reduces ? !is_own : is_own && phase->keeps_own) {
-        return;
-    }
-    if (!phase->gathers_to_task) {
-        size_t offset = overlap->in_shard +
-                        (phase->output_is_own_shard ? 0 : zs_phase_shard_start(phase, overlap->rank));
-        zs_buffer_write(phase->output, offset, from, zs_clip(offset, overlap->bytes, phase->output_end),
-                        phase->streaming);
-    } else if (!task->unchanged || !task->unchanged[overlap->rank]) {
-        zs_buffer_write(zs_task_gathered(task, overlap->rank), overlap->in_shard, from,
-                        overlap->bytes, phase->streaming);
-    }
-}
-
-static void take_out(zs_pipeline_t *pipeline, size_t index)
-{
-    const zs_ring_t *ring = pipeline->context;
-    const zs_round_t *round = &ring->rounds[index % ZS_RING_DEPTH];
-
-    for (int lane = 0; lane < ring->lanes; lane++) {
-        size_t from = (size_t)lane * round->slice;
-        for (overlap_t overlap = {.local_rank = -1};
-             next_overlap(ring, round, from, slice_bytes(round, lane), &overlap);) {
-            write_out(ring, &overlap, slice_of(ring, lane, index) + overlap.in_piece - from);
-        }
-    }
-}
-
-static bool is_ready(zs_pipeline_t *pipeline, int stage, size_t index)
-{
-    zs_ring_t *ring = pipeline->context;
-    zs_round_t *round = &ring->rounds[index % ZS_RING_DEPTH];
-
-    if (stage == 0) {
-        return zs_lane_test(&ring->lane, &round->out);
-    }
-    /* The lane is ready for one round at a time. */
-    return stage != 1 || (index == pipeline->mine[1] && zs_lane_test(&ring->lane, &round->in) &&
-                          zs_lane_is_ready(&ring->lane, round->sends, round->receives));
-}
-
-static const zs_algorithm_t phase_algorithm = {.stages = {put_in, carry, take_out},
-                                             .stage_count = 3,
-                                             .is_ready = is_ready,
-                                             .conclude = pass_on};
-
-void zs_ring_begin_phase(zs_ring_t *ring)
-{
-    const zs_hosts_t *hosts = ring->hosts;
-
-    ring->starts[0] = 0;
-    for (int place = 0; place < hosts->first[hosts->count]; place++) {
-        ring->starts[place + 1] =
-            ring->starts[place] + zs_phase_shard_bytes(&ring->phase, hosts->ranks[place]);
-    }
-    /* Rounds count on from phase to phase, since other ranks of the host may still be in the last. */
     for (int host = 0; host < hosts->count; host++) {
-        ring->pipeline->rounds += zs_divide_up(part_bytes(ring, host), ring->piece);
+        size_t part = share_of(units, (size_t)hosts->count, (size_t)host);
+        int local_size = zs_hosts_local_size(hosts, host);
+        for (int local_rank = 0; local_rank < local_size; local_rank++) {
+            ring->shares[zs_hosts_rank(hosts, host, local_rank) + 1] =
+                share_of(part, (size_t)local_size, (size_t)local_rank) * ring->unit;
+        }
     }
-    ring->pipeline->algorithm = &phase_algorithm;
-    ring->next_step = 0;
+    ring->shares[0] = 0;
+    for (int rank = 0; rank < task->ranks; rank++) {
+        ring->shares[rank + 1] = zs_min(task->bytes, ring->shares[rank] + ring->shares[rank + 1]);
+    }
 }
 
-bool zs_ring_finish(zs_ring_t *ring)
+static bool prepare(zs_ring_t *ring)
+{
+    const zs_task_t *task = ring->exec->task;
+    size_t ranks = (size_t)task->ranks;
+
+    ring->gathers_inputs = zs_task_reduces(task) && !suits_ring(&task->reduction);
+    choose_geometry(ring);
+    ring->starts = malloc((ranks + 1) * 2 * sizeof(size_t) + ranks * sizeof(void *));
+    if (!ring->starts) {
+        return false;
+    }
+    ring->shares = ring->starts + ranks + 1;
+    if (ring->gathers_inputs) {
+        size_t element = task->reduction.element_bytes;
+        ring->tile = zs_min(task->bytes, zs_max(1, TILES_BYTES / ranks / element) * element);
+        ring->tiles = malloc(ranks * ring->tile);
+        return ring->tiles != NULL;
+    }
+    if (is_allreduce(task)) {
+        share_out(ring);
+    }
+    return true;
+}
+
+/* A gather from the task's input to its output, for the caller to amend. */
+static zs_phase_t *new_phase(zs_ring_t *ring, zs_shards_t shards)
+{
+    const zs_task_t *task = ring->exec->task;
+
+    ring->phase = (zs_phase_t){.shards = shards,
+                               .sole = -1,
+                               .input = ring->exec->input,
+                               .uses_wholes = true,
+                               .output = task->output,
+                               .output_end = SIZE_MAX,
+                               .streaming = task->streaming};
+    return &ring->phase;
+}
+
+static zs_phase_t *new_private_phase(zs_ring_t *ring, void *all, size_t bytes)
+{
+    zs_phase_t *phase = new_phase(ring, (zs_shards_t){bytes, NULL});
+
+    phase->output = zs_buffer_of(all);
+    phase->streaming = NULL;
+    return phase;
+}
+
+static void reduce_tiles(zs_ring_t *ring, size_t offset)
+{
+    const zs_task_t *task = ring->exec->task;
+    const void **inputs = (const void **)(ring->shares + task->ranks + 1);
+    size_t bytes = zs_clip(offset, ring->tile, task->bytes);
+    size_t first = zs_task_output_start(task);
+    size_t begin = zs_max(offset, first);
+    size_t end = zs_min(offset + bytes, first + zs_task_output_bytes(task));
+
+    for (int rank = 0; begin < end && rank < task->ranks; rank++) {
+        inputs[rank] = ring->tiles + (size_t)rank * bytes + (begin - offset);
+    }
+    if (begin < end) {
+        zs_reduce(&task->reduction, task->output, begin - first, inputs, task->ranks, end - begin,
+                  false);
+    }
+}
+
+static bool plan_tile(zs_ring_t *ring, size_t index)
+{
+    size_t bytes = zs_clip(index * ring->tile, ring->tile, ring->exec->bytes);
+
+    if (index > 0) {
+        reduce_tiles(ring, (index - 1) * ring->tile);
+    }
+    new_private_phase(ring, ring->tiles, bytes)->input_offset = index * ring->tile;
+    return bytes > 0;
+}
+
+static bool plan_allreduce(zs_ring_t *ring, size_t index)
+{
+    const zs_task_t *task = ring->exec->task;
+    zs_phase_t *phase = new_phase(ring, (zs_shards_t){0, ring->shares});
+
+    if (index == 0) {
+        phase->reduces = true;
+        phase->streaming = NULL;
+    } else {
+        phase->input = task->output;
+        phase->input_offset = ring->shares[task->rank];
+        phase->uses_wholes = false;
+        phase->keeps_own = true;
+    }
+    return index < 2;
+}
+
+static bool plan_phase(zs_ring_t *ring, size_t index)
+{
+    const zs_task_t *task = ring->exec->task;
+
+    if (ring->gathers_inputs) {
+        return plan_tile(ring, index);
+    }
+    if (is_allreduce(task)) {
+        return plan_allreduce(ring, index);
+    }
+    zs_phase_t *phase = new_phase(ring, task->shards);
+    if (zs_task_gathers(task)) {
+        phase->gathers_to_task = true;
+    } else if (zs_task_scatters(task)) {
+        /* In place, a piece's output lies over input of no later piece, which has been put in. */
+        phase->reduces = phase->output_is_own_shard = true;
+    } else {
+        phase->shards = (zs_shards_t){ring->exec->bytes, NULL};
+        phase->sole = task->root;
+        phase->keeps_own = true;
+        phase->output_end = task->bytes;
+    }
+    return index == 0;
+}
+
+static bool init(zs_exec_t *exec)
+{
+    size_t digests = exec->own_digest ? 1 + (size_t)exec->task->ranks : 0;
+    zs_ring_t *ring = exec->context = calloc(1, sizeof *ring + digests * sizeof(zs_digest_t));
+
+    if (!ring) {
+        return false;
+    }
+    ring->exec = exec;
+    ring->hosts = exec->hosts;
+    if (!prepare(ring)) {
+        return false;
+    }
+    ring->lane.peers[ZS_NEXT].member = zs_hosts_around(ring->hosts, 1);
+    ring->lane.peers[ZS_PREVIOUS].member = zs_hosts_around(ring->hosts, -1);
+    exec->peers = ring->lane.peers;
+    exec->peer_count = exec->local.index < ring->lanes ? 2 : 0;
+    ring->gathers_digests = digests > 0;
+    if (ring->gathers_digests) {
+        zs_phase_t *phase = new_private_phase(ring, ring->digests + 1, sizeof(zs_digest_t));
+        ring->digests[0] = *exec->own_digest;
+        phase->input = zs_buffer_of(ring->digests);
+        phase->uses_wholes = false;
+        zs_ring_begin_phase(ring);
+    }
+    return true;
+}
+
+static void begin_next_phase(zs_ring_t *ring)
+{
+    const zs_task_t *task = ring->exec->task;
+
+    for (int rank = 0; ring->gathers_digests && task->repeat && rank < task->ranks; rank++) {
+        zs_task_note_digest(task, rank, ring->digests[1 + rank]);
+    }
+    ring->gathers_digests = false;
+    ring->is_past_last_phase = !plan_phase(ring, ring->phases++);
+    if (!ring->is_past_last_phase) {
+        zs_ring_begin_phase(ring);
+    }
+}
+
+/* Whether the next host has everything. */
+static bool is_finished(zs_ring_t *ring)
 {
     bool is_done = zs_lane_finish(&ring->lane);
 
@@ -264,3 +250,43 @@ bool zs_ring_finish(zs_ring_t *ring)
     }
     return is_done;
 }
+
+static zs_step_t step(zs_exec_t *exec)
+{
+    zs_ring_t *ring = exec->context;
+    zs_step_t result = ZS_WAITING;
+
+    for (zs_step_t last = ZS_DONE; last == ZS_DONE && !ring->is_past_last_phase;) {
+        last = zs_pipeline_step(exec);
+        result = last == ZS_WAITING ? result : ZS_MOVED;
+        if (last == ZS_DONE) {
+            begin_next_phase(ring);
+        }
+    }
+    exec->laggard = exec->peer_count > 0
+                        ? zs_group_rank(&exec->across, exec->peers[ZS_PREVIOUS].member)
+                        : zs_group_rank(&exec->local, 0);
+    if (ring->is_past_last_phase && is_finished(ring)) {
+        return ZS_DONE;
+    }
+    return ring->lane.has_failed ? ZS_FAILED : result;
+}
+
+static void cleanup(zs_exec_t *exec)
+{
+    zs_ring_t *ring = exec->context;
+
+    if (!ring) {
+        return;
+    }
+    zs_lane_abandon(&ring->lane);
+    for (int i = 0; i < ZS_RING_DEPTH; i++) {
+        zs_net_abandon(&ring->rounds[i].in);
+        zs_net_abandon(&ring->rounds[i].out);
+    }
+    free(ring->starts);
+    free(ring->tiles);
+    free(ring);
+}
+
+const zs_algorithm_t zs_ring = {.init = init, .step = step, .cleanup = cleanup};

@@ -3,15 +3,14 @@
  * phases: each gathers every rank's shard to all, or reduces every shard to its rank. A host's part
  * is its ranks' shards end to end, so a byte crosses each link once, whatever the ranks' order.
  *
- * A phase is a pipeline on each host, with a round for each piece of each part. The first ranks of a
- * host are its lanes, and each carries a slice of every piece. A chunk of a rank's pipe holds its
+ * A phase is a pipeline on each host, with a round for each piece of each part. The first ranks of
+ * a host are its lanes, and each carries a slice of every piece. A chunk of a rank's pipe holds its
  * own input to the piece, and after that, for a lane, its slice as it comes and goes. The slice of
  * a partial sum is followed by one as long for each further limb.
  */
 #ifndef ZS_ALGORITHMS_RING_H
 #define ZS_ALGORITHMS_RING_H
 
-#include "algorithms/hosts.h"
 #include "algorithms/lane.h"
 #include "algorithms/pipeline.h"
 
@@ -52,10 +51,8 @@ typedef struct {
 } zs_phase_t;
 
 typedef struct {
-    /* The caller sets these, and the rest to zero. The pipeline has its task, pipes and inputs. */
-    zs_pipeline_t *pipeline;
+    zs_exec_t *exec;
     const zs_hosts_t *hosts;
-    size_t pipe_bytes; /* that all ranks' pipes have room for */
     zs_lane_t lane;
 
     /* Alike on all ranks. */
@@ -69,26 +66,20 @@ typedef struct {
     size_t next_step;
     zs_round_t rounds[ZS_RING_DEPTH];
 
-    size_t phases;    /* of the task, begun so far */
+    size_t phases;  /* of the task, begun so far */
     size_t *shares; /* of an allreduce, by rank */
     char *tiles;    /* every rank's, while inputs are gathered */
     size_t tile;
+
+    bool gathers_digests; /* in this phase */
+    bool is_past_last_phase;
+    zs_digest_t digests[]; /* this rank's and then all, if any rank repeats */
 } zs_ring_t;
 
-/* ring_plan.c: which phases a task takes. */
-/* Sets the geometry; the caller then gives a lane its links. False without memory. */
-bool zs_ring_plan(zs_ring_t *ring);
-/* A phase before the task's own: gathers `bytes` from every rank. */
-void zs_ring_begin_gathering(zs_ring_t *ring, const void *own, void *all, size_t bytes);
-/* Begins the task's next phase, once the last is done. False if there is none. */
-bool zs_ring_begin_next_phase(zs_ring_t *ring);
-/* If the ring is unfinished, UCX may still use the pipe. */
-void zs_ring_cleanup(zs_ring_t *ring);
-
-/* ring.c: runs `ring->phase`. Stepping is zs_pipeline_step(). */
+/* ring_phase.c */
+extern const zs_stages_t zs_ring_stages;
+/* Adds the rounds of `ring->phase` to the pipeline. */
 void zs_ring_begin_phase(zs_ring_t *ring);
-/* After the last phase: whether the next host has everything. */
-bool zs_ring_finish(zs_ring_t *ring);
 
 static inline size_t zs_phase_shard_bytes(const zs_phase_t *phase, int rank)
 {

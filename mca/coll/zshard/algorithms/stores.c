@@ -3,7 +3,7 @@
 #include <math.h>
 #include <time.h>
 
-#include "algorithms/pipeline.h"
+#include "algorithms/pipe.h"
 
 /* A trial's first lap only leaves the lines where ordinary stores do. */
 enum {

@@ -9,6 +9,7 @@
  * stage of the lap before has seen done.
  */
 #include "algorithms/pipeline.h"
+#include "algorithms/plan.h"
 
 /* Without a loop that does both, reading and refilling overlap in part if they alternate soon. */
 enum { TILE_BYTES = 4 << 10 };
@@ -41,9 +42,8 @@ bool zs_swap_suits(const zs_task_t *task)
         task->output.queue) {
         return false;
     }
-    return task->collective == ZS_ALLGATHER ||
-           (zs_task_reduces(task) && task->reduction.kernel && !is_laid_out(task) &&
-            zs_task_input_is_at_hand(task));
+    return zs_task_gathers(task) || (zs_task_reduces(task) && task->reduction.kernel &&
+                                     !is_laid_out(task) && zs_task_input_is_at_hand(task));
 }
 
 static size_t unit_of(const zs_task_t *task)
@@ -51,85 +51,69 @@ static size_t unit_of(const zs_task_t *task)
     return zs_task_reduces(task) ? zs_cut_unit(task->reduction.element_bytes) : ZS_CACHE_LINE;
 }
 
-/* Aims at an even number of laps, after which each chunk is in its owner's cache for the next call.
- * Only short calls feel that, and only very long ones miss it. */
-static bool plan(zs_pipeline_t *pipeline)
-{
-    const zs_task_t *task = pipeline->task;
-    size_t length = task->collective == ZS_ALLREDUCE ? task->bytes : task->shards.largest;
-    size_t unit = unit_of(task);
-    size_t most = pipeline->chunk_bytes / unit * unit;
-    size_t rounds = zs_round_up(zs_divide_up(length, most), 2 * pipeline->depth);
-
-    pipeline->piece = zs_round_up(zs_divide_up(length, rounds), unit);
-    pipeline->rounds = zs_divide_up(length, pipeline->piece);
-    return true;
-}
-
 /* What `rank` needs of this rank's input in that round. Past the last, nothing. */
-static part_t input_for(const zs_pipeline_t *pipeline, int rank, size_t round)
+static part_t input_for(const zs_exec_t *exec, int rank, size_t round)
 {
-    const zs_task_t *task = pipeline->task;
-    bool scatters = task->collective == ZS_REDUCE_SCATTER;
-    size_t offset = round * pipeline->piece;
+    const zs_task_t *task = exec->task;
+    bool scatters = zs_task_scatters(task);
+    size_t offset = round * exec->piece;
     size_t start = scatters ? zs_shard_start(&task->shards, rank) : 0;
     size_t bytes =
         scatters ? zs_shard_bytes(&task->shards, rank) : zs_task_input_bytes(task, task->rank);
 
-    return (part_t){zs_buffer_at(pipeline->input, start + offset),
-                    zs_clip(offset, pipeline->piece, bytes)};
+    return (part_t){zs_buffer_at(exec->input, start + offset), zs_clip(offset, exec->piece, bytes)};
 }
 
 /* A gather's own bytes go to its output from the chunk, so that they are packed only once. */
-static void pack_and_keep(const zs_pipeline_t *pipeline, size_t offset, char *to, size_t most)
+static void pack_and_keep(const zs_exec_t *exec, size_t offset, char *to, size_t most)
 {
-    const zs_task_t *task = pipeline->task;
+    const zs_task_t *task = exec->task;
     size_t bytes = zs_clip(offset, most, zs_task_input_bytes(task, task->rank));
 
-    zs_buffer_read(pipeline->input, offset, to, bytes, NULL);
+    zs_buffer_read(exec->input, offset, to, bytes, NULL);
     if (!task->in_place) {
         zs_buffer_write(zs_task_gathered(task, task->rank), offset, to, bytes, task->streaming);
     }
 }
 
-static void send_first_lap(zs_pipeline_t *pipeline, size_t round)
+static void send_first_lap(zs_exec_t *exec, size_t round)
 {
-    int rank = pipeline->task->rank;
-    char *chunk = zs_pipeline_chunk(pipeline, rank, round);
+    int rank = exec->task->rank;
+    char *chunk = zs_pipeline_chunk(exec, rank, round);
 
-    if (round >= pipeline->depth) {
+    if (round >= exec->depth) {
         return;
     }
-    if (is_laid_out(pipeline->task)) {
-        pack_and_keep(pipeline, round * pipeline->piece, chunk, pipeline->piece);
+    if (is_laid_out(exec->task)) {
+        pack_and_keep(exec, round * exec->piece, chunk, exec->piece);
     } else {
-        part_t part = input_for(pipeline, 1 - rank, round);
+        part_t part = input_for(exec, 1 - rank, round);
         zs_copy(chunk, part.start, part.bytes, NULL);
     }
 }
 
 /* The peer's in the first lap, and then each rank's in turn. */
-static char *incoming_chunk(const zs_pipeline_t *pipeline, size_t round)
+static char *incoming_chunk(const zs_exec_t *exec, size_t round)
 {
-    int rank = pipeline->task->rank;
+    int rank = exec->task->rank;
 
-    return zs_pipeline_chunk(pipeline, round / pipeline->depth % 2 ? rank : 1 - rank, round);
+    return zs_pipeline_chunk(exec, round / exec->depth % 2 ? rank : 1 - rank, round);
 }
 
 /* A gather of a list of tensors, or of a datatype with holes. */
-static void swap_laid_out(const zs_pipeline_t *pipeline, size_t round)
+static void swap_laid_out(const zs_exec_t *exec, size_t round)
 {
-    const zs_task_t *task = pipeline->task;
+    const zs_task_t *task = exec->task;
     int peer = 1 - task->rank;
-    char *chunk = incoming_chunk(pipeline, round);
-    size_t offset = round * pipeline->piece;
+    char *chunk = incoming_chunk(exec, round);
+    size_t offset = round * exec->piece;
 
-    for (size_t at = 0; at < pipeline->piece; at += LAID_OUT_TILE_BYTES) {
-        size_t tile = zs_clip(at, LAID_OUT_TILE_BYTES, pipeline->piece);
+    for (size_t at = 0; at < exec->piece; at += LAID_OUT_TILE_BYTES) {
+        size_t tile = zs_clip(at, LAID_OUT_TILE_BYTES, exec->piece);
         zs_buffer_write(zs_task_gathered(task, peer), offset + at, chunk + at,
                         zs_clip(offset + at, tile, zs_shard_bytes(&task->shards, peer)),
                         task->streaming);
-        pack_and_keep(pipeline, offset + pipeline->depth * pipeline->piece + at, chunk + at, tile);
+        pack_and_keep(exec, offset + exec->depth * exec->piece + at, chunk + at, tile);
     }
 }
 
@@ -155,24 +139,24 @@ static void swap_in_tiles(const zs_task_t *task, const round_t *round, size_t st
 }
 
 /* What one loop can do of a round, from `start`. Returns where that ends. */
-static size_t swap_in_one_pass(const zs_pipeline_t *pipeline, const round_t *round, size_t start)
+static size_t swap_in_one_pass(const zs_exec_t *exec, const round_t *round, size_t start)
 {
-    const zs_task_t *task = pipeline->task;
+    const zs_task_t *task = exec->task;
     const zs_reduction_t *reduction = &task->reduction;
-    size_t bytes = zs_clip(start, pipeline->piece, zs_min(round->incoming, round->next.bytes));
+    size_t bytes = zs_clip(start, exec->piece, zs_min(round->incoming, round->next.bytes));
     zs_refill_t pass = {round->out + start, round->chunk + start, round->next.start + start,
                         bytes - bytes % ZS_REFILL_STEP, task->streaming != NULL};
 
     if (!zs_task_reduces(task)) {
-        pipeline->memory->refilling_copy(pass);
+        exec->memory->refilling_copy(pass);
         return start + pass.bytes;
     }
-    zs_refilling_sum_fn *sum = pipeline->memory->refilling_sums[reduction->type];
+    zs_refilling_sum_fn *sum = exec->memory->refilling_sums[reduction->type];
     if (!sum || (reduction->op != ZS_OP_SUM && reduction->op != ZS_OP_AVG)) {
         return start;
     }
     /* An allreduce has read these bytes a lap ago, to send them. */
-    bool is_cold = task->collective == ZS_REDUCE_SCATTER && task->streaming;
+    bool is_cold = zs_task_scatters(task) && task->streaming;
     sum(pass, (zs_addend_t){round->own.start + start, task->rank == 0, is_cold},
         reduction->op == ZS_OP_AVG);
     return start + pass.bytes;
@@ -187,23 +171,23 @@ static size_t head_bytes(const zs_task_t *task, const char *out)
     return zs_task_reduces(task) && head % task->reduction.element_bytes != 0 ? 0 : head;
 }
 
-static void swap_plain(const zs_pipeline_t *pipeline, size_t number)
+static void swap_plain(const zs_exec_t *exec, size_t number)
 {
-    const zs_task_t *task = pipeline->task;
+    const zs_task_t *task = exec->task;
     int peer = 1 - task->rank;
-    bool gathers = task->collective == ZS_ALLGATHER;
-    size_t offset = number * pipeline->piece;
+    bool gathers = zs_task_gathers(task);
+    size_t offset = number * exec->piece;
     round_t round = {
-        .chunk = incoming_chunk(pipeline, number),
+        .chunk = incoming_chunk(exec, number),
         .out = zs_buffer_at(gathers ? zs_task_gathered(task, peer) : task->output, offset),
-        .own = input_for(pipeline, task->rank, number),
-        .next = input_for(pipeline, peer, number + pipeline->depth)};
+        .own = input_for(exec, task->rank, number),
+        .next = input_for(exec, peer, number + exec->depth)};
     size_t head = head_bytes(task, round.out);
 
-    round.incoming = gathers ? zs_clip(offset, pipeline->piece, zs_shard_bytes(&task->shards, peer))
+    round.incoming = gathers ? zs_clip(offset, exec->piece, zs_shard_bytes(&task->shards, peer))
                              : round.own.bytes;
     swap_in_tiles(task, &round, 0, head);
-    swap_in_tiles(task, &round, swap_in_one_pass(pipeline, &round, head),
+    swap_in_tiles(task, &round, swap_in_one_pass(exec, &round, head),
                   zs_max(round.incoming, round.next.bytes));
     if (gathers && !task->in_place) {
         zs_buffer_write(zs_task_gathered(task, task->rank), offset, round.own.start,
@@ -211,13 +195,30 @@ static void swap_plain(const zs_pipeline_t *pipeline, size_t number)
     }
 }
 
-static void swap(zs_pipeline_t *pipeline, size_t round)
+static void swap(zs_exec_t *exec, size_t round)
 {
-    if (is_laid_out(pipeline->task)) {
-        swap_laid_out(pipeline, round);
+    if (is_laid_out(exec->task)) {
+        swap_laid_out(exec, round);
     } else {
-        swap_plain(pipeline, round);
+        swap_plain(exec, round);
     }
 }
 
-const zs_algorithm_t zs_swap = {.plan = plan, .stages = {send_first_lap, swap}, .stage_count = 2};
+/* Aims at an even number of laps, after which each chunk is in its owner's cache for the next call.
+ * Only short calls feel that, and only very long ones miss it. */
+static bool init(zs_exec_t *exec)
+{
+    static const zs_stages_t stages = {2, .run = {send_first_lap, swap}};
+    const zs_task_t *task = exec->task;
+    size_t length = zs_task_has_shards(task) ? task->shards.largest : task->bytes;
+    size_t unit = unit_of(task);
+    size_t most = exec->chunk_bytes / unit * unit;
+    size_t rounds = zs_round_up(zs_divide_up(length, most), (size_t)2 * ZS_PIPE_DEPTH);
+
+    exec->habit = NULL; /* its chunks are about to be read again */
+    exec->piece = zs_round_up(zs_divide_up(length, rounds), unit);
+    exec->rounds = zs_divide_up(length, exec->piece);
+    return zs_pipeline_start(exec, &stages);
+}
+
+const zs_algorithm_t zs_swap = {ZS_PIPELINED(init)};

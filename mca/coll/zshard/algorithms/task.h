@@ -2,17 +2,9 @@
 #ifndef ZS_ALGORITHMS_TASK_H
 #define ZS_ALGORITHMS_TASK_H
 
+#include "algorithms/collective.h"
+#include "algorithms/patterns/shards.h"
 #include "algorithms/reduction.h"
-#include "algorithms/shards.h"
-
-typedef enum {
-    ZS_ALLGATHER,
-    ZS_REDUCE_SCATTER,
-    ZS_ALLREDUCE,
-    ZS_BCAST,
-    ZS_BARRIER,
-    ZS_COLLECTIVE_COUNT
-} zs_collective_t;
 
 /* One tensor of a list's input. Its shards lie on end. */
 typedef struct {
@@ -39,6 +31,17 @@ typedef struct {
     size_t root_bytes;       /* once the broadcast has ended */
 } zs_extension_t;
 
+/* A gather that repeats a pending one leaves alone each shard that its output already holds. */
+typedef struct {
+    zs_digest_t input;
+    zs_digest_t output; /* of all that is `held` */
+    int compared;       /* ranks whose digest has been noted, on one host */
+    struct {
+        zs_digest_t held, sent;
+        bool is_unchanged;
+    } shards[];
+} zs_repeat_t;
+
 typedef struct {
     zs_collective_t collective;
     int rank, ranks;
@@ -51,51 +54,91 @@ typedef struct {
     /* A gathered shard starts at its displacement from the output, or else `spacing` a rank. */
     const ptrdiff_t *displacements;
     ptrdiff_t spacing;
-    const bool *unchanged; /* if set, which shards a gather leaves alone */
+    zs_repeat_t *repeat;
     zs_reduction_t reduction;
     const zs_memory_t *streaming; /* set if the output takes non-temporal stores */
     zs_extension_t *extension;
 } zs_task_t;
 
-static inline bool zs_task_reduces(const zs_task_t *task)
+static inline const zs_traits_t *zs_task_traits(const zs_task_t *task)
 {
-    return task->collective == ZS_ALLREDUCE || task->collective == ZS_REDUCE_SCATTER;
+    return &zs_collectives[task->collective];
 }
 
-/* Where this rank's output of a reduction starts in the tensor. */
-static inline size_t zs_task_output_start(const zs_task_t *task)
+static inline bool zs_task_reduces(const zs_task_t *task)
 {
-    return task->collective == ZS_REDUCE_SCATTER ? zs_shard_start(&task->shards, task->rank) : 0;
+    return zs_task_traits(task)->reduces;
+}
+
+static inline bool zs_task_gathers(const zs_task_t *task)
+{
+    return zs_task_traits(task)->output == ZS_ALL_SHARDS;
+}
+
+static inline bool zs_task_scatters(const zs_task_t *task)
+{
+    return zs_task_traits(task)->output == ZS_OWN_SHARD;
+}
+
+static inline bool zs_task_has_shards(const zs_task_t *task)
+{
+    return zs_task_gathers(task) || zs_task_scatters(task);
+}
+
+static inline bool zs_task_is_from_root(const zs_task_t *task)
+{
+    return zs_task_traits(task)->input == ZS_TENSOR_AT_ROOT;
+}
+
+static inline size_t zs_task_bytes_of(const zs_task_t *task, zs_shape_t shape, int rank)
+{
+    if (shape == ZS_OWN_SHARD) {
+        return zs_shard_bytes(&task->shards, rank);
+    }
+    return shape == (rank == task->root ? ZS_TENSOR_OFF_ROOT : ZS_TENSOR_AT_ROOT) ? 0 : task->bytes;
 }
 
 /* What a rank contributes. For a broadcast's root, that is true only of its own task. */
 static inline size_t zs_task_input_bytes(const zs_task_t *task, int rank)
 {
-    switch (task->collective) {
-    case ZS_ALLGATHER:
-        return zs_shard_bytes(&task->shards, rank);
-    case ZS_BCAST:
-        return rank == task->root ? task->bytes : 0;
-    default:
-        return task->bytes;
-    }
+    return zs_task_bytes_of(task, zs_task_traits(task)->input, rank);
+}
+
+static inline size_t zs_task_largest_input(const zs_task_t *task)
+{
+    return zs_task_traits(task)->input == ZS_OWN_SHARD ? task->shards.largest : task->bytes;
+}
+
+static inline size_t zs_task_output_bytes(const zs_task_t *task)
+{
+    return zs_task_bytes_of(task, zs_task_traits(task)->output, task->rank);
+}
+
+/* Where this rank's output starts in the tensor. */
+static inline size_t zs_task_output_start(const zs_task_t *task)
+{
+    return zs_task_scatters(task) ? zs_shard_start(&task->shards, task->rank) : 0;
 }
 
 /* How many shards of each tensor a list's input has. */
 static inline size_t zs_task_shards_sent(const zs_task_t *task)
 {
-    return task->collective == ZS_REDUCE_SCATTER ? (size_t)task->ranks : 1;
+    return zs_task_traits(task)->input == ZS_ALL_SHARDS ? (size_t)task->ranks : 1;
 }
 
-static inline size_t zs_task_largest_input(const zs_task_t *task)
+/* For a repeat, before that shard would be written. */
+static inline void zs_task_note_digest(const zs_task_t *task, int rank, zs_digest_t sent)
 {
-    return task->collective == ZS_ALLGATHER ? task->shards.largest : task->bytes;
+    task->repeat->shards[rank].sent = sent;
+    task->repeat->shards[rank].is_unchanged =
+        zs_digest_equal(sent, task->repeat->shards[rank].held);
 }
 
-static inline size_t zs_task_output_bytes(const zs_task_t *task)
+/* Whether a gather writes that rank's shard. */
+static inline bool zs_task_wants_shard(const zs_task_t *task, int rank)
 {
-    return task->collective == ZS_REDUCE_SCATTER ? zs_shard_bytes(&task->shards, task->rank)
-                                                 : task->bytes;
+    return !(task->in_place && rank == task->rank) &&
+           !(task->repeat && task->repeat->shards[rank].is_unchanged);
 }
 
 /* Whether a rank whose buffer is still its to read can work from that, and not from a copy. */
@@ -103,7 +146,7 @@ static inline bool zs_task_input_is_at_hand(const zs_task_t *task)
 {
     /* An in-place reduce-scatter writes its output over its input, shifted. */
     return !task->input.layout && (!task->input.queue || task->input.queue->is_direct) &&
-           !(task->in_place && task->collective == ZS_REDUCE_SCATTER);
+           !(task->in_place && zs_task_scatters(task));
 }
 
 /* Where a gather puts a rank's shard. */

@@ -25,7 +25,7 @@ static zs_task_t *begin(zs_arguments_t *arguments, zs_collective_t collective,
     task->shards = (zs_shards_t){0};
     task->displacements = NULL;
     task->spacing = 0;
-    task->unchanged = NULL;
+    task->repeat = NULL;
     task->reduction = (zs_reduction_t){0};
     task->extension = NULL;
     return task;

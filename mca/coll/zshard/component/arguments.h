@@ -6,7 +6,7 @@
 
 #include "ompi/op/op.h"
 
-#include "engine/call.h"
+#include "engine/core/post.h"
 
 /* Ragged calls of up to this many ranks allocate nothing. */
 enum { ZS_FEW_RANKS = 64 };

@@ -3,7 +3,7 @@
 #include "ompi/request/request.h"
 
 #include "api/zshard.h"
-#include "engine/streams.h"
+#include "engine/device/streams.h"
 
 static bool is_over(void *subject)
 {

@@ -4,7 +4,7 @@
 #include "component/extensions.h"
 #include "component/handles.h"
 #include "component/reducer.h"
-#include "engine/message.h"
+#include "engine/log/message.h"
 
 static bool is_running(void)
 {

@@ -4,8 +4,10 @@
 
 #include "component/versions.h"
 
-#include "engine/engine.h"
-#include "engine/lock.h"
+#include "engine/base/lock.h"
+#include "engine/core/engine.h"
+#include "engine/log/report.h"
+#include "engine/net/endpoints.h"
 #include <limits.h>
 
 typedef struct {

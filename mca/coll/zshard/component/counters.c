@@ -31,7 +31,7 @@ static bool add_for(zs_collective_t collective, int first, const char *what, con
 {
     char name[32];
 
-    (void)snprintf(name, sizeof name, "%s_%s", zs_collective_name(collective), what);
+    (void)snprintf(name, sizeof name, "%s_%s", zs_collectives[collective].name, what);
     return add(first + (int)collective, name, help);
 }
 

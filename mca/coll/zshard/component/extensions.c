@@ -3,7 +3,7 @@
 #include "component/datatype.h"
 #include "component/request.h"
 #include "component/tensors.h"
-#include "engine/hold.h"
+#include "engine/core/hold.h"
 
 int zs_lacks_memory(const char *for_what)
 {

@@ -1,9 +1,10 @@
 /* The lower module reduces two ints on the host: the flag, and whether some rank failed to read it.
  */
 #include "component/flag.h"
+#include "engine/core/post.h"
 
-#include "engine/on_device.h"
-#include "engine/streams.h"
+#include "engine/device/queues.h"
+#include "engine/device/streams.h"
 
 enum { VALUE, FAILURE };
 
@@ -29,7 +30,7 @@ static void complete(zs_request_t *request, zs_status_t status)
     zs_call_t *call = &request->arguments.call;
 
     call->status = status;
-    if (call->uses_device) {
+    if (call->device.is_used) {
         zs_call_leave_devices(call);
     }
     zs_request_complete(call);
@@ -101,7 +102,7 @@ int zs_flag_post(const void *send, void *receive, ompi_op_t *op, ompi_communicat
     zs_call_t *call = &request->arguments.call;
     zs_describe_allreduce(&request->arguments, send, receive, 1, MPI_INT, op, comm);
     *handle = zs_request_activate(request, comm, module);
-    zs_call_find_devices(call);
+    zs_call_find_devices(call, NULL);
 
     int status = hand_down(request, op, comm, module);
     if (status != OMPI_SUCCESS) {

@@ -3,7 +3,7 @@
 #ifndef ZS_COMPONENT_PARAMETER_FILES_H
 #define ZS_COMPONENT_PARAMETER_FILES_H
 
-#include "engine/message.h"
+#include "engine/log/message.h"
 
 /*
  * Each file's value for the parameter, the one that takes precedence first, even where the command

@@ -8,8 +8,8 @@
 #include "component/extensions.h"
 #include "component/request.h"
 #include "component/tensors.h"
-#include "engine/describe.h"
-#include "engine/streams.h"
+#include "engine/device/streams.h"
+#include "engine/log/describe.h"
 
 typedef struct MPIX_Zshard_reducer_s {
     size_t bucket_bytes;

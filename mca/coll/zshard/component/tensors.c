@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "component/datatype.h"
-#include "engine/message.h"
-#include "engine/team.h"
+#include "engine/log/message.h"
+#include "engine/state/call.h"
 
 typedef struct {
     uintptr_t send, receive;
@@ -35,7 +35,7 @@ static void read_entries(list_t *list, const zs_tensors_t *tensors)
 {
     const zs_task_t *task = &list->call->task;
     size_t size = zs_datatype_size(tensors->type);
-    bool gathers = task->collective == ZS_ALLGATHER;
+    bool gathers = zs_task_gathers(task);
 
     list->in_place = true;
     for (int i = 0; i < list->count; i++) {
@@ -135,8 +135,8 @@ static void check_input(list_t *list, int index)
     const zs_task_t *task = &list->call->task;
     const entry_t *entry = &list->entries[index];
     uintptr_t end = entry->send + entry->bytes * zs_task_shards_sent(task);
-    bool writes_own_shard = task->collective == ZS_REDUCE_SCATTER &&
-                            entry->receive == entry->send + (size_t)task->rank * entry->bytes;
+    bool writes_own_shard =
+        zs_task_scatters(task) && entry->receive == entry->send + (size_t)task->rank * entry->bytes;
 
     for (int i = first_target_past(list, entry->send);
          i < list->target_count && list->targets[i].start < end; i++) {
@@ -211,7 +211,7 @@ static void measure(const list_t *list)
     }
     task->extension->list_hash = hash;
     task->bytes = bytes;
-    if (task->collective == ZS_ALLGATHER || task->collective == ZS_REDUCE_SCATTER) {
+    if (zs_task_gathers(task) || zs_task_scatters(task)) {
         task->shards.largest = bytes;
         task->bytes *= (size_t)task->ranks;
     }
@@ -291,7 +291,7 @@ static void note_inputs(const list_t *list)
 static void lay_out_buffers(const list_t *list)
 {
     zs_task_t *task = &list->call->task;
-    bool broadcasts = task->collective == ZS_BCAST;
+    bool broadcasts = zs_task_is_from_root(task);
 
     task->in_place = list->in_place && !broadcasts;
     if (!broadcasts || task->rank == task->root) {
@@ -300,7 +300,7 @@ static void lay_out_buffers(const list_t *list)
             note_inputs(list);
         }
     }
-    if (task->collective == ZS_ALLGATHER) {
+    if (zs_task_gathers(task)) {
         lay_out_gathered(list);
     } else if (!broadcasts || task->rank != task->root) {
         task->output = buffer_of(lay_out(list, false, 0, 1));

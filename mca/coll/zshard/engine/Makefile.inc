@@ -1,78 +1,73 @@
 libzs_core_la_SOURCES += \
-	mca/coll/zshard/engine/across.c \
-	mca/coll/zshard/engine/agreement.c \
-	mca/coll/zshard/engine/agreement.h \
-	mca/coll/zshard/engine/arena.c \
-	mca/coll/zshard/engine/arena.h \
-	mca/coll/zshard/engine/board.h \
-	mca/coll/zshard/engine/bucket.c \
-	mca/coll/zshard/engine/call.c \
-	mca/coll/zshard/engine/call.h \
-	mca/coll/zshard/engine/checksum.c \
-	mca/coll/zshard/engine/checksum.h \
-	mca/coll/zshard/engine/closing.c \
-	mca/coll/zshard/engine/contact.c \
-	mca/coll/zshard/engine/cycle.c \
-	mca/coll/zshard/engine/departure.c \
-	mca/coll/zshard/engine/describe.c \
-	mca/coll/zshard/engine/describe.h \
-	mca/coll/zshard/engine/devices.c \
-	mca/coll/zshard/engine/devices.h \
-	mca/coll/zshard/engine/ending.c \
-	mca/coll/zshard/engine/ending.h \
-	mca/coll/zshard/engine/engine.c \
-	mca/coll/zshard/engine/engine.h \
-	mca/coll/zshard/engine/execute.c \
-	mca/coll/zshard/engine/feed.c \
-	mca/coll/zshard/engine/flood.c \
-	mca/coll/zshard/engine/flood.h \
-	mca/coll/zshard/engine/guard.c \
-	mca/coll/zshard/engine/guard.h \
-	mca/coll/zshard/engine/hold.c \
-	mca/coll/zshard/engine/hold.h \
-	mca/coll/zshard/engine/journal.c \
-	mca/coll/zshard/engine/journal.h \
-	mca/coll/zshard/engine/list.h \
-	mca/coll/zshard/engine/lock.c \
-	mca/coll/zshard/engine/lock.h \
-	mca/coll/zshard/engine/loss.c \
-	mca/coll/zshard/engine/match.c \
-	mca/coll/zshard/engine/meeting.c \
-	mca/coll/zshard/engine/meeting.h \
-	mca/coll/zshard/engine/message.c \
-	mca/coll/zshard/engine/message.h \
-	mca/coll/zshard/engine/nap.c \
-	mca/coll/zshard/engine/nap.h \
-	mca/coll/zshard/engine/network.c \
-	mca/coll/zshard/engine/network.h \
-	mca/coll/zshard/engine/on_device.c \
-	mca/coll/zshard/engine/on_device.h \
-	mca/coll/zshard/engine/process.h \
-	mca/coll/zshard/engine/progress_thread.c \
-	mca/coll/zshard/engine/progress_thread.h \
-	mca/coll/zshard/engine/publish.c \
-	mca/coll/zshard/engine/repeat.c \
-	mca/coll/zshard/engine/repeat.h \
-	mca/coll/zshard/engine/report.c \
-	mca/coll/zshard/engine/revocation.c \
-	mca/coll/zshard/engine/revocation.h \
-	mca/coll/zshard/engine/roll_call.c \
-	mca/coll/zshard/engine/short_bcast.c \
-	mca/coll/zshard/engine/signature.c \
-	mca/coll/zshard/engine/signature.h \
-	mca/coll/zshard/engine/small.h \
-	mca/coll/zshard/engine/stall_report.c \
-	mca/coll/zshard/engine/stay.c \
-	mca/coll/zshard/engine/streams.c \
-	mca/coll/zshard/engine/streams.h \
-	mca/coll/zshard/engine/summary.c \
-	mca/coll/zshard/engine/summary.h \
-	mca/coll/zshard/engine/table.c \
-	mca/coll/zshard/engine/table.h \
-	mca/coll/zshard/engine/team.c \
-	mca/coll/zshard/engine/team.h \
-	mca/coll/zshard/engine/trace.c \
-	mca/coll/zshard/engine/turn.c \
-	mca/coll/zshard/engine/vote.c \
-	mca/coll/zshard/engine/watchdog.c \
-	mca/coll/zshard/engine/watchdog.h
+	%D%/base/claims/claims.c %D%/base/claims/claims.h \
+	%D%/base/claims/footprint.c %D%/base/claims/footprint.h \
+	%D%/base/claims/overlap.c %D%/base/claims/overlap.h \
+	%D%/base/claims/range.c %D%/base/claims/range.h \
+	%D%/base/claims/tree.c %D%/base/claims/tree.h \
+	%D%/base/clock.h \
+	%D%/base/list.h \
+	%D%/base/lock.c %D%/base/lock.h \
+	%D%/base/table.c %D%/base/table.h \
+	%D%/base/text.c %D%/base/text.h \
+	%D%/core/advance.c %D%/core/advance.h \
+	%D%/core/await.c \
+	%D%/core/engine.c %D%/core/engine.h \
+	%D%/core/feed.c %D%/core/feed.h \
+	%D%/core/handoff.c %D%/core/handoff.h \
+	%D%/core/hold.c %D%/core/hold.h \
+	%D%/core/post.c %D%/core/post.h \
+	%D%/core/progress.c \
+	%D%/core/progress_thread.c \
+	%D%/core/revocation.c %D%/core/revocation.h \
+	%D%/core/small.h \
+	%D%/core/step.c \
+	%D%/core/team.c %D%/core/team.h \
+	%D%/core/transitions.c %D%/core/transitions.h \
+	%D%/core/work.c %D%/core/work.h \
+	%D%/device/blocks.c %D%/device/blocks.h \
+	%D%/device/direct.c %D%/device/direct.h \
+	%D%/device/queues.c %D%/device/queues.h \
+	%D%/device/streams.c %D%/device/streams.h \
+	%D%/guard/cycle.c \
+	%D%/guard/guard.c %D%/guard/guard.h \
+	%D%/guard/hold.h \
+	%D%/guard/repeat.c %D%/guard/repeat.h \
+	%D%/log/describe.c %D%/log/describe.h \
+	%D%/log/journal.c %D%/log/journal.h \
+	%D%/log/message.c %D%/log/message.h \
+	%D%/log/mismatch.c \
+	%D%/log/report.c %D%/log/report.h \
+	%D%/log/trace.c \
+	%D%/match/agreement.c %D%/match/agreement.h \
+	%D%/match/copy.c \
+	%D%/match/judge.c \
+	%D%/match/match.c %D%/match/match.h \
+	%D%/match/publish.c %D%/match/publish.h \
+	%D%/match/summary.c %D%/match/summary.h \
+	%D%/match/turn.c %D%/match/turn.h \
+	%D%/match/window.c %D%/match/window.h \
+	%D%/net/endpoints.c %D%/net/endpoints.h \
+	%D%/net/flood.c %D%/net/flood.h \
+	%D%/net/loss.c %D%/net/loss.h \
+	%D%/net/teardown.c %D%/net/teardown.h \
+	%D%/net/wireup.c %D%/net/wireup.h \
+	%D%/run/bucket.c %D%/run/bucket.h \
+	%D%/run/digests.c %D%/run/digests.h \
+	%D%/run/movement.c %D%/run/movement.h \
+	%D%/run/run.c %D%/run/run.h \
+	%D%/run/short_bcast.c \
+	%D%/state/arena.c %D%/state/arena.h \
+	%D%/state/call.h \
+	%D%/state/checksum.c %D%/state/checksum.h \
+	%D%/state/control.h \
+	%D%/state/match.h \
+	%D%/state/place.h \
+	%D%/state/process.h \
+	%D%/state/runtime.h \
+	%D%/state/settings.h \
+	%D%/state/signature.c %D%/state/signature.h \
+	%D%/state/team.h \
+	%D%/watch/holds.c \
+	%D%/watch/roll_call.c \
+	%D%/watch/stall_report.c \
+	%D%/watch/watchdog.c %D%/watch/watchdog.h

@@ -32,7 +32,7 @@ typedef struct {
 struct zs_queue {
     const zs_device_memory_t *memory;
     zs_device_t *device; /* NULL only in engine/checksum.h's queue over host memory */
-    bool is_direct;          /* packed bytes lie on the device too, and not on the host */
+    bool is_direct;      /* packed bytes lie on the device too, and not on the host */
     /* While it stays: device memory for a reduction's results, on their way into a layout. */
     void *scratch;
     size_t scratch_bytes;

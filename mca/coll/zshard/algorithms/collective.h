@@ -1,0 +1,42 @@
+/*
+ * algorithms/ moves a collective's data. This is the table of collectives. Code asks it for what a
+ * collective is like, and only the plan asks which one it is.
+ */
+#ifndef ZS_ALGORITHMS_COLLECTIVE_H
+#define ZS_ALGORITHMS_COLLECTIVE_H
+
+#include <stdbool.h>
+
+/* What a rank's input or output is of the call's tensor. */
+typedef enum {
+    ZS_NOTHING,
+    ZS_OWN_SHARD,
+    ZS_ALL_SHARDS,
+    ZS_TENSOR,
+    ZS_TENSOR_AT_ROOT,
+    ZS_TENSOR_OFF_ROOT
+} zs_shape_t;
+
+typedef struct {
+    const char *name;
+    zs_shape_t input, output;
+    bool reduces, has_root; /* ranks must then agree on the operation, and on the root */
+    bool root_size_wins;    /* or else they must agree on the size */
+} zs_traits_t;
+
+#define ZS_COLLECTIVES(X)                                                                          \
+    X(ZS_ALLGATHER, "allgather", ZS_OWN_SHARD, .output = ZS_ALL_SHARDS)                            \
+    X(ZS_REDUCE_SCATTER, "reduce_scatter", ZS_ALL_SHARDS, ZS_OWN_SHARD, .reduces = true)           \
+    X(ZS_ALLREDUCE, "allreduce", ZS_TENSOR, ZS_TENSOR, .reduces = true)                            \
+    X(ZS_BCAST, "bcast", ZS_TENSOR_AT_ROOT, ZS_TENSOR_OFF_ROOT, .has_root = true,                  \
+      .root_size_wins = true)                                                                      \
+    X(ZS_BARRIER, "barrier", ZS_NOTHING, .output = ZS_NOTHING)
+
+#define ZS_ENUMERATOR(collective, ...) collective,
+#define ZS_ROW(collective, ...) {__VA_ARGS__},
+
+typedef enum { ZS_COLLECTIVES(ZS_ENUMERATOR) ZS_COLLECTIVE_COUNT } zs_collective_t;
+
+static const zs_traits_t zs_collectives[] = {ZS_COLLECTIVES(ZS_ROW)};
+
+#endif

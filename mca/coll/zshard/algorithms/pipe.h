@@ -1,0 +1,60 @@
+/* algorithms/ moves a collective's data. A pipe is a rank's ring of chunks in shared memory. */
+#ifndef ZS_ALGORITHMS_PIPE_H
+#define ZS_ALGORITHMS_PIPE_H
+
+#include <stdatomic.h>
+
+#include "algorithms/patterns/shards.h"
+#include "memory/buffer.h"
+
+/* Two lines apart, because CPUs fetch lines in pairs. */
+enum {
+    ZS_LINE_PAIR = 2 * ZS_CACHE_LINE,
+    ZS_MAX_STAGES = 3,
+    ZS_PIPE_DEPTH = 4,
+    ZS_MOST_DEPTH = 8,
+    /* The least of any pipe. With the control block, it keeps a team of up to 48 ranks under 128
+       KiB. */
+    ZS_RESERVE_CHUNK = 12 << 10
+};
+
+/* Only its owner writes a pipe, but for the chunks of a swap. */
+typedef struct {
+    struct {
+        _Alignas(ZS_LINE_PAIR) atomic_size_t rounds;
+    } finished[ZS_MAX_STAGES];
+    _Alignas(ZS_LINE_PAIR) size_t chunk_bytes;
+    bool offers_swap; /* set with each header that names the pipe */
+    /* The input's digest, if a rank that repeats a gather needs it. */
+    atomic_bool has_digest;
+    zs_digest_t digest;
+    /* The engine's, while the ranks find out whether they can stay on their devices. */
+    atomic_int device_step;
+    uint64_t device_offer[5];
+    _Alignas(ZS_LINE_PAIR) char chunks[];
+} zs_pipe_t;
+
+/* The least chunk with which every algorithm works, rounded up from `wanted`. */
+static inline size_t zs_pipe_chunk_bytes(size_t wanted, int ranks)
+{
+    const size_t least_per_rank = 256;
+
+    return zs_round_up(zs_max(wanted, (size_t)ranks * least_per_rank), ZS_LINE_PAIR);
+}
+
+static inline size_t zs_pipe_bytes(size_t chunk_bytes)
+{
+    return sizeof(zs_pipe_t) + ZS_PIPE_DEPTH * chunk_bytes;
+}
+
+static inline void zs_pipe_reset(zs_pipe_t *pipe, size_t chunk_bytes)
+{
+    for (int stage = 0; stage < ZS_MAX_STAGES; stage++) {
+        atomic_store_explicit(&pipe->finished[stage].rounds, 0, memory_order_relaxed);
+    }
+    atomic_store_explicit(&pipe->has_digest, false, memory_order_relaxed);
+    atomic_store_explicit(&pipe->device_step, 0, memory_order_relaxed);
+    pipe->chunk_bytes = chunk_bytes;
+}
+
+#endif

@@ -1,0 +1,122 @@
+/*
+ * algorithms/ moves a collective's data. The plan chooses the algorithm and its sizes. It touches
+ * no state, and is inline for the sake of small calls.
+ */
+#ifndef ZS_ALGORITHMS_PLAN_H
+#define ZS_ALGORITHMS_PLAN_H
+
+#include <stdlib.h>
+
+#include "algorithms/algorithm.h"
+
+enum {
+    ZS_SLOT_PAYLOAD = 4096,
+    ZS_DOUBLING_BYTES = 32 << 10,
+    /* Between two hosts it sends no more than the ring, but for a reduce-scatter. */
+    ZS_DOUBLING_PAIR_BYTES = 64 << 10,
+    /* A gather sends each shard to a host once this way too. No summary carries more. */
+    ZS_DOUBLING_GATHER_BYTES = 256 << 10,
+    /* Only in a pipeline do a broadcast's root and its receivers copy at the same time. */
+    ZS_MOST_EAGER_FROM_ROOT = 64 << 10,
+    /* What makes a round worth its overhead, which with a device is several calls of the driver. */
+    ZS_LEAST_ROUND_FROM_ROOT = 32 << 10,
+    ZS_LEAST_STAGED_ROUND = 256 << 10
+};
+
+/* What a team's ranks have agreed on at wire-up. */
+typedef struct {
+    zs_hosts_t *hosts; /* NULL if there is just one */
+    size_t eager_size;
+    size_t whole_limit; /* see zs_whole_limit() */
+} zs_terms_t;
+
+/* What the ranks' headers have told. Before that, `bytes` is this rank's and the rest is zero. */
+typedef struct {
+    size_t bytes;       /* the tensor's true size */
+    size_t chunk_bytes; /* the least of any pipe */
+    bool all_can_swap;
+    bool is_staged, is_direct; /* whether a call with a device passes through the host, or not */
+} zs_offers_t;
+
+/* How a rank offers its input with its header, unless that already lies in a bucket. */
+typedef enum { ZS_IN_SLOT, ZS_EAGER, ZS_BY_PIPE } zs_protocol_t;
+
+typedef struct {
+    const zs_algorithm_t *algorithm;
+    zs_protocol_t protocol;
+    size_t least_round;
+} zs_plan_t;
+
+/*
+ * Reducing everything on every rank saves a step, but each rank then reads `ranks` tensors, where
+ * sharding reads one and gathers one. This is the largest allreduce for which the difference stays
+ * within `extra_bytes`. With two ranks there is none.
+ */
+static inline size_t zs_whole_limit(int ranks, size_t extra_bytes)
+{
+    return ranks > 2 ? extra_bytes / (size_t)(ranks - 2) : SIZE_MAX;
+}
+
+/* This decides the order of a sum, and so rests on nothing that changes between runs. */
+static inline bool zs_suits_doubling(const zs_task_t *task, const zs_hosts_t *hosts, size_t bytes)
+{
+    if (bytes > 0 && task->reduction.is_ordered && !hosts->in_order) {
+        return false;
+    }
+    if (hosts->count == 2 && !zs_task_scatters(task)) {
+        return bytes <= ZS_DOUBLING_PAIR_BYTES;
+    }
+    return zs_task_gathers(task)
+               ? task->shards.largest <= ZS_DOUBLING_BYTES && bytes <= ZS_DOUBLING_GATHER_BYTES
+               : bytes <= ZS_DOUBLING_BYTES;
+}
+
+/* The first whose condition holds is taken. zs_NAME is defined in NAME.c. */
+#define ZS_ALGORITHMS(X)                                                                           \
+    X(doubling, terms->hosts &&zs_suits_doubling(task, terms->hosts, offers.bytes))                \
+    X(ring, terms->hosts)                                                                          \
+    X(large_elements, offers.chunk_bytes > 0 && zs_task_reduces(task) &&                           \
+                          task->reduction.element_bytes > offers.chunk_bytes / pieces)             \
+    X(swap, offers.all_can_swap)                                                                   \
+    X(allgather, task->collective == ZS_ALLGATHER)                                                 \
+    X(reduce_scatter, task->collective == ZS_REDUCE_SCATTER)                                       \
+    X(allreduce_whole, is_whole)                                                                   \
+    X(allreduce_sharded, task->collective == ZS_ALLREDUCE)                                         \
+    X(bcast, task->collective == ZS_BCAST)                                                         \
+    X(barrier, task->collective == ZS_BARRIER)
+
+#define ZS_DECLARE(name, condition) extern const zs_algorithm_t zs_##name;
+#define ZS_CHOOSE(name, condition) (condition) ? &zs_##name:
+
+ZS_ALGORITHMS(ZS_DECLARE)
+
+/* Whether this rank's task can. Nor may its input be shared whole. */
+bool zs_swap_suits(const zs_task_t *task);
+
+static inline zs_plan_t zs_plan(const zs_task_t *task, const zs_terms_t *terms, zs_offers_t offers)
+{
+    bool is_whole = task->collective == ZS_ALLREDUCE && task->bytes <= terms->whole_limit;
+    bool is_from_root = zs_task_is_from_root(task);
+    size_t pieces = is_whole ? 1 : (size_t)task->ranks; /* in a chunk */
+    size_t input = zs_task_largest_input(task);
+    /* Where every rank both writes and reads, short rounds have nothing to overlap. */
+    zs_plan_t plan = {ZS_ALGORITHMS(ZS_CHOOSE) NULL, ZS_BY_PIPE, offers.chunk_bytes};
+
+    if (!plan.algorithm) {
+        abort();
+    }
+    if (input <= ZS_SLOT_PAYLOAD &&
+        (terms->hosts ? plan.algorithm == &zs_doubling : plan.algorithm->at_once != NULL)) {
+        plan.protocol = ZS_IN_SLOT;
+    } else if (terms->hosts ? plan.algorithm == &zs_doubling
+                            : input <= terms->eager_size &&
+                                  (!is_from_root || input <= ZS_MOST_EAGER_FROM_ROOT)) {
+        plan.protocol = ZS_EAGER;
+    }
+    if (offers.is_staged || (is_from_root && !offers.is_direct)) {
+        plan.least_round = offers.is_staged ? ZS_LEAST_STAGED_ROUND : ZS_LEAST_ROUND_FROM_ROOT;
+    }
+    return plan;
+}
+
+#endif

@@ -1,0 +1,258 @@
+/*
+ * One phase round the ring. Its three stages: every rank puts in its input to the piece; each lane
+ * completes its slice and passes it on; every rank takes what is its output.
+ */
+#include "algorithms/ring.h"
+
+#include "algorithms/partial_sums.h"
+
+/* What one rank's shard has in a range of a piece. */
+typedef struct {
+    int local_rank, rank;
+    size_t in_shard, in_piece, bytes;
+} overlap_t;
+
+/* Goes to the next shard that overlaps [from, from + bytes) of the piece. Start at local rank -1.
+ */
+static bool next_overlap(const zs_ring_t *ring, const zs_round_t *round, size_t from, size_t bytes,
+                         overlap_t *overlap)
+{
+    const size_t *starts = ring->starts + ring->hosts->first[round->host];
+
+    while (++overlap->local_rank < zs_hosts_local_size(ring->hosts, round->host)) {
+        size_t begin = zs_max(starts[overlap->local_rank], round->offset + from);
+        size_t end = zs_min(starts[overlap->local_rank + 1], round->offset + from + bytes);
+        if (begin < end) {
+            overlap->rank = zs_hosts_rank(ring->hosts, round->host, overlap->local_rank);
+            overlap->in_shard = begin - starts[overlap->local_rank];
+            overlap->in_piece = begin - round->offset;
+            overlap->bytes = end - begin;
+            return true;
+        }
+    }
+    return false;
+}
+
+static size_t slice_bytes(const zs_round_t *round, int lane)
+{
+    return zs_clip((size_t)lane * round->slice, round->slice, round->bytes);
+}
+
+/* What this lane sends or receives. */
+static size_t message_bytes(const zs_ring_t *ring, const zs_round_t *round)
+{
+    return slice_bytes(round, ring->exec->local.index) *
+           (ring->phase.reduces ? 1U + ring->extra_limbs : 1);
+}
+
+static char *slice_of(const zs_ring_t *ring, int lane, size_t index)
+{
+    return zs_pipeline_chunk(ring->exec, lane, index) + ring->piece;
+}
+
+static size_t part_bytes(const zs_ring_t *ring, int host)
+{
+    return ring->starts[ring->hosts->first[host + 1]] - ring->starts[ring->hosts->first[host]];
+}
+
+/* A gathered piece starts at its own host. A reduced one starts at the next, and ends at its own.
+ */
+static void plan_round(zs_ring_t *ring, zs_round_t *round)
+{
+    const zs_hosts_t *hosts = ring->hosts;
+    zs_ring_step_t step;
+
+    for (round->bytes = 0; round->bytes == 0;) {
+        if (zs_ring_step_at(hosts->count, ring->next_step++, &step)) {
+            round->host = zs_hosts_around(hosts, -step.hops - ring->phase.reduces);
+            round->bytes =
+                zs_clip(step.piece * ring->piece, ring->piece, part_bytes(ring, round->host));
+        }
+    }
+    round->offset = ring->starts[hosts->first[round->host]] + step.piece * ring->piece;
+    round->slice = zs_round_up(zs_divide_up(round->bytes, (size_t)ring->lanes), ring->unit);
+    bool carries = slice_bytes(round, hosts->local_rank) > 0;
+    round->receives = carries && step.hops > 0;
+    round->sends = carries && step.hops < hosts->count - 1;
+}
+
+static size_t offset_in_input(const zs_phase_t *phase, const overlap_t *overlap)
+{
+    return phase->input_offset + overlap->in_shard +
+           (phase->reduces ? zs_phase_shard_start(phase, overlap->rank) : 0);
+}
+
+static const char *input_of(const zs_ring_t *ring, int local_rank, size_t index,
+                            const overlap_t *overlap)
+{
+    const char *whole = ring->phase.uses_wholes ? ring->exec->wholes[local_rank] : NULL;
+
+    return whole ? whole + offset_in_input(&ring->phase, overlap)
+                 : zs_pipeline_chunk(ring->exec, local_rank, index) + overlap->in_piece;
+}
+
+static void put_in(zs_exec_t *exec, size_t index)
+{
+    zs_ring_t *ring = exec->context;
+    const zs_phase_t *phase = &ring->phase;
+    zs_round_t *round = &ring->rounds[index % ZS_RING_DEPTH];
+    int local_rank = exec->local.index;
+
+    plan_round(ring, round);
+    if (round->receives) {
+        zs_lane_receive(&ring->lane, slice_of(ring, local_rank, index), message_bytes(ring, round),
+                        &round->in);
+    }
+    if (phase->uses_wholes && exec->wholes[local_rank]) {
+        return;
+    }
+    for (overlap_t overlap = {.local_rank = -1};
+         next_overlap(ring, round, 0, round->bytes, &overlap);) {
+        if (phase->reduces || overlap.rank == exec->task->rank) {
+            zs_pipeline_read(exec, phase->input, offset_in_input(phase, &overlap),
+                             zs_pipeline_chunk(exec, local_rank, index) + overlap.in_piece,
+                             overlap.bytes);
+        }
+    }
+}
+
+/* The last host of an average divides by the number of ranks. */
+static zs_scale_t scale_of(const zs_ring_t *ring, const zs_round_t *round)
+{
+    const zs_task_t *task = ring->exec->task;
+    const zs_hosts_t *hosts = ring->hosts;
+
+    if (task->reduction.op != ZS_OP_AVG) {
+        return ZS_UNSCALED;
+    }
+    int earlier =
+        (hosts->first[hosts->own] - hosts->first[round->host + 1] + task->ranks) % task->ranks;
+    return (zs_scale_t){
+        .weight = zs_headroom(&task->reduction, earlier),
+        .divisor = round->sends ? zs_headroom(&task->reduction, earlier + ring->exec->local.size)
+                                : task->ranks,
+        .partial = {(uint32_t)slice_bytes(round, hosts->local_rank), ring->extra_limbs,
+                    round->receives, round->sends}};
+}
+
+/* What has come from earlier hosts goes first. */
+static void reduce_into(zs_ring_t *ring, size_t index, const overlap_t *overlap, char *to)
+{
+    zs_exec_t *exec = ring->exec;
+    const zs_round_t *round = &ring->rounds[index % ZS_RING_DEPTH];
+    int inputs = 0;
+
+    if (round->receives) {
+        exec->pieces[inputs++] = to;
+    }
+    for (int local_rank = 0; local_rank < exec->local.size; local_rank++) {
+        exec->pieces[inputs++] = input_of(ring, local_rank, index, overlap);
+    }
+    if (inputs == 1 && ring->extra_limbs == 0) {
+        zs_pipeline_copy(exec, to, exec->pieces[0], overlap->bytes);
+    } else {
+        zs_reduce_scaled(&exec->task->reduction, zs_buffer_of(to), 0, exec->pieces, inputs,
+                         overlap->bytes, false, scale_of(ring, round));
+    }
+}
+
+static void carry(zs_exec_t *exec, size_t index)
+{
+    zs_ring_t *ring = exec->context;
+    zs_round_t *round = &ring->rounds[index % ZS_RING_DEPTH];
+    size_t from = (size_t)exec->local.index * round->slice;
+    size_t bytes = slice_bytes(round, exec->local.index);
+    char *slice = slice_of(ring, exec->local.index, index);
+
+    for (overlap_t overlap = {.local_rank = -1};
+         next_overlap(ring, round, from, bytes, &overlap);) {
+        char *to = slice + overlap.in_piece - from;
+        if (ring->phase.reduces) {
+            reduce_into(ring, index, &overlap, to);
+        } else if (!round->receives) {
+            zs_pipeline_copy(exec, to, input_of(ring, overlap.local_rank, index, &overlap),
+                             overlap.bytes);
+        }
+    }
+}
+
+static void pass_on(zs_exec_t *exec, int stage, size_t index)
+{
+    zs_ring_t *ring = exec->context;
+    zs_round_t *round = &ring->rounds[index % ZS_RING_DEPTH];
+
+    if (stage == 1 && round->sends) {
+        zs_lane_send(&ring->lane, slice_of(ring, exec->local.index, index),
+                     message_bytes(ring, round), &round->out);
+    }
+    if (stage == 1 && round->receives) {
+        zs_lane_take(&ring->lane);
+    }
+}
+
+static void write_out(const zs_ring_t *ring, const overlap_t *overlap, const char *from)
+{
+    const zs_task_t *task = ring->exec->task;
+    const zs_phase_t *phase = &ring->phase;
+    bool is_own = overlap->rank == task->rank;
+
+    if (phase->reduces ? !is_own : is_own && phase->keeps_own) {
+        return;
+    }
+    if (!phase->gathers_to_task) {
+        size_t offset =
+            overlap->in_shard +
+            (phase->output_is_own_shard ? 0 : zs_phase_shard_start(phase, overlap->rank));
+        zs_buffer_write(phase->output, offset, from,
+                        zs_clip(offset, overlap->bytes, phase->output_end), phase->streaming);
+    } else if (zs_task_wants_shard(task, overlap->rank)) {
+        zs_buffer_write(zs_task_gathered(task, overlap->rank), overlap->in_shard, from,
+                        overlap->bytes, phase->streaming);
+    }
+}
+
+static void take_out(zs_exec_t *exec, size_t index)
+{
+    const zs_ring_t *ring = exec->context;
+    const zs_round_t *round = &ring->rounds[index % ZS_RING_DEPTH];
+
+    for (int lane = 0; lane < ring->lanes; lane++) {
+        size_t from = (size_t)lane * round->slice;
+        for (overlap_t overlap = {.local_rank = -1};
+             next_overlap(ring, round, from, slice_bytes(round, lane), &overlap);) {
+            write_out(ring, &overlap, slice_of(ring, lane, index) + overlap.in_piece - from);
+        }
+    }
+}
+
+static bool is_ready(zs_exec_t *exec, int stage, size_t index)
+{
+    zs_ring_t *ring = exec->context;
+    zs_round_t *round = &ring->rounds[index % ZS_RING_DEPTH];
+
+    if (stage == 0) {
+        return zs_lane_test(&ring->lane, &round->out);
+    }
+    /* The lane is ready for one round at a time. */
+    return stage != 1 || (index == exec->mine[1] && zs_lane_test(&ring->lane, &round->in) &&
+                          zs_lane_is_ready(&ring->lane, round->sends, round->receives));
+}
+
+const zs_stages_t zs_ring_stages = {3, {put_in, carry, take_out}, is_ready, pass_on};
+
+void zs_ring_begin_phase(zs_ring_t *ring)
+{
+    const zs_hosts_t *hosts = ring->hosts;
+
+    ring->starts[0] = 0;
+    for (int place = 0; place < hosts->first[hosts->count]; place++) {
+        ring->starts[place + 1] =
+            ring->starts[place] + zs_phase_shard_bytes(&ring->phase, hosts->ranks[place]);
+    }
+    /* Rounds count on from phase to phase, since other ranks of the host may still be in the last.
+     */
+    for (int host = 0; host < hosts->count; host++) {
+        ring->exec->rounds += zs_divide_up(part_bytes(ring, host), ring->piece);
+    }
+    ring->next_step = 0;
+}

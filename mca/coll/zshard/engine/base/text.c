@@ -1,0 +1,71 @@
+#include "engine/base/text.h"
+
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+
+void zs_text_add_list(zs_text_t *text, const char *format, va_list arguments)
+{
+    static const char cut[] = "...\n";
+    size_t room = sizeof text->bytes - text->length;
+    int length = vsnprintf(text->bytes + text->length, room, format, arguments);
+
+    if (length >= 0 && (size_t)length < room) {
+        text->length += (size_t)length;
+    } else {
+        text->length = sizeof text->bytes - 1;
+        memcpy(text->bytes + sizeof text->bytes - sizeof cut, cut, sizeof cut);
+    }
+}
+
+void zs_text_add(zs_text_t *text, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    zs_text_add_list(text, format, arguments);
+    va_end(arguments);
+}
+
+int zs_utf8_length(const unsigned char *text)
+{
+    int length = text[0] >= 0xf0 ? 4 : 2 + (text[0] >= 0xe0);
+    uint32_t code = text[0] & (0x7fU >> length);
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+
+    for (int i = 1; i < length; i++) {
+        if ((text[i] & 0xc0) != 0x80) {
+            return 0;
+        }
+        code = code << 6 | (text[i] & 0x3f);
+    }
+    bool valid = text[0] >= 0xc2 && text[0] <= 0xf4 && code >= least[length] && code <= 0x10ffff &&
+                 (code < 0xd800 || code > 0xdfff);
+    return valid ? length : 0;
+}
+
+void zs_text_quote(zs_text_t *text, const char *string)
+{
+    zs_text_add(text, "\"");
+    for (const unsigned char *next = (const unsigned char *)string; *next; next++) {
+        int length = *next >= 0x80 ? zs_utf8_length(next) : 0;
+        if (length > 0) {
+            zs_text_add(text, "%.*s", length, (const char *)next);
+            next += length - 1;
+        } else if (*next < ' ' || *next >= 0x7f) {
+            zs_text_add(text, "\\x%02x", *next);
+        } else {
+            zs_text_add(text, *next == '"' || *next == '\\' ? "\\%c" : "%c", *next);
+        }
+    }
+    zs_text_add(text, "\"");
+}
+
+void zs_text_make_plain(zs_text_t *text, bool newlines)
+{
+    for (char *next = text->bytes; *next; next++) {
+        if (((unsigned char)*next < ' ' || *next == 0x7f) && !(newlines && *next == '\n')) {
+            *next = '?';
+        }
+    }
+}

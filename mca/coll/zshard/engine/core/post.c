@@ -1,0 +1,474 @@
+#include "engine/core/post.h"
+
+#include <sched.h>
+
+#include "engine/core/advance.h"
+#include "engine/core/engine.h"
+#include "engine/core/feed.h"
+#include "engine/core/handoff.h"
+#include "engine/core/revocation.h"
+#include "engine/core/small.h"
+#include "engine/core/team.h"
+#include "engine/core/work.h"
+#include "engine/device/queues.h"
+#include "engine/guard/guard.h"
+#include "engine/log/journal.h"
+#include "engine/net/wireup.h"
+#include "engine/run/bucket.h"
+#include "engine/run/run.h"
+
+/* A small call is one function, into which all but these are inlined. */
+#define STRAIGHT_LINE __attribute__((flatten))
+#define OFF_THE_LINE __attribute__((noinline))
+
+enum {
+    /* A rank that always arrives last never waits, yet its other messages must move. */
+    POSTS_PER_PROGRESS = 32,
+    SPINS_PER_PROGRESS = 64,
+    /* Threads can outnumber cores where ranks do not. */
+    SPINS_BEFORE_YIELD = 4096,
+    MOST_BYTES_UNDER_LOCK = 1 << 20
+};
+
+/*
+ * Open MPI drops a count of zero before it gets here, but not an empty datatype, and ranks may mix
+ * the two. So a call of no bytes takes no place in the sequence, unless none is ever dropped.
+ */
+static bool is_dropped(const zs_call_t *call)
+{
+    return call->task.bytes == 0 && zs_task_traits(&call->task)->input != ZS_NOTHING &&
+           !call->task.extension && !call->team->engine->settings.empty_calls;
+}
+
+static void count(const zs_call_t *call)
+{
+    zs_count(call->team->engine, ZS_COUNT_CALLS + (int)call->task.collective, 1);
+    zs_count(call->team->engine, ZS_COUNT_BYTES + (int)call->task.collective, call->task.bytes);
+}
+
+/*
+ * A reduce-scatter's input pushes its smaller output out of the cache. An allreduce in place on one
+ * host writes what it has just read into the cache.
+ */
+static bool streams_output(const zs_call_t *call)
+{
+    const zs_task_t *task = &call->task;
+
+    return task->bytes >= call->team->tuning.stream_threshold &&
+           !(zs_task_traits(task)->output == ZS_TENSOR && task->in_place &&
+             !call->team->terms.hosts);
+}
+
+/* The team's from here on. Needs the lock. */
+static void enrol(zs_call_t *call)
+{
+    zs_team_t *team = call->team;
+
+    zs_call_move(call, ZS_CALL_POSTING);
+    call->task.streaming = streams_output(call) ? team->engine->settings.host_memory : NULL;
+    atomic_store_explicit(&call->awaited, ZS_NOBODY, memory_order_relaxed);
+    zs_list_init(&call->link);
+    call->says = ZS_SAYS_READY;
+    call->match = NULL;
+    call->pipe = call->mailbox = call->feed.bucket = NULL;
+    call->has_turn = call->is_retried = call->mismatch_is_told = call->was_reported = false;
+    call->source =
+        call->form != ZS_BLOCKING && !call->task.in_place ? ZS_FROM_COPY : ZS_FROM_BUFFER;
+    call->kept_input = NULL;
+    call->feed.is_on = call->device.was_direct = false;
+    call->device.bucket = call->device.chunks = NULL;
+    if (call->task.extension) {
+        call->task.extension->is_copied_in_parts = false;
+    }
+    call->since = team->engine->runtime.clock(false);
+    zs_list_append(&team->pending, &call->pending_link);
+    team->unfinished++;
+}
+
+static void drop_reads(zs_call_t *call, zs_work_t *work)
+{
+    if (call->source == ZS_FROM_COPY && call->place.entered) {
+        zs_guard_drop_reads(&call->team->engine->guard, call, &work->actions);
+    }
+}
+
+/* The guard has let the call in. Needs the lock, and lets go of it while it copies. */
+static void go(zs_call_t *call, zs_work_t *work)
+{
+    zs_team_t *team = call->team;
+
+    if (team->ranks == 1) {
+        zs_unlock(&team->lock);
+        zs_status_t status = zs_run_alone(call);
+        zs_lock(&team->lock);
+        zs_call_end(call, status, work);
+        return;
+    }
+    if (call->source == ZS_FROM_COPY &&
+        !(zs_team_can_publish(team) && zs_call_plan(call).protocol == ZS_IN_SLOT)) {
+        uint64_t ticket =
+            zs_feed_applies(call) && zs_team_can_publish(team) ? team->published + 1 : 0;
+        zs_unlock(&team->lock);
+        if (ticket) {
+            zs_feed_begin(call, ticket);
+        } else {
+            zs_call_fill_bucket(call);
+        }
+        zs_lock(&team->lock);
+    }
+    zs_call_enqueue(call);
+    drop_reads(call, work);
+}
+
+/* Needs the lock. */
+static void defer(zs_call_t *call, zs_work_t *work)
+{
+    /* A repeat's input must be copied even in place: the program may reuse the first's output. */
+    call->place.wants_copy =
+        call->form != ZS_BLOCKING && (call->source == ZS_FROM_COPY || call->is_repeat);
+    call->place.wants_digests = call->is_repeat;
+    call->source = ZS_FROM_BUFFER;
+    zs_guard_enter(&call->team->engine->guard, call, &work->actions);
+    /* Otherwise the call has a blocker, and its actions may soon be another thread's. */
+    if (work->actions.previous == &call->place.action_link) {
+        call->device.copies_in_post = true;
+    }
+    zs_call_hold(call);
+}
+
+/* Open MPI's progress could post MPI_Comm_idup's calls ahead of a request, on some ranks. */
+static void await_queues(const zs_call_t *call)
+{
+    zs_engine_t *engine = call->team->engine;
+
+    while (!zs_call_queues_are_due(call)) {
+        if (call->form == ZS_BLOCKING) {
+            engine->runtime.progress();
+        } else {
+            zs_engine_progress(engine);
+        }
+    }
+}
+
+/* Without a bucket the host adds up a device's bytes, so a post must wait for its stream after all.
+ */
+static void prepare_copy(zs_call_t *call)
+{
+    if (call->device.is_used && call->task.input.queue && zs_call_wants_bucket(call) &&
+        (call->place.action == ZS_ACTION_COPY || call->place.action == ZS_ACTION_PART)) {
+        zs_call_take_bucket(call);
+        if (call->source == ZS_FROM_CHECKED_BUFFER) {
+            await_queues(call);
+        }
+    }
+}
+
+/* A barrier touches no bytes, and nor does a call that will fail. */
+static bool try_guard(zs_call_t *call)
+{
+    return call->task.bytes == 0 || call->fault != ZS_OK ||
+           zs_guard_try_enter(&call->team->engine->guard, call);
+}
+
+static bool can_be_repeated(const zs_call_t *call)
+{
+    return zs_task_gathers(&call->task) && call->fault == ZS_OK && call->task.bytes > 0 &&
+           call->task.ranks > 1;
+}
+
+/* Needs the lock, and may let go of it for a while. */
+static void submit(zs_call_t *call, zs_work_t *work)
+{
+    zs_team_t *team = call->team;
+    bool gathers = can_be_repeated(call);
+
+    enrol(call);
+    zs_journal_begin(call);
+    count(call);
+    call->is_repeat = gathers && zs_repeat_find(call);
+    if (call->is_repeat) {
+        zs_count(team->engine, ZS_COUNT_REPEATED_GATHERS, 1);
+    }
+    if (!call->is_repeat && !zs_call_awaits_stream(call) && try_guard(call)) {
+        go(call, work);
+    } else {
+        defer(call, work);
+    }
+    if (gathers && (call->form != ZS_BLOCKING || call->is_repeat)) {
+        zs_repeat_register(call);
+    }
+}
+
+/* Lets go of the lock. Returns whether Open MPI's progress is due. */
+static bool leave_team(zs_team_t *team)
+{
+    bool owes_progress = ++team->posts % POSTS_PER_PROGRESS == 0;
+
+    zs_team_keep_advancing(team);
+    zs_unlock(&team->lock);
+    return owes_progress;
+}
+
+/* The call's header is out, and may name a block. Needs the lock. */
+static void take_over_small(zs_call_t *call, zs_work_t *work)
+{
+    if (call->whole && call->form != ZS_BLOCKING) {
+        zs_call_stage_own_shard(call);
+    }
+    enrol(call);
+    zs_call_move(call, ZS_CALL_PUBLISHED);
+    zs_journal_reopen(call);
+    if (!call->place.entered) {
+        try_guard(call);
+    }
+    drop_reads(call, work);
+}
+
+/* Needs the lock, and lets go of it. */
+OFF_THE_LINE static void start_slowly(zs_call_t *call, bool is_published)
+{
+    zs_team_t *team = call->team;
+    zs_work_t work;
+
+    zs_work_init(&work);
+    (is_published ? take_over_small : submit)(call, &work);
+    bool acts = work.actions.previous == &call->place.action_link;
+    zs_team_advance(team, &work);
+    bool is_fed = call->feed.is_on;
+    bool owes_progress = leave_team(team);
+    if (is_fed) {
+        zs_feed_run(call);
+    } else if (acts) {
+        prepare_copy(call);
+    }
+    if (team->state == ZS_TEAM_UNMET) {
+        zs_wireup_progress(team);
+    }
+    zs_work_do(&work);
+    if (owes_progress) {
+        team->engine->runtime.progress();
+    }
+}
+
+OFF_THE_LINE static void await(zs_call_t *call)
+{
+    zs_team_t *team = call->team;
+    const zs_engine_t *engine = team->engine;
+    unsigned idle = 0;
+    zs_call_state_t state;
+
+    /* Pairs with the release in zs_call_move(), by any thread. */
+    while ((state = atomic_load_explicit(&call->state, memory_order_acquire)) != ZS_CALL_IDLE) {
+        bool moved = state == ZS_CALL_RUNNING && team->terms.hosts && zs_net_progress(engine->net);
+        if ((state == ZS_CALL_RUNNING ? zs_call_step(call) != ZS_WAITING
+                                      : zs_team_progress(team)) ||
+            moved) {
+            idle = 0;
+        } else if (engine->crowded || ++idle >= SPINS_BEFORE_YIELD) {
+            engine->runtime.progress();
+            if (!engine->settings.runtime_yields) {
+                sched_yield();
+            }
+        } else if (idle % SPINS_PER_PROGRESS == 0) {
+            engine->runtime.progress();
+        } else {
+            zs_pause();
+        }
+    }
+}
+
+/* Needs the lock, and lets go of it. */
+static void end_small(zs_call_t *call)
+{
+    bool owes_progress = leave_team(call->team);
+
+    if (call->place.entered) {
+        zs_work_t work;
+        zs_work_init(&work);
+        zs_call_leave_guard(call, &work);
+        zs_work_do(&work);
+    }
+    if (owes_progress) {
+        call->team->engine->runtime.progress();
+    }
+}
+
+/* Its header is out. These need the lock, let go of it, and return whether the call is over. */
+static inline bool follow_line(zs_call_t *call, zs_plan_t plan, zs_signature_t signature)
+{
+    zs_journal_begin_small(call, &signature);
+    count(call);
+    if (call->form != ZS_BLOCKING && can_be_repeated(call)) {
+        zs_repeat_register(call);
+    }
+    if (!zs_small_finish(call, plan.algorithm, signature, plan.protocol == ZS_EAGER)) {
+        start_slowly(call, true);
+        return false;
+    }
+    end_small(call);
+    return true;
+}
+
+/* Without threads, nothing can be posted during the straight line. */
+static bool passes_guard(zs_call_t *call)
+{
+    return (!zs_has_threads() && call->team->engine->guard.count == 0) || try_guard(call);
+}
+
+STRAIGHT_LINE OFF_THE_LINE static bool start_eager(zs_call_t *call, zs_plan_t plan)
+{
+    /* The team's lock is held all the way, and other threads' progress may be waiting for it. */
+    bool is_brief = !zs_has_threads() || call->task.bytes <= MOST_BYTES_UNDER_LOCK;
+
+    if (plan.protocol == ZS_EAGER && is_brief && plan.algorithm->at_once &&
+        zs_call_take_staging(call)) {
+        if (passes_guard(call)) {
+            return follow_line(call, plan, zs_call_publish_eager(call));
+        }
+        if (call->whole) {
+            zs_block_give_back(call->whole);
+            call->whole = NULL;
+        }
+    }
+    start_slowly(call, false);
+    return false;
+}
+
+/* The call has its id. */
+static inline bool start(zs_call_t *call)
+{
+    call->source = ZS_FROM_BUFFER;
+    call->is_repeat = call->place.entered = false;
+    call->attempt = 0;
+    call->whole = NULL;
+    /* An earlier start may have set it, and the straight line has no fence. */
+    call->task.streaming = NULL;
+    atomic_store_explicit(&call->record, 0, memory_order_relaxed);
+    zs_team_heed_revocation(call->team);
+
+    if (zs_small_applies(call)) {
+        zs_plan_t plan = zs_call_plan(call);
+        if (plan.protocol != ZS_IN_SLOT) {
+            return start_eager(call, plan);
+        }
+        if (passes_guard(call)) {
+            zs_signature_t signature = zs_call_fill_slot(call, &call->task.input);
+            zs_call_seal(call, signature);
+            return follow_line(call, plan, signature);
+        }
+    }
+    start_slowly(call, false);
+    return false;
+}
+
+OFF_THE_LINE static void open_queues(zs_call_t *call, zs_marks_t *marks)
+{
+    if (!zs_call_open_queues(call, marks ? marks : &(zs_marks_t){0})) {
+        await_queues(call);
+    }
+}
+
+void zs_call_find_devices(zs_call_t *call, zs_marks_t *marks)
+{
+    call->device.is_used = false;
+    if (call->team->engine->settings.device_memory) {
+        open_queues(call, marks);
+    }
+}
+
+STRAIGHT_LINE zs_status_t zs_call_run(zs_call_t *call)
+{
+    if (is_dropped(call)) {
+        return ZS_OK;
+    }
+    call->is_registered = false;
+    atomic_init(&call->state, ZS_CALL_IDLE);
+    zs_call_find_devices(call, NULL);
+    zs_lock(&call->team->lock);
+    call->id = call->team->sequence++;
+    if (start(call)) {
+        return ZS_OK;
+    }
+    await(call);
+    return call->status;
+}
+
+/*
+ * An id has room for 2^30 inits, and a request may outlive so many. Each further lap therefore
+ * counts its starts from another number, far from those of the laps before it.
+ */
+static uint64_t persistent_id(uint64_t init)
+{
+    uint32_t first_start = (uint32_t)(init >> 30) * UINT32_C(0x9e3779b9);
+
+    return ZS_PERSISTENT_BIT | (init << 32 & (ZS_ATTEMPT_BIT - 1)) | first_start;
+}
+
+void zs_call_init(zs_call_t *call)
+{
+    zs_team_t *team = call->team;
+
+    atomic_init(&call->state, ZS_CALL_IDLE);
+    call->is_registered = call->place.entered = call->ran_out = false;
+    if (call->form == ZS_PERSISTENT && !is_dropped(call)) {
+        zs_lock(&team->lock);
+        call->id = persistent_id(team->inits++);
+        team->out_of_order++;
+        zs_unlock(&team->lock);
+    }
+}
+
+STRAIGHT_LINE OFF_THE_LINE static void post(zs_call_t *call, zs_marks_t *marks)
+{
+    zs_team_t *team = call->team;
+
+    if (call->ran_out) {
+        call->ran_out = false;
+        call->fault = ZS_OK;
+    }
+    if (!is_dropped(call)) {
+        zs_call_find_devices(call, marks);
+        zs_lock(&team->lock);
+        if (call->form == ZS_PERSISTENT) {
+            call->id = (call->id >> 32 << 32) | (uint32_t)(call->id + 1);
+            zs_repeat_unregister(call);
+        } else {
+            call->id = team->sequence++;
+        }
+        if (!start(call)) {
+            if (team->engine->thread) {
+                zs_handoff_expect(team->engine);
+            }
+            return;
+        }
+    }
+    call->status = ZS_OK;
+    team->engine->runtime.complete(call);
+}
+
+void zs_call_post(zs_call_t *call)
+{
+    post(call, NULL);
+}
+
+void zs_call_post_after(zs_call_t *call, zs_marks_t *marks)
+{
+    zs_marks_t taken = *marks;
+
+    *marks = (zs_marks_t){0};
+    post(call, &taken);
+    zs_marks_clear(&taken);
+}
+
+void zs_call_forget(zs_call_t *call)
+{
+    zs_team_t *team = call->team;
+    bool was_counted = call->form == ZS_PERSISTENT && !is_dropped(call);
+
+    if (was_counted || call->is_registered) {
+        zs_lock(&team->lock);
+        team->out_of_order -= was_counted;
+        zs_repeat_unregister(call);
+        zs_unlock(&team->lock);
+    }
+}

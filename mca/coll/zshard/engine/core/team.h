@@ -1,0 +1,22 @@
+/* engine/ keeps its teams here. */
+#ifndef ZS_ENGINE_CORE_TEAM_H
+#define ZS_ENGINE_CORE_TEAM_H
+
+#include "engine/state/team.h"
+
+void zs_team_destroy(zs_team_t *team);
+/* The part of that which other ranks wait for. The team has no unfinished call. */
+void zs_team_leave(zs_team_t *team);
+/* progress.c */
+void zs_engine_list_team(zs_team_t *team);
+
+/* Makes sure that Open MPI's progress reaches the team while it has work. Needs the lock. */
+static inline void zs_team_keep_advancing(zs_team_t *team)
+{
+    if (!team->listed && !team->closed &&
+        (team->unfinished > 0 || team->checked < team->published)) {
+        zs_engine_list_team(team);
+    }
+}
+
+#endif

@@ -1,0 +1,112 @@
+#include "engine/core/transitions.h"
+
+#include "engine/guard/guard.h"
+#include "engine/guard/repeat.h"
+#include "engine/match/match.h"
+#include "engine/match/publish.h"
+#include "engine/watch/watchdog.h"
+
+bool zs_team_can_publish(zs_team_t *team)
+{
+    return zs_team_is_ready(team) && zs_list_is_empty(&team->queued) && zs_team_has_slot(team);
+}
+
+void zs_call_enqueue(zs_call_t *call)
+{
+    zs_call_move(call, ZS_CALL_QUEUED);
+    if (zs_team_can_publish(call->team)) {
+        zs_call_move(call, ZS_CALL_PUBLISHED);
+        zs_call_publish(call);
+    } else {
+        zs_list_append(&call->team->queued, &call->link);
+    }
+}
+
+void zs_call_wake(zs_call_t *call)
+{
+    if (call->form != ZS_BLOCKING && !call->feed.is_on) {
+        zs_list_append(&call->team->running, &call->link);
+    }
+    zs_call_move(call, ZS_CALL_RUNNING);
+}
+
+/*
+ * The call's match is opened ahead of its header, which keeps the team
+ * collecting, and tells the guard when another rank is waiting.
+ */
+void zs_call_hold(zs_call_t *call)
+{
+    zs_team_t *team = call->team;
+    bool has_peers = team->state == ZS_TEAM_READY || team->state == ZS_TEAM_UNMET;
+    zs_match_t *match = has_peers ? zs_match_find(team, call->id | call->attempt) : NULL;
+
+    team->out_of_order++;
+    zs_call_move(call, ZS_CALL_HELD);
+    call->held_in = match;
+    if (match) {
+        match->held = call;
+        team->crossed = true;
+    }
+    /* Whether a rank is waiting is not known of another host, nor without memory for a match. */
+    if (has_peers && (!match || match->arrived > 0 || team->terms.hosts)) {
+        zs_guard_contest(&team->engine->guard, call);
+    }
+}
+
+void zs_call_release(zs_call_t *call, zs_says_t says)
+{
+    call->says = says;
+    if (call->match) {
+        zs_call_wake(call);
+        return;
+    }
+    call->team->out_of_order--;
+    if (call->held_in) {
+        call->held_in->held = NULL;
+    }
+    if (call->team->ranks > 1) {
+        zs_call_enqueue(call);
+    }
+}
+
+void zs_call_next_attempt(zs_call_t *call)
+{
+    zs_match_release(call->team, call->match);
+    call->match = NULL;
+    call->attempt ^= ZS_ATTEMPT_BIT;
+    call->is_retried = true;
+}
+
+/* Other ranks may still be using them. See revocation.h for when they come back. */
+static void abandon_blocks(const zs_call_t *call)
+{
+    zs_block_t *blocks[] = {call->whole, call->pipe, call->device.bucket, call->device.chunks};
+
+    for (size_t i = 0; i < sizeof blocks / sizeof(void *); i++) {
+        if (blocks[i]) {
+            blocks[i]->user = call->team->key;
+        }
+    }
+}
+
+void zs_call_end(zs_call_t *call, zs_status_t status, zs_work_t *work)
+{
+    zs_team_t *team = call->team;
+
+    if (status == ZS_ERR_UNREACHABLE && team->loss.is_claimed) {
+        abandon_blocks(call);
+    }
+    call->status = status;
+    zs_call_move(call, ZS_CALL_ENDED);
+    team->unfinished--;
+    team->out_of_order -= call->says == ZS_SAYS_CLOSING;
+    zs_team_note_movement(team);
+    zs_list_remove(&call->pending_link);
+    if (team->reported == call) {
+        zs_watchdog_close_report(team);
+    }
+    if (call->form == ZS_BLOCKING) {
+        zs_repeat_unregister(call);
+    }
+    zs_list_append(&work->ended, &call->link);
+}

@@ -1,0 +1,13 @@
+/* engine/ does here what the guard has decided, and completes calls. Hold no lock. */
+#ifndef ZS_ENGINE_CORE_WORK_H
+#define ZS_ENGINE_CORE_WORK_H
+
+#include "engine/core/transitions.h"
+
+void zs_work_do(zs_work_t *work);
+/* Held calls that this one frees take their copies now, before the program can reuse its output. */
+void zs_call_leave_guard(zs_call_t *call, zs_work_t *work);
+/* Takes up the actions that were set aside for the program's streams, if they are due. */
+bool zs_work_resume_streams(zs_engine_t *engine);
+
+#endif

@@ -1,0 +1,282 @@
+/*
+ * The headers say only that every rank would like the device-direct path. Each then names its
+ * device blocks in its pipe, maps the others', and says how that went. The last word of each is
+ * final, so all come to the same. If any declines, the same pipes carry the data through the host.
+ */
+#include "engine/device/direct.h"
+
+#include "engine/device/blocks.h"
+#include "engine/device/queues.h"
+
+/* A pipe's `device_step`. */
+enum { SILENT, OFFERED, MAPPED, DECLINED };
+
+typedef struct {
+    zs_device_ref_t bucket, chunks;
+    uint64_t chunk_bytes;
+} offer_t;
+
+_Static_assert(sizeof(offer_t) == sizeof((zs_pipe_t *)0)->device_offer, "an offer lies in a pipe");
+
+/* With no chunk in use, everything goes in one round, and so in one kernel. */
+#define ANY_CHUNK (SIZE_MAX / 4)
+
+/* UCX keeps streams in the first context that it is given, so only that one's memory is its to
+ * take. */
+static bool network_takes(const zs_call_t *call)
+{
+    zs_engine_t *engine = call->team->engine;
+    zs_device_t *device = zs_call_queue(call)->device;
+    zs_device_t *first = NULL;
+
+    return zs_net_takes_devices(engine->net) && zs_call_plan(call).protocol == ZS_BY_PIPE &&
+           (atomic_compare_exchange_strong(&engine->network_device, &first, device) ||
+            first == device);
+}
+
+bool zs_call_may_be_direct(const zs_call_t *call)
+{
+    const zs_team_t *team = call->team;
+    const zs_task_t *task = &call->task;
+    zs_queue_t *queue = zs_call_queue(call);
+
+    if (!queue || call->whole || call->kept_input || call->source == ZS_FROM_CHECKED_BUFFER ||
+        (task->input.queue != queue && zs_task_input_bytes(task, task->rank) > 0) ||
+        (task->output.queue != queue && zs_task_output_bytes(task) > 0)) {
+        return false;
+    }
+    if (zs_task_reduces(task) &&
+        (task->reduction.user ||
+         !queue->memory->can_reduce(task->reduction.type, task->reduction.op,
+                                    team->local_size + 1))) {
+        return false;
+    }
+    return (team->engine->settings.cuda_ipc || team->local_size == 1) &&
+           queue->memory->has_kernels(queue) && (!team->terms.hosts || network_takes(call));
+}
+
+static bool needs_chunks(const zs_call_t *call)
+{
+    for (int rank = 0; rank < call->task.ranks; rank++) {
+        bool has_input = zs_task_is_from_root(&call->task)
+                             ? rank == call->task.root
+                             : zs_task_input_bytes(&call->task, rank) > 0;
+        if (has_input && !(call->match->signatures[rank]->offer & ZS_OFFER_DEVICE_BUCKET)) {
+            return true;
+        }
+    }
+    return !call->match->exec.algorithm->at_once;
+}
+
+/* The margin lets a short call go in one round, however its pieces are rounded. */
+static size_t choose_chunk_bytes(const zs_call_t *call)
+{
+    const zs_task_t *task = &call->task;
+    size_t bytes =
+        zs_task_is_from_root(task) ? call->match->exec.bytes : zs_task_largest_input(task);
+
+    bytes += zs_pipe_chunk_bytes(0, task->ranks);
+    return zs_pipe_chunk_bytes(zs_min(bytes, call->team->engine->settings.cuda_chunk), task->ranks);
+}
+
+/* The ring and the sharded allreduce reduce into their chunks, and so need none. */
+static size_t choose_scratch_bytes(const zs_call_t *call)
+{
+    const zs_task_t *task = &call->task;
+
+    if (!zs_task_reduces(task) || !task->output.layout || !call->match->exec.algorithm->at_once) {
+        return 0;
+    }
+    return zs_min(zs_task_output_bytes(task), call->team->engine->settings.cuda_chunk);
+}
+
+static int make_offer(zs_call_t *call)
+{
+    zs_team_t *team = call->team;
+    zs_match_t *match = call->match;
+    zs_queue_t *queue = zs_call_queue(call);
+    /* Across hosts the chunks are as large as the pipes', since other hosts may use those. */
+    offer_t offer = {.chunk_bytes = team->terms.hosts ? match->exec.chunk_bytes : ANY_CHUNK};
+
+    memset(match->imports, 0, 2 * (size_t)team->local_size * sizeof(void *));
+    if (!team->terms.hosts && needs_chunks(call)) {
+        offer.chunk_bytes = choose_chunk_bytes(call);
+    }
+    size_t chunks_bytes = offer.chunk_bytes == ANY_CHUNK ? 0 : ZS_PIPE_DEPTH * offer.chunk_bytes;
+    queue->scratch_bytes = choose_scratch_bytes(call);
+    size_t bytes = chunks_bytes + queue->scratch_bytes;
+    if (bytes > 0) {
+        call->device.chunks = zs_devices_take(team->engine, queue, ZS_FOR_CHUNKS, bytes);
+    }
+    if (match->status != ZS_OK || (bytes > 0 && !call->device.chunks)) {
+        return DECLINED;
+    }
+    queue->scratch = bytes > 0 ? call->device.chunks->data + chunks_bytes : NULL;
+    if (team->local_size > 1 &&
+        ((chunks_bytes > 0 && !zs_devices_name(call->device.chunks, &offer.chunks)) ||
+         (call->device.bucket && !zs_devices_name(call->device.bucket, &offer.bucket)))) {
+        return DECLINED;
+    }
+    memcpy(match->exec.pipes[team->local_rank]->device_offer, &offer, sizeof offer);
+    return OFFERED;
+}
+
+static offer_t offer_of(const zs_call_t *call, int local_rank)
+{
+    offer_t offer;
+
+    memcpy(&offer, call->match->exec.pipes[local_rank]->device_offer, sizeof offer);
+    return offer;
+}
+
+static bool map_block(zs_call_t *call, int local_rank, zs_device_ref_t ref, zs_import_t **import)
+{
+    if (local_rank == call->team->local_rank || !ref.label.segment) {
+        return true;
+    }
+    *import = zs_devices_import(call->team->engine, zs_call_queue(call)->device,
+                                call->team->members[local_rank].peer, ref);
+    return *import != NULL;
+}
+
+static int map_offers(zs_call_t *call)
+{
+    zs_import_t **imports = call->match->imports;
+
+    for (int local_rank = 0; local_rank < call->team->local_size; local_rank++, imports += 2) {
+        offer_t offer = offer_of(call, local_rank);
+        if (!map_block(call, local_rank, offer.bucket, &imports[0]) ||
+            !map_block(call, local_rank, offer.chunks, &imports[1])) {
+            return DECLINED;
+        }
+    }
+    return MAPPED;
+}
+
+/* DECLINED if any rank has, and else the least step of all. */
+static int common_step(zs_call_t *call)
+{
+    int least = MAPPED;
+
+    for (int local_rank = 0; local_rank < call->team->local_size; local_rank++) {
+        /* Pairs with the release in say(). */
+        int step = atomic_load_explicit(&call->match->exec.pipes[local_rank]->device_step,
+                                        memory_order_acquire);
+        if (step == DECLINED) {
+            return DECLINED;
+        }
+        if (step < least) {
+            least = step;
+            atomic_store_explicit(&call->awaited, zs_team_rank_at(call->team, local_rank),
+                                  memory_order_relaxed);
+        }
+    }
+    return least;
+}
+
+static void say(zs_call_t *call, zs_pipe_t *own, int step)
+{
+    atomic_store_explicit(&own->device_step, step, memory_order_release);
+    zs_team_note_movement(call->team);
+}
+
+static char *data_of(const zs_block_t *block)
+{
+    return block ? block->data : NULL;
+}
+
+static bool enter_device(void *argument)
+{
+    zs_device_t *device = argument;
+
+    return device->memory->enter(device);
+}
+
+static void leave_device(void *argument)
+{
+    zs_device_t *device = argument;
+
+    device->memory->leave(device);
+}
+
+static void move_to_devices(zs_call_t *call)
+{
+    zs_match_t *match = call->match;
+    zs_exec_t *exec = &match->exec;
+    zs_import_t **imports = match->imports;
+
+    exec->chunk_bytes = ANY_CHUNK;
+    for (int local_rank = 0; local_rank < exec->local.size; local_rank++, imports += 2) {
+        offer_t offer = offer_of(call, local_rank);
+        bool is_own = local_rank == exec->local.index;
+        exec->wholes[local_rank] =
+            is_own ? data_of(call->device.bucket) : zs_import_at(imports[0], offer.bucket);
+        exec->chunks[local_rank] =
+            is_own ? data_of(call->device.chunks) : zs_import_at(imports[1], offer.chunks);
+        exec->chunk_bytes = zs_min(exec->chunk_bytes, offer.chunk_bytes);
+    }
+    exec->device = call->task.reduction.queue = zs_call_queue(call);
+    call->device.was_direct = exec->device->is_direct = true;
+    if (call->team->terms.hosts) {
+        zs_net_begin_on_device(
+            call->team->engine->net,
+            &(zs_net_device_t){enter_device, leave_device, exec->device->device});
+    }
+    exec->own_input = zs_call_own_input(call, exec->wholes[exec->local.index]);
+}
+
+static void release_imports(const zs_call_t *call)
+{
+    for (int i = 0; i < 2 * call->team->local_size; i++) {
+        zs_import_release(call->match->imports[i]);
+    }
+}
+
+static int negotiate(zs_call_t *call)
+{
+    zs_pipe_t *own = call->match->exec.pipes[call->team->local_rank];
+
+    if (atomic_load_explicit(&own->device_step, memory_order_relaxed) == SILENT) {
+        say(call, own, make_offer(call));
+    }
+    if (atomic_load_explicit(&own->device_step, memory_order_relaxed) == OFFERED &&
+        common_step(call) == OFFERED) {
+        say(call, own, map_offers(call));
+    }
+    int step = common_step(call);
+    if (step == DECLINED) {
+        release_imports(call);
+        call->match->may_be_direct = false;
+    }
+    return step;
+}
+
+bool zs_direct_settle(zs_call_t *call)
+{
+    int step = call->match->may_be_direct ? negotiate(call) : DECLINED;
+
+    if (step == MAPPED) {
+        move_to_devices(call);
+        return true;
+    }
+    if (step != DECLINED || !zs_call_queues_are_due(call)) {
+        return false;
+    }
+    zs_block_pin(call->pipe, zs_call_queue(call)->device);
+    return true;
+}
+
+void zs_direct_end(zs_call_t *call)
+{
+    zs_exec_t *exec = &call->match->exec;
+
+    if (exec->device) {
+        exec->device->memory->finish(exec->device);
+        release_imports(call);
+        if (call->team->terms.hosts) {
+            zs_net_end_on_device(call->team->engine->net);
+        }
+        exec->device->is_direct = false;
+        exec->device = call->task.reduction.queue = NULL;
+    }
+}

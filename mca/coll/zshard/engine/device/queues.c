@@ -1,0 +1,151 @@
+#include "engine/device/queues.h"
+
+#include "engine/log/message.h"
+
+static void tell(zs_call_t *call, const zs_device_error_t *error)
+{
+    zs_text_t device = {0};
+
+    if (call->device.has_told_error) {
+        return;
+    }
+    call->device.has_told_error = true;
+    if (error->ordinal >= 0) {
+        zs_text_add(&device, " on device %d", error->ordinal);
+    }
+    zs_say(call->team,
+           "%s failed%s in this %s: %s. The call's output is undefined. Check the buffers and "
+           "counts, and the program's earlier work on that device.",
+           error->function, device.bytes, zs_collectives[call->task.collective].name,
+           error->reason);
+}
+
+/* All of a buffer is taken to lie where its first byte does. */
+static zs_device_t *device_of(const zs_call_t *call, zs_buffer_t buffer, size_t bytes,
+                              zs_device_error_t *error)
+{
+    if (bytes == 0 || error->function) {
+        return NULL;
+    }
+    uintptr_t first = buffer.origin + (buffer.layout ? (uintptr_t)buffer.layout->runs->offset : 0);
+    return call->team->engine->settings.device_memory->device_of(first, error);
+}
+
+static zs_buffer_t first_output(const zs_task_t *task)
+{
+    return zs_task_gathers(task) ? zs_task_first_gathered(task) : task->output;
+}
+
+static void close_queues(const zs_task_t *task)
+{
+    if (task->input.queue) {
+        task->input.queue->memory->close_queue(task->input.queue);
+    }
+    if (task->output.queue && task->output.queue != task->input.queue) {
+        task->output.queue->memory->close_queue(task->output.queue);
+    }
+}
+
+/*
+ * Whether the call may read a device under the team's lock, or in an action of the guard. Neither
+ * is a place to wait for the program's kernels, which may in turn wait for its other messages.
+ */
+static bool reads_early(const zs_call_t *call)
+{
+    const zs_task_t *task = &call->task;
+
+    if (zs_task_gathers(task) && call->form != ZS_BLOCKING) {
+        return true;
+    }
+    return task->input.queue && (zs_task_largest_input(task) <= ZS_DOUBLING_GATHER_BYTES ||
+                                 (call->form != ZS_BLOCKING && !task->in_place));
+}
+
+static bool open_queues(zs_call_t *call, zs_device_t *from, zs_device_t *to, zs_marks_t *marks,
+                        zs_device_error_t *error)
+{
+    zs_task_t *task = &call->task;
+    void *stream = zs_stream_of_thread();
+    bool is_ordered = stream != ZS_NO_STREAM || marks->queue;
+
+    if (marks->error.function) {
+        *error = marks->error;
+    }
+    if (from && !error->function) {
+        task->input.queue = from->memory->open_queue(from, stream, error);
+    }
+    if (to && !error->function) {
+        task->output.queue =
+            to == from ? task->input.queue : to->memory->open_queue(to, stream, error);
+    }
+    call->device.has_told_error = false;
+    if (error->function) {
+        close_queues(task);
+        task->input.queue = task->output.queue = NULL;
+        tell(call, error);
+        call->fault = ZS_ERR_DEVICE;
+        return true;
+    }
+    call->device.is_used = true;
+    call->device.was_direct = false;
+    call->device.bucket = call->device.chunks = NULL;
+    if (marks->queue) {
+        marks->queue->memory->follow(task->input.queue ? task->input.queue : task->output.queue,
+                                     marks->queue);
+        marks->queue = NULL;
+    }
+    call->device.copies_in_post = false;
+    call->device.awaits_stream =
+        is_ordered && call->form != ZS_BLOCKING && !zs_call_queues_are_due(call);
+    return call->device.awaits_stream || !reads_early(call) || zs_call_queues_are_due(call);
+}
+
+bool zs_call_open_queues(zs_call_t *call, zs_marks_t *marks)
+{
+    zs_task_t *task = &call->task;
+    zs_device_error_t error = {.ordinal = -1};
+
+    /* A persistent request's last start may have left these. */
+    task->input.queue = task->output.queue = NULL;
+    call->fault = call->fault == ZS_ERR_DEVICE ? ZS_OK : call->fault;
+    if (call->fault != ZS_OK) {
+        return true;
+    }
+    zs_device_t *from = device_of(call, task->input, zs_task_input_bytes(task, task->rank), &error);
+    zs_device_t *to = device_of(call, first_output(task), zs_task_output_bytes(task), &error);
+    return !(from || to || error.function) || open_queues(call, from, to, marks, &error);
+}
+
+zs_status_t zs_call_finish_queues(zs_call_t *call, zs_status_t status)
+{
+    zs_queue_t *queues[] = {call->task.input.queue, call->task.output.queue};
+
+    for (int i = 0; i < 2; i++) {
+        if (queues[i]) {
+            queues[i]->memory->finish(queues[i]);
+        }
+        if (queues[i] && queues[i]->error.function) {
+            tell(call, &queues[i]->error);
+            status = ZS_ERR_DEVICE;
+        }
+    }
+    return status;
+}
+
+void zs_call_leave_devices(zs_call_t *call)
+{
+    /* After a loss, a neighbour or UCX may still be using them. */
+    bool keeps_blocks = call->status == ZS_ERR_UNREACHABLE && call->team->loss.is_claimed;
+    zs_status_t status = zs_call_finish_queues(call, ZS_OK);
+
+    call->status = call->status == ZS_OK ? status : call->status;
+    close_queues(&call->task);
+    if (call->device.bucket && !keeps_blocks) {
+        zs_block_give_back(call->device.bucket);
+    }
+    if (call->device.chunks && !keeps_blocks) {
+        zs_block_give_back(call->device.chunks);
+    }
+    zs_count(call->team->engine,
+             call->device.was_direct ? ZS_COUNT_DEVICE_CALLS : ZS_COUNT_STAGED_CALLS, 1);
+}

@@ -1,3 +1,0 @@
-#include "engine/lock.h"
-
-atomic_bool zs_threads_are_allowed;

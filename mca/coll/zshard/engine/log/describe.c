@@ -1,0 +1,122 @@
+#include "engine/log/describe.h"
+
+#include <inttypes.h>
+
+enum { MOST_RANGES = 16 };
+
+static void describe_reduction(zs_text_t *text, const zs_signature_t *signature)
+{
+    size_t size = zs_type_size(signature->type);
+
+    if (size > 0) {
+        zs_text_add(text, "%" PRIu64 " x %s", signature->bytes / size,
+                    zs_type_name(signature->type));
+    } else {
+        zs_text_add(text, "%" PRIu64 " bytes", signature->bytes);
+    }
+    zs_text_add(text, ", %s", zs_op_name(signature->op));
+}
+
+void zs_describe_arguments(zs_text_t *text, const zs_signature_t *signature)
+{
+    const zs_traits_t *traits = zs_signature_traits(signature);
+
+    if (traits->input == ZS_NOTHING) {
+        return;
+    }
+    if (signature->bytes == 0 && !traits->root_size_wins) {
+        zs_text_add(text, "empty");
+    } else if (traits->reduces) {
+        describe_reduction(text, signature);
+    } else {
+        zs_text_add(text, "%s%" PRIu64 " bytes%s", signature->sizing == ZS_RAGGED ? "up to " : "",
+                    signature->bytes, traits->input == ZS_OWN_SHARD ? " a rank" : "");
+    }
+    if (signature->types != 0 && signature->op == ZS_OP_USER) {
+        zs_text_add(text, " on elements of %" PRIu32 " bytes", signature->types);
+    }
+    if (traits->has_root) {
+        zs_text_add(text, ", root %d", signature->root);
+    }
+    if (signature->sizing == ZS_COUNTED) {
+        zs_text_add(text, ", by MPIX_Zshard_bcast");
+    } else if (signature->sizing != ZS_EVEN) {
+        zs_text_add(text, ", %s with hash %08" PRIx32,
+                    signature->sizing == ZS_LISTED ? "in tensors" : "ragged counts",
+                    signature->sizes);
+    }
+    if (signature->types != 0 && signature->op != ZS_OP_USER) {
+        zs_text_add(text, ", type tag %" PRIu32, signature->types);
+    }
+}
+
+void zs_describe_id(zs_text_t *text, uint64_t id)
+{
+    id &= ~ZS_ATTEMPT_BIT;
+    if (id & ZS_PERSISTENT_BIT) {
+        zs_text_add(text, "start %" PRIu32 " of persistent request %" PRIu64, (uint32_t)id,
+                    ((id & ~ZS_PERSISTENT_BIT) >> 32) + 1);
+    } else {
+        zs_text_add(text, "call %" PRIu64, id + 1);
+    }
+}
+
+void zs_describe_record(zs_text_t *text, const zs_record_t *record)
+{
+    if (record->form == ZS_HOLD) {
+        zs_text_add(text, "the program's hold of %" PRIu64 " bytes", record->signature.bytes);
+        return;
+    }
+    zs_text_add(text, "%s%s", record->form == ZS_NONBLOCKING ? "i" : "",
+                zs_collectives[record->signature.collective].name);
+    if (zs_signature_traits(&record->signature)->input != ZS_NOTHING) {
+        zs_text_add(text, " (");
+        zs_describe_arguments(text, &record->signature);
+        zs_text_add(text, ")");
+    }
+    zs_text_add(text, ", ");
+    zs_describe_id(text, record->id);
+    zs_text_add(text, " on ");
+    zs_text_quote(text, record->comm);
+}
+
+void zs_describe_ranks(zs_text_t *text, int ranks, bool (*is_member)(const void *context, int rank),
+                       const void *context)
+{
+    int members = 0;
+    int ranges = 0;
+
+    for (int rank = 0; rank < ranks; rank++) {
+        members += is_member(context, rank);
+    }
+    zs_text_add(text, members == 1 ? "rank" : "ranks");
+    for (int rank = 0; rank < ranks && ranges < MOST_RANGES; rank++) {
+        if (is_member(context, rank)) {
+            int first = rank;
+            while (rank + 1 < ranks && is_member(context, rank + 1)) {
+                rank++;
+            }
+            zs_text_add(text, "%s %d", ranges++ ? "," : "", first);
+            if (rank > first) {
+                zs_text_add(text, "-%d", rank);
+            }
+            members -= rank - first + 1;
+        }
+    }
+    if (members > 0) {
+        zs_text_add(text, " and %d more", members);
+    }
+}
+
+void zs_describe_empty_calls(zs_text_t *text)
+{
+    zs_text_add(text, "If a rank passed a count of zero, Open MPI dropped its call: "
+                      "coll_zshard_empty_calls is off.");
+}
+
+void zs_describe_stall_end(zs_text_t *text, bool ends_job)
+{
+    zs_text_add(text, ends_job ? "zshard:   Ending the job, as coll_zshard_timeout asks.\n"
+                               : "zshard:   Still waiting. If ranks may be this late, raise "
+                                 "coll_zshard_warn_after.\n");
+}

@@ -1,0 +1,32 @@
+/* The counters, and the report that prints them. */
+#include "engine/log/report.h"
+
+#include <inttypes.h>
+
+#include "engine/base/text.h"
+
+void zs_engine_report(const zs_engine_t *engine)
+{
+    const _Atomic uint64_t *counters = engine->counters;
+    zs_text_t text = {0};
+
+    for (int collective = 0; collective < ZS_COLLECTIVE_COUNT; collective++) {
+        if (counters[ZS_COUNT_CALLS + collective] > 0) {
+            zs_text_add(&text, "zshard: %s calls=%" PRIu64 " bytes=%" PRIu64 "\n",
+                        zs_collectives[collective].name, counters[ZS_COUNT_CALLS + collective],
+                        counters[ZS_COUNT_BYTES + collective]);
+        }
+    }
+    zs_text_add(&text,
+                "zshard: repaired repeated_gathers=%" PRIu64 " unwritten_bytes=%" PRIu64
+                " short_bcasts=%" PRIu64 "\n",
+                counters[ZS_COUNT_REPEATED_GATHERS], counters[ZS_COUNT_UNWRITTEN_BYTES],
+                counters[ZS_COUNT_SHORT_BCASTS]);
+    zs_text_add(&text, "zshard: buckets taken=%" PRIu64 " overflows=%" PRIu64 "\n",
+                counters[ZS_COUNT_BUCKETS], counters[ZS_COUNT_BUCKET_OVERFLOWS]);
+    if (counters[ZS_COUNT_DEVICE_CALLS] + counters[ZS_COUNT_STAGED_CALLS] > 0) {
+        zs_text_add(&text, "zshard: cuda device_calls=%" PRIu64 " staged_calls=%" PRIu64 "\n",
+                    counters[ZS_COUNT_DEVICE_CALLS], counters[ZS_COUNT_STAGED_CALLS]);
+    }
+    engine->runtime.print(text.bytes);
+}

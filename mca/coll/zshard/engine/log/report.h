@@ -1,0 +1,14 @@
+/* engine/ writes these for the user when the job ends or stalls. */
+#ifndef ZS_ENGINE_LOG_REPORT_H
+#define ZS_ENGINE_LOG_REPORT_H
+
+#include "engine/state/process.h"
+
+/* Prints the counters. */
+void zs_engine_report(const zs_engine_t *engine);
+/* If there is a trace to write: maps the host's journals now, while their processes are alive. */
+void zs_engine_prepare_trace(zs_engine_t *engine);
+/* Writes the host's journals, and says so if that fails. */
+bool zs_trace_write(zs_engine_t *engine, const char *path);
+
+#endif

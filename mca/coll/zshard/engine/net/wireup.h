@@ -1,0 +1,13 @@
+/* engine/ lets a team's ranks find each other here, in its first call. */
+#ifndef ZS_ENGINE_NET_WIREUP_H
+#define ZS_ENGINE_NET_WIREUP_H
+
+#include "engine/state/team.h"
+
+/* Hold no lock. */
+bool zs_wireup_progress(zs_team_t *team);
+void zs_wireup_destroy(zs_team_t *team);
+/* Marks the ranks not yet heard from, and returns whether there are any. May hold the lock. */
+bool zs_wireup_awaited(zs_team_t *team, bool *awaited);
+
+#endif

@@ -1,0 +1,298 @@
+/*
+ * Every choice here rests on what all ranks have: on one host their headers, and across hosts the
+ * outcome of their agreement. So all make the same.
+ */
+#include "engine/run/run.h"
+
+#include "engine/device/queues.h"
+#include "engine/guard/repeat.h"
+#include "engine/match/agreement.h"
+#include "engine/match/match.h"
+#include "engine/net/loss.h"
+#include "engine/run/digests.h"
+#include "engine/run/movement.h"
+
+static zs_status_t judge_alone(const zs_call_t *call, zs_status_t fault)
+{
+    zs_signature_t signature = zs_signature_of(&call->task, fault);
+
+    return zs_signatures_judge(call->team, call->id, &(const zs_signature_t *){&signature});
+}
+
+zs_status_t zs_run_alone(zs_call_t *call)
+{
+    const zs_task_t *task = &call->task;
+    zs_status_t status = ZS_OK;
+
+    if (call->fault != ZS_OK) {
+        status = judge_alone(call, call->fault);
+    } else if (!task->in_place && !zs_task_is_from_root(task)) {
+        zs_buffer_t input = call->whole ? zs_buffer_of(call->whole->data) : zs_call_input(call);
+        if (input.queue && input.queue == task->output.queue && !input.layout &&
+            input.queue->memory->has_kernels(input.queue)) {
+            call->device.was_direct = input.queue->is_direct = true;
+        }
+        zs_buffer_copy(zs_task_gathers(task) ? zs_task_gathered(task, 0) : task->output, input,
+                       task->bytes, NULL);
+    }
+    status = zs_call_await_devices(call, status);
+    if (status == ZS_OK && zs_call_was_refilled(call)) {
+        status = judge_alone(call, ZS_ERR_REFILL);
+    }
+    if (call->whole) {
+        zs_block_give_back(call->whole);
+    }
+    return status;
+}
+
+static size_t true_bytes(const zs_task_t *task, const zs_signature_t *const *signatures)
+{
+    return zs_task_traits(task)->root_size_wins ? signatures[task->root]->bytes : task->bytes;
+}
+
+zs_status_t zs_run_from_slots(zs_call_t *call)
+{
+    if (call->status != ZS_OK) {
+        return call->status;
+    }
+    size_t bytes = true_bytes(&call->task, call->team->signatures);
+    zs_call_plan(call).algorithm->at_once(&call->task, call->team->inputs, bytes);
+    return zs_call_settle(call, bytes);
+}
+
+static zs_result_t run_at_once(zs_call_t *call)
+{
+    zs_exec_t *exec = &call->match->exec;
+
+    if (call->match->status == ZS_OK) {
+        if (call->task.repeat) {
+            zs_repeat_compare(call);
+        }
+        memcpy(exec->pieces, exec->wholes, (size_t)call->task.ranks * sizeof(void *));
+        exec->pieces[call->task.rank] = exec->own_input;
+        exec->algorithm->at_once(&call->task, exec->pieces, exec->bytes);
+    }
+    return zs_movement_end(call);
+}
+
+static zs_result_t await_digests(zs_call_t *call)
+{
+    if (call->task.repeat && call->match->status == ZS_OK && !zs_repeat_compare(call)) {
+        atomic_store_explicit(&call->awaited, call->task.repeat->compared, memory_order_relaxed);
+        return ZS_RUN_WAITING;
+    }
+    return zs_movement_start(call);
+}
+
+static bool needs_closing(const zs_call_t *call)
+{
+    const zs_signature_t *const *signatures = call->match->signatures;
+    unsigned any = 0;
+
+    if (zs_task_is_from_root(&call->task) && zs_offer_is_open(signatures[call->task.root]->offer)) {
+        return false;
+    }
+    for (int rank = 0; rank < call->task.ranks; rank++) {
+        any |= signatures[rank]->offer;
+    }
+    return any & ZS_OFFER_CLOSING;
+}
+
+static zs_result_t close_on_host(zs_call_t *call)
+{
+    const zs_signature_t *const *signatures = call->match->signatures;
+
+    for (int rank = 0; rank < call->team->ranks; rank++) {
+        if (signatures[rank]->fault != ZS_OK) {
+            call->status = zs_signatures_judge(call->team, call->id | call->attempt, signatures);
+            break;
+        }
+    }
+    return ZS_RUN_DONE;
+}
+
+static zs_result_t begin_on_host(zs_call_t *call)
+{
+    zs_match_t *match = call->match;
+    const zs_task_t *task = &call->task;
+    zs_exec_t *exec = &match->exec;
+    zs_status_t outcome =
+        match->arrived == task->ranks
+            ? zs_signatures_judge(call->team, call->id | call->attempt, match->signatures)
+            : ZS_OK;
+    unsigned common = zs_movement_open_inputs(call);
+
+    if (outcome != ZS_OK) {
+        match->status = outcome;
+        return zs_movement_end(call);
+    }
+    zs_team_note_movement(call->team);
+    match->closes = needs_closing(call);
+    exec->own_input = zs_call_own_input(call, exec->wholes[task->rank]);
+    exec->algorithm = zs_call_plan(call).algorithm;
+    exec->bytes = true_bytes(task, match->signatures);
+    if (call->task.repeat && zs_repeat_changes_nothing(call)) {
+        return zs_movement_end(call);
+    }
+    if (common & ZS_OFFER_WHOLE && exec->algorithm->at_once) {
+        return run_at_once(call);
+    }
+    if (!(common & ZS_OFFER_PIPE)) {
+        return ZS_RUN_PARKED;
+    }
+    zs_movement_open_pipes(call);
+    zs_repeat_offer_digest(call);
+    match->phase = ZS_MATCH_AWAITS_DIGESTS;
+    return await_digests(call);
+}
+
+/* Rank 0 tells, and all try once more, so that no rank's error ends the job before it has. */
+static zs_result_t fail_across(zs_call_t *call, const zs_summary_t *outcome)
+{
+    if (!call->mismatch_is_told) {
+        zs_summary_tell(call, outcome, call->match->agreement.data);
+        call->mismatch_is_told = true;
+        return ZS_RUN_AGAIN;
+    }
+    call->status = call->match->status = outcome->status;
+    return call->says == ZS_SAYS_CLOSING ? ZS_RUN_DONE : zs_movement_end(call);
+}
+
+static zs_result_t start_across(zs_call_t *call, const zs_summary_t *outcome)
+{
+    zs_match_t *match = call->match;
+
+    /* The outcome is from the wire, and this host's pipes are the bound that counts. */
+    if (outcome->chunk_bytes > match->exec.chunk_bytes) {
+        zs_team_lose(call->team, call->team->rank, "it got a malformed outcome");
+        return ZS_RUN_WAITING;
+    }
+    match->exec.chunk_bytes = outcome->chunk_bytes;
+    match->exec.own_digest = NULL;
+    if (outcome->flags & ZS_SUMMARY_REPEATS && zs_task_gathers(&call->task)) {
+        match->own_digest = zs_repeat_input_digest(call);
+        match->exec.own_digest = &match->own_digest;
+        /* Digests lie on the host, and take the same chunks. */
+        match->may_be_direct = false;
+    }
+    return zs_movement_start(call);
+}
+
+static zs_result_t obey(zs_call_t *call, const zs_summary_t *outcome)
+{
+    const zs_task_t *task = &call->task;
+    zs_exec_t *exec = &call->match->exec;
+
+    if (outcome->flags & ZS_SUMMARY_RETRY) {
+        call->match->retry_request = outcome->retry_request;
+        return ZS_RUN_RETRY;
+    }
+    zs_team_note_movement(call->team);
+    if (outcome->status != ZS_OK) {
+        return fail_across(call, outcome);
+    }
+    if (call->says == ZS_SAYS_CLOSING) {
+        return ZS_RUN_DONE;
+    }
+    call->match->closes = outcome->flags & ZS_SUMMARY_CLOSING;
+    exec->bytes = zs_task_traits(task)->root_size_wins ? outcome->root_bytes : task->bytes;
+    exec->algorithm =
+        zs_plan(task, &call->team->terms, (zs_offers_t){.bytes = exec->bytes}).algorithm;
+    if (call->task.repeat && outcome->flags & ZS_SUMMARY_SAME_OUTPUT &&
+        zs_digest_equal(outcome->inputs, outcome->output)) {
+        zs_repeat_note_unchanged(call);
+        return zs_movement_end(call);
+    }
+    if (exec->algorithm->init && outcome->chunk_bytes == 0) {
+        return ZS_RUN_PARKED;
+    }
+    if (zs_task_is_from_root(task) && task->rank == task->root && !task->extension &&
+        outcome->largest_bytes > task->bytes) {
+        zs_count(call->team->engine, ZS_COUNT_SHORT_BCASTS, 1);
+    }
+    if (exec->algorithm->init) {
+        return start_across(call, outcome);
+    }
+    exec->collected = call->match->agreement.data;
+    exec->algorithm->step(exec);
+    return zs_movement_end(call);
+}
+
+static zs_result_t agree(zs_call_t *call)
+{
+    zs_step_t step = zs_agreement_step(call);
+
+    if (step != ZS_DONE) {
+        return step == ZS_MOVED ? ZS_RUN_MOVED : ZS_RUN_WAITING;
+    }
+    zs_result_t result = obey(call, call->match->agreement.outcome);
+    zs_agreement_cleanup(call);
+    return result;
+}
+
+static zs_result_t begin_across(zs_call_t *call)
+{
+    call->match->phase = ZS_MATCH_AGREES;
+    zs_movement_open_inputs(call);
+    if (call->match->status != ZS_OK) {
+        zs_team_lose(call->team, call->team->rank, "out of memory");
+        return ZS_RUN_WAITING;
+    }
+    zs_movement_open_pipes(call);
+    return agree(call);
+}
+
+/* Staging waits for its own copies, and must not hold up all progress behind a kernel. */
+static bool awaits_program(const zs_call_t *call)
+{
+    const zs_match_t *match = call->match;
+    bool may_be_direct = true;
+
+    if (!call->device.is_used || call->says == ZS_SAYS_RETRY) {
+        return false;
+    }
+    for (int member = 0; member < call->team->local_size; member++) {
+        may_be_direct &= match->peers[member].arrived &&
+                         match->signatures[member]->offer & ZS_OFFER_DEVICE_DIRECT;
+    }
+    return !may_be_direct && !zs_call_queues_are_due(call);
+}
+
+/* From a loss on, no step may run: the one that found it has left its work half done. */
+static zs_result_t abandon(zs_call_t *call)
+{
+    zs_team_heed_loss(call->team);
+    if (zs_team_is_ready(call->team)) {
+        return ZS_RUN_WAITING;
+    }
+    zs_agreement_cleanup(call);
+    zs_movement_stop(call);
+    return ZS_RUN_LOST;
+}
+
+zs_result_t zs_run_step(zs_call_t *call)
+{
+    if (call->team->loss.is_claimed) {
+        return abandon(call);
+    }
+    switch (call->match->phase) {
+    case ZS_MATCH_NEW:
+        if (awaits_program(call)) {
+            return ZS_RUN_WAITING;
+        }
+        if (call->team->terms.hosts) {
+            return begin_across(call);
+        }
+        return call->says == ZS_SAYS_CLOSING ? close_on_host(call) : begin_on_host(call);
+    case ZS_MATCH_AGREES:
+        return agree(call);
+    case ZS_MATCH_AWAITS_DIGESTS:
+        return await_digests(call);
+    case ZS_MATCH_AWAITS_DEVICES:
+        return zs_movement_start(call);
+    case ZS_MATCH_MOVES:
+        return zs_movement_step(call);
+    default:
+        return zs_movement_await_readers(call);
+    }
+}

@@ -1,0 +1,121 @@
+/*
+ * An arena hands out blocks of this process's shared memory, or of a
+ * device's.
+ *
+ * Before a block's data lies a flag for each rank that may read it. All of them set is the block's
+ * finish event: only then is it used again, and nothing ever waits for that of another block.
+ */
+#ifndef ZS_ENGINE_STATE_ARENA_H
+#define ZS_ENGINE_STATE_ARENA_H
+
+#include "algorithms/pipe.h"
+#include "engine/base/list.h"
+#include "engine/base/lock.h"
+#include "topology/topology.h"
+#include "ucx_tl/ucx_tl.h"
+
+/* How other processes name a block's data. All zeroes is no block. */
+typedef struct {
+    uint32_t segment;
+    uint32_t offset; /* in ZS_LINE_PAIRs */
+} zs_ref_t;
+
+typedef struct zs_arena zs_arena_t;
+
+typedef struct {
+    char *data;
+    zs_ref_t ref;
+    int readers;   /* its owner may lower this */
+    uint64_t user; /* 0, or the key of the team that has retired or abandoned it */
+                   /* The rest is the arena's. */
+    bool is_free;
+    size_t offset, bytes;
+    struct zs_region *region;
+    zs_list_t neighbours; /* the region's blocks, by address */
+    zs_list_t link;       /* among the free, the retired or the spare */
+} zs_block_t;
+
+/* What an arena cuts its blocks from. */
+typedef struct {
+    zs_tl_segment_t segment;
+    zs_device_t *pinned_for; /* on the host */
+    bool is_unpinnable;
+    zs_block_t *label; /* on a device: see devices.h */
+} zs_mapping_t;
+
+typedef struct {
+    bool (*map)(zs_arena_t *arena, size_t bytes, zs_mapping_t *mapping, zs_tl_error_t *error);
+    /* False if it must stay for now. `is_last` when the arena is destroyed. */
+    bool (*unmap)(zs_arena_t *arena, zs_mapping_t *mapping, bool is_last);
+    /* What could still be mapped, by all who share the memory. May be SIZE_MAX. */
+    size_t (*free_bytes)(zs_arena_t *arena);
+    bool keeps; /* segments for long, so that outgrown ones must not pile up */
+} zs_source_t;
+
+struct zs_arena {
+    zs_lock_t lock;
+    const zs_source_t *source; /* shared memory, unless its owner changes this before use */
+    zs_tl_t *tl;
+    const zs_topology_t *topology;
+    size_t least_segment, limit;
+    /* If its owner sets this, it takes only from its share of the memory that is free. */
+    int sharers;
+    bool is_short; /* it held more than that share at the last look */
+    _Atomic double next_look;
+    double pinned_idle;   /* the least that a trim asks of a pinned segment */
+    atomic_size_t mapped; /* never above the limit */
+    zs_list_t regions, free, retired, spare;
+};
+
+void zs_arena_init(zs_arena_t *arena, zs_tl_t *tl, const zs_topology_t *topology,
+                   size_t least_segment, size_t limit);
+/* Frees the bookkeeping of every block. Shared segments end with the transport. */
+void zs_arena_destroy(zs_arena_t *arena);
+
+/* NULL past the limit, or without memory; `error` says which. */
+zs_block_t *zs_arena_take(zs_arena_t *arena, size_t bytes, int readers, zs_tl_error_t *error);
+/* The id of the arena's first segment, mapped now if need be, or 0 if there can be none. */
+uint32_t zs_arena_first_segment(zs_arena_t *arena);
+/* Unmaps the segments that have been unused for `idle` seconds. `now` is any monotonic clock. */
+void zs_arena_trim(zs_arena_t *arena, double now, double idle);
+/* Unmaps those that are unused now, if memory has filled. It looks only now and then. */
+void zs_arena_heed_shortage(zs_arena_t *arena, double now);
+/* Takes back the blocks of a team that is over on all ranks, finished or not. */
+void zs_arena_free_all_of(zs_arena_t *arena, uint64_t user);
+/* Whether some retired block still awaits its finish event. */
+bool zs_arena_has_readers(zs_arena_t *arena);
+
+const zs_mapping_t *zs_block_mapping(const zs_block_t *block);
+/* Pins a host block's whole segment for as long as that lasts, so that copies can run behind. */
+void zs_block_pin(const zs_block_t *block, zs_device_t *device);
+/* Takes back a few finished blocks of the same arena, so that the next ones are warm. */
+void zs_block_tidy_arena(const zs_block_t *block);
+/* For a block that no other rank is using or will use. */
+void zs_block_give_back(zs_block_t *block);
+/* Gives the block back after its finish event. The owner sets its own flag like any reader. */
+void zs_block_retire(zs_block_t *block);
+/* A rank that has yet to leave the block, or -1 after its finish event. */
+int zs_block_first_reader(const zs_block_t *block);
+/* Clears a finished block's flags, for another use. */
+void zs_block_rearm(zs_block_t *block);
+
+/* A peer's block's data as mapped here, or NULL. */
+static inline char *zs_block_open(zs_tl_peer_t *peer, zs_ref_t ref, zs_tl_error_t *error)
+{
+    char *base = zs_tl_segment_attach(peer, ref.segment, error);
+
+    return base ? base + (size_t)ref.offset * ZS_LINE_PAIR : NULL;
+}
+
+static inline atomic_bool *zs_block_flag(const void *data, int reader)
+{
+    return (atomic_bool *)data - 1 - reader;
+}
+
+/* This rank's last access to a block. */
+static inline void zs_block_leave(const void *data, int reader)
+{
+    atomic_store_explicit(zs_block_flag(data, reader), true, memory_order_release);
+}
+
+#endif

@@ -1,0 +1,100 @@
+/* This is what all of a process's teams share. */
+#ifndef ZS_ENGINE_STATE_PROCESS_H
+#define ZS_ENGINE_STATE_PROCESS_H
+
+#include "engine/state/arena.h"
+#include "engine/state/place.h"
+#include "engine/state/settings.h"
+#include "ucx_tl/net.h"
+
+/* See streams.h. */
+typedef struct {
+    zs_lock_t lock;         /* nests with none of the engine's others */
+    zs_list_t awaiting;     /* calls, by their `action_link` */
+    zs_list_t delayed;      /* calls that have ended */
+    atomic_bool is_awaited; /* by any */
+    atomic_size_t delayers; /* among those awaiting */
+    unsigned polls;
+} zs_streams_t;
+
+struct zs_engine {
+    zs_settings_t settings; /* with only the tuning left ZS_AUTO */
+    zs_runtime_t runtime;
+    zs_tl_t *tl;
+    zs_topology_t topology;
+    bool crowded; /* ranks outnumber cores */
+
+    zs_arena_t controls; /* each team's slots and reserve */
+    zs_arena_t staging;  /* pipes, and modest inputs: one segment, which peers map at wire-up */
+    zs_arena_t buckets;
+    size_t device_bucket_limit;           /* may be ZS_AUTO */
+    struct zs_pool *_Atomic device_pools; /* only ever added to, under `lock` */
+    zs_device_t *_Atomic network_device;  /* the only one whose memory UCX gets */
+    _Atomic uint64_t device_labels;       /* made so far */
+
+    zs_lock_t lock;       /* over the three lists */
+    zs_list_t teams;      /* all */
+    zs_list_t busy_teams; /* those that need progress, less any that a thread is advancing */
+    zs_list_t revoked_teams;
+    atomic_size_t busy_count;
+    atomic_uint moves;                 /* changes whenever progress has done something */
+    struct zs_progress_thread *thread; /* NULL unless it was asked for */
+
+    _Atomic double next_trim;
+
+    zs_guard_t guard;
+    zs_list_t holds; /* those granted, under the guard's lock */
+    atomic_bool has_holds;
+    zs_streams_t streams;
+
+    zs_net_t *_Atomic net; /* NULL until it is needed */
+    /* Bytes of summaries, by process: sent to it, known to be read by it, and read from it. */
+    struct zs_tally {
+        _Atomic uint64_t sent, confirmed, read;
+        atomic_bool has_had_teardown, lets_go; /* see net/teardown.c */
+        /* Of its floods, under the notices' lock: see flood.c. */
+        bool has_asked;
+        int question_relay;
+        uint64_t latest_flood, seen_floods;
+    } * tallies;
+    _Atomic uint64_t wireups, floods;
+    _Atomic uint64_t flooded_loss;  /* the key of the last team whose loss this rank has told of */
+    _Atomic uint64_t yielded_topic; /* see roll_call.c */
+    atomic_bool is_posting;         /* notices */
+    _Atomic double next_notices;
+    _Atomic double asked_at[2]; /* in another rank's roll call: for a warning, and for a timeout */
+    _Atomic double asker_covers_until;
+    _Atomic uint64_t closed_reports;
+    pthread_mutex_t notices_lock; /* outside all others; over opening the network, and these: */
+    bool tried_network;
+    zs_tl_error_t why_no_network;
+    zs_message_t notice;
+    struct zs_roll_call *roll_call;
+    uint64_t questions;
+    struct zs_topic {
+        uint64_t hash;
+        int asker;
+        double until;
+    } topics[2];             /* of the last question for a warning, and for a timeout */
+    uint64_t yielded_report; /* the hash of a warning that this rank left to a lower one, or 0 */
+
+    struct zs_journal *journal;
+    zs_presence_t presence;
+    uint64_t opened_at_ticks;
+    double opened_at;
+    struct zs_journal *_Atomic host_journal; /* the journal of the host's first rank, once needed */
+    struct {
+        zs_process_t process;
+        const struct zs_journal *journal;
+    } * traced; /* the host's processes, if there is a trace to write */
+
+    _Atomic uint64_t counters[ZS_COUNTERS];
+    atomic_bool warned_of_overflow, warned_of_short_bcast, warned_of_unmapped, warned_of_memory;
+};
+
+static inline void zs_count(zs_engine_t *engine, int counter, uint64_t amount)
+{
+    zs_add(&engine->counters[counter], amount);
+}
+
+#endif

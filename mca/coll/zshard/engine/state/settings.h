@@ -1,0 +1,57 @@
+/* engine/ has these settings and counters. */
+#ifndef ZS_ENGINE_STATE_SETTINGS_H
+#define ZS_ENGINE_STATE_SETTINGS_H
+
+#include "algorithms/task.h"
+
+/* A setting that the engine works out from the host. */
+#define ZS_AUTO SIZE_MAX
+
+typedef enum { ZS_SHORT_BCAST_PAD, ZS_SHORT_BCAST_KEEP, ZS_SHORT_BCAST_ERROR } zs_short_bcast_t;
+
+/* What suits one machine better than another. None of it changes a result. */
+typedef struct {
+    size_t chunk_size, stream_threshold, eager_size; /* may be ZS_AUTO */
+    size_t allreduce_switch; /* of this and the last, a team's ranks take the least */
+} zs_tuning_t;
+
+/* docs/parameters.md explains those that users set. */
+typedef struct {
+    const zs_memory_t *host_memory;
+    const zs_device_memory_t *device_memory; /* NULL if every buffer is the host's */
+    size_t cuda_chunk;
+    double cuda_idle; /* may be infinite */
+    bool cuda_ipc, cuda_ucx;
+    zs_tuning_t tuning;  /* with which a team begins */
+    size_t bucket_limit; /* may be ZS_AUTO */
+    size_t staging_size;
+    double bucket_idle;
+    double warn_after, timeout; /* 0 is never */
+    const char *trace;          /* a file, or NULL */
+    zs_short_bcast_t short_bcast;
+    bool swaps;          /* see algorithms/swap.c */
+    bool empty_calls;    /* calls of zero elements arrive on all ranks, and so must match */
+    bool runtime_yields; /* its progress gives up the core when idle */
+    int world_rank, world_size;
+    int local_ranks; /* the job's processes on this host */
+    bool threads;    /* whether several may call at once from the start: see lock.h */
+} zs_settings_t;
+
+typedef enum {
+    ZS_COUNT_CALLS,                                        /* plus the collective */
+    ZS_COUNT_BYTES = ZS_COUNT_CALLS + ZS_COLLECTIVE_COUNT, /* plus the collective */
+    ZS_COUNT_REPEATED_GATHERS = ZS_COUNT_BYTES + ZS_COLLECTIVE_COUNT,
+    ZS_COUNT_UNWRITTEN_BYTES,
+    ZS_COUNT_SHORT_BCASTS,
+    ZS_COUNT_BUCKETS,
+    ZS_COUNT_BUCKET_OVERFLOWS,
+    ZS_COUNT_FED_POSTS,
+    ZS_COUNT_SWAPPED_CALLS,
+    ZS_COUNT_DEVICE_CALLS,
+    ZS_COUNT_STAGED_CALLS,
+    ZS_COUNT_BUCKET_MEMORY, /* these two are levels, where the others only grow */
+    ZS_COUNT_DEVICE_MEMORY,
+    ZS_COUNTERS
+} zs_counter_t;
+
+#endif

@@ -1,0 +1,92 @@
+/* A signature is what all ranks must agree on; it is in every header.
+ */
+#ifndef ZS_ENGINE_STATE_SIGNATURE_H
+#define ZS_ENGINE_STATE_SIGNATURE_H
+
+#include "algorithms/task.h"
+
+typedef enum {
+    ZS_OK,
+    ZS_ERR_CALL, /* the ranks called different collectives */
+    ZS_ERR_ROOT,
+    ZS_ERR_OP,
+    ZS_ERR_TYPE,
+    ZS_ERR_COUNT,
+    ZS_ERR_TRUNCATE,
+    ZS_ERR_BUFFER, /* in a list of tensors */
+    ZS_ERR_REFILL, /* see checksum.h */
+    ZS_ERR_MEMORY,
+    ZS_ERR_DEVICE,
+    ZS_ERR_UNREACHABLE
+} zs_status_t;
+
+/* How the program gave the sizes. */
+typedef enum { ZS_EVEN, ZS_RAGGED, ZS_LISTED, ZS_COUNTED } zs_sizing_t;
+
+typedef struct {
+    uint64_t bytes; /* of the largest input; a broadcast's receivers may differ from its root */
+    uint32_t sizes; /* a hash of ragged counts or of a list's, or else 0 */
+    uint32_t types; /* what `type` cannot say: a user operation's element size, or the type tag */
+    uint32_t root : 24;
+    uint32_t collective : 6;
+    uint32_t sizing : 2;
+    uint32_t type : 8;
+    uint32_t op : 4;
+    uint32_t fault : 4;  /* a zs_status_t: why this rank cannot take part */
+    uint32_t offer : 16; /* this rank's own affair: see control.h */
+} zs_signature_t;
+
+_Static_assert(ZS_OP_COUNT <= 16 && ZS_ERR_UNREACHABLE < 16, "each fits its field");
+
+static inline const zs_traits_t *zs_signature_traits(const zs_signature_t *signature)
+{
+    return &zs_collectives[signature->collective];
+}
+
+/* Whether it is from a broadcast's root, if that rank sent it. */
+static inline bool zs_signature_is_roots(const zs_signature_t *signature, int rank)
+{
+    return zs_signature_traits(signature)->input == ZS_TENSOR_AT_ROOT &&
+           signature->root == (uint32_t)rank;
+}
+
+/* Adds the sizes and types of a task that is not plain. */
+zs_signature_t zs_signature_complete(const zs_task_t *task, zs_signature_t signature);
+
+static inline zs_signature_t zs_signature_of(const zs_task_t *task, zs_status_t fault)
+{
+    bool has_bytes = task->bytes > 0;
+    zs_signature_t signature = {.bytes = zs_task_largest_input(task),
+                                .root = (uint32_t)task->root,
+                                .collective = task->collective,
+                                .type = has_bytes ? task->reduction.type : 0,
+                                .op = has_bytes ? task->reduction.op : 0,
+                                .fault = fault};
+
+    return task->extension || task->type_tag || task->shards.starts || task->reduction.user
+               ? zs_signature_complete(task, signature)
+               : signature;
+}
+
+static inline bool zs_signatures_identical(const zs_signature_t *a, const zs_signature_t *b)
+{
+    uint64_t one[3], other[3];
+
+    _Static_assert(sizeof *a == sizeof one, "a signature has no padding");
+    memcpy(one, a, sizeof one);
+    memcpy(other, b, sizeof other);
+    return ((one[0] ^ other[0]) | (one[1] ^ other[1]) | (one[2] ^ other[2])) == 0;
+}
+
+/* What is wrong with two ranks' signatures, their faults aside. */
+zs_status_t zs_signatures_difference(const zs_signature_t *a, const zs_signature_t *b);
+zs_status_t zs_status_worse(zs_status_t a, zs_status_t b);
+
+/* Whether the two ranks can run the call together. */
+static inline bool zs_signatures_agree(const zs_signature_t *a, const zs_signature_t *b)
+{
+    return a->fault == ZS_OK && b->fault == ZS_OK &&
+           (zs_signatures_identical(a, b) || zs_signatures_difference(a, b) == ZS_OK);
+}
+
+#endif
