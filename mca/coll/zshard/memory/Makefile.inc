@@ -1,31 +1,27 @@
 libzs_core_la_SOURCES += \
-	mca/coll/zshard/memory/bfloat16.h \
-	mca/coll/zshard/memory/buffer.c \
-	mca/coll/zshard/memory/buffer.h \
-	mca/coll/zshard/memory/device.h \
-	mca/coll/zshard/memory/element.c \
-	mca/coll/zshard/memory/element.h \
-	mca/coll/zshard/memory/float16.h \
-	mca/coll/zshard/memory/half_loops.h \
-	mca/coll/zshard/memory/host.c \
-	mca/coll/zshard/memory/host.h \
-	mca/coll/zshard/memory/host_avx2.c \
-	mca/coll/zshard/memory/host_avx512.c \
-	mca/coll/zshard/memory/host_neon.c \
-	mca/coll/zshard/memory/host_portable.c \
-	mca/coll/zshard/memory/integer_means.c \
-	mca/coll/zshard/memory/layout.c \
-	mca/coll/zshard/memory/layout.h \
-	mca/coll/zshard/memory/mean_kernels.h \
-	mca/coll/zshard/memory/mean_loops.h \
-	mca/coll/zshard/memory/memory.h \
-	mca/coll/zshard/memory/order.h \
-	mca/coll/zshard/memory/pack.c \
-	mca/coll/zshard/memory/quad.h \
-	mca/coll/zshard/memory/refill_loops.h \
-	mca/coll/zshard/memory/scalar_kernels.c \
-	mca/coll/zshard/memory/scalar_kernels.h \
-	mca/coll/zshard/memory/scale.h \
-	mca/coll/zshard/memory/vector.h \
-	mca/coll/zshard/memory/vector_kernels.h \
-	mca/coll/zshard/memory/vector_loops.h
+	%D%/bfloat16.h \
+	%D%/buffer.c %D%/buffer.h \
+	%D%/device.h \
+	%D%/element.c %D%/element.h \
+	%D%/float16.h \
+	%D%/layout.c %D%/layout.h \
+	%D%/memory.h \
+	%D%/order.h \
+	%D%/pack.c \
+	%D%/quad.h \
+	%D%/scale.h \
+	%D%/host/avx2.c \
+	%D%/host/avx512.c \
+	%D%/host/choice.c \
+	%D%/host/half_loops.h \
+	%D%/host/integer_means.c \
+	%D%/host/mean_kernels.h \
+	%D%/host/mean_loops.h \
+	%D%/host/neon.c \
+	%D%/host/portable.c \
+	%D%/host/refill_loops.h \
+	%D%/host/scalar_kernels.c %D%/host/scalar_kernels.h \
+	%D%/host/tables.h \
+	%D%/host/vector.h \
+	%D%/host/vector_kernels.h \
+	%D%/host/vector_loops.h

@@ -1,9 +1,5 @@
 libzs_core_la_SOURCES += \
-	mca/coll/zshard/topology/cgroup.c \
-	mca/coll/zshard/topology/cgroup.h \
-	mca/coll/zshard/topology/free_memory.c \
-	mca/coll/zshard/topology/free_memory.h \
-	mca/coll/zshard/topology/kernel_files.c \
-	mca/coll/zshard/topology/kernel_files.h \
-	mca/coll/zshard/topology/topology.c \
-	mca/coll/zshard/topology/topology.h
+	%D%/cgroup.c %D%/cgroup.h \
+	%D%/free_memory.c %D%/free_memory.h \
+	%D%/kernel_files.c %D%/kernel_files.h \
+	%D%/topology.c %D%/topology.h

@@ -3,11 +3,11 @@
  * floats and rounded once. A format is a pair of conversions. The instruction set's file supplies
  * binary16's, and join_halves(), extend_halves() and narrow_words().
  */
-#ifndef ZS_MEMORY_HALF_LOOPS_H
-#define ZS_MEMORY_HALF_LOOPS_H
+#ifndef ZS_MEMORY_HOST_HALF_LOOPS_H
+#define ZS_MEMORY_HOST_HALF_LOOPS_H
 
 #include "memory/bfloat16.h"
-#include "memory/vector_loops.h"
+#include "memory/host/vector_loops.h"
 
 typedef zs_wide_t zs_widen_fn(zs_halves_t halves);
 typedef zs_halves_t zs_round_fn(zs_wide_t floats);

@@ -3,12 +3,12 @@
  * inlined with a constant operation, so no indirect call remains. The instruction set's file
  * supplies stream_pair(), which stores two vectors at an address aligned to their joint size.
  */
-#ifndef ZS_MEMORY_VECTOR_LOOPS_H
-#define ZS_MEMORY_VECTOR_LOOPS_H
+#ifndef ZS_MEMORY_HOST_VECTOR_LOOPS_H
+#define ZS_MEMORY_HOST_VECTOR_LOOPS_H
 
 #include <stdbool.h>
 
-#include "memory/vector.h"
+#include "memory/host/vector.h"
 
 /* Non-temporal stores are fast only when they fill whole cache lines. */
 #define ZS_LINE_BYTES 64

@@ -1,12 +1,12 @@
 /* Host memory's table for NEON, which is part of AArch64's baseline. */
-#include "memory/host.h"
+#include "memory/host/tables.h"
 
 #ifdef ZS_HOST_NEON
 
 #include <arm_neon.h>
 
 #define ZS_VECTOR_BYTES 16
-#include "memory/vector.h"
+#include "memory/host/vector.h"
 
 /* GCC has no intrinsic for STNP. */
 ZS_INLINE void stream_pair(char *to, zs_wide_t first, zs_wide_t second)
@@ -49,8 +49,8 @@ ZS_INLINE zs_halves_t round_FLOAT16(zs_wide_t floats)
     return (zs_halves_t)vcvt_f16_f32((float32x4_t)floats);
 }
 
-#include "memory/mean_kernels.h"
-#include "memory/vector_kernels.h"
+#include "memory/host/mean_kernels.h"
+#include "memory/host/vector_kernels.h"
 
 const zs_memory_t zs_host_neon = ZS_HOST_TABLE("neon");
 

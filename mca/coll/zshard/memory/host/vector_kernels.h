@@ -2,13 +2,13 @@
  * memory/ copies and reduces bytes. This is the one definition of the vector kernels. Each
  * instruction set's file includes it, and fills its table with ZS_KERNELS.
  */
-#ifndef ZS_MEMORY_VECTOR_KERNELS_H
-#define ZS_MEMORY_VECTOR_KERNELS_H
+#ifndef ZS_MEMORY_HOST_VECTOR_KERNELS_H
+#define ZS_MEMORY_HOST_VECTOR_KERNELS_H
 
-#include "memory/half_loops.h"
+#include "memory/host/half_loops.h"
+#include "memory/host/scalar_kernels.h"
+#include "memory/host/vector_loops.h"
 #include "memory/order.h"
-#include "memory/scalar_kernels.h"
-#include "memory/vector_loops.h"
 
 /* The operations, on vectors of any width. A comparison gives all ones in a true lane. */
 #define ZS_SELECT(mask, a, b) (((mask) & (__typeof__(mask))(a)) | (~(mask) & (__typeof__(mask))(b)))

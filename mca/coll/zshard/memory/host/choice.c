@@ -1,5 +1,5 @@
 /* Chooses the instruction set at run time, so that one binary serves a mixed cluster. */
-#include "memory/host.h"
+#include "memory/host/tables.h"
 
 #include <string.h>
 

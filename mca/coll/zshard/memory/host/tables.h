@@ -1,6 +1,6 @@
 /* memory/ copies and reduces bytes. Host memory has one table for each instruction set. */
-#ifndef ZS_MEMORY_HOST_H
-#define ZS_MEMORY_HOST_H
+#ifndef ZS_MEMORY_HOST_TABLES_H
+#define ZS_MEMORY_HOST_TABLES_H
 
 #include "memory/memory.h"
 

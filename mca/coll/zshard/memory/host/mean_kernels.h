@@ -2,11 +2,11 @@
  * memory/ copies and reduces bytes. This is the one definition of the kernels that average. Each
  * instruction set's file includes it, and fills its table with ZS_MEANS and ZS_REFILLING_SUMS.
  */
-#ifndef ZS_MEMORY_MEAN_KERNELS_H
-#define ZS_MEMORY_MEAN_KERNELS_H
+#ifndef ZS_MEMORY_HOST_MEAN_KERNELS_H
+#define ZS_MEMORY_HOST_MEAN_KERNELS_H
 
-#include "memory/refill_loops.h"
-#include "memory/vector_kernels.h"
+#include "memory/host/refill_loops.h"
+#include "memory/host/vector_kernels.h"
 
 #define ZS_VECTOR_DIV(a, b) ((a) / (b))
 

@@ -2,8 +2,8 @@
  * memory/ copies and reduces bytes. These kernels gain little from vectors, so they exist once and
  * all instruction sets share them. They never use non-temporal stores.
  */
-#ifndef ZS_MEMORY_SCALAR_KERNELS_H
-#define ZS_MEMORY_SCALAR_KERNELS_H
+#ifndef ZS_MEMORY_HOST_SCALAR_KERNELS_H
+#define ZS_MEMORY_HOST_SCALAR_KERNELS_H
 
 #include "memory/memory.h"
 

@@ -3,12 +3,12 @@
  * happens in registers, so that a mean makes no more passes over memory than a sum. The
  * instruction set's file supplies share_a_bit().
  */
-#ifndef ZS_MEMORY_MEAN_LOOPS_H
-#define ZS_MEMORY_MEAN_LOOPS_H
+#ifndef ZS_MEMORY_HOST_MEAN_LOOPS_H
+#define ZS_MEMORY_HOST_MEAN_LOOPS_H
 
 #include <float.h>
 
-#include "memory/half_loops.h"
+#include "memory/host/half_loops.h"
 #include "memory/memory.h"
 
 typedef zs_wide_t zs_spread_fn(double number);

@@ -3,10 +3,10 @@
  * loads from the other core and from memory in flight together. Calls of a kernel and of memcpy in
  * turn do not, however short: between chiplets they take up to a third longer.
  */
-#ifndef ZS_MEMORY_REFILL_LOOPS_H
-#define ZS_MEMORY_REFILL_LOOPS_H
+#ifndef ZS_MEMORY_HOST_REFILL_LOOPS_H
+#define ZS_MEMORY_HOST_REFILL_LOOPS_H
 
-#include "memory/mean_loops.h"
+#include "memory/host/mean_loops.h"
 
 /* The hardware's own prefetching stops at the end of each page. */
 #define ZS_AHEAD_BYTES 2048

@@ -1,5 +1,5 @@
 /* Host memory's table for AVX-512. */
-#include "memory/host.h"
+#include "memory/host/tables.h"
 
 #ifdef ZS_HOST_X86
 
@@ -7,7 +7,7 @@
 
 #define ZS_VECTOR_BYTES 64
 #define ZS_TARGET __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl")))
-#include "memory/vector.h"
+#include "memory/host/vector.h"
 
 ZS_INLINE void stream_pair(char *to, zs_wide_t first, zs_wide_t second)
 {
@@ -50,8 +50,8 @@ ZS_INLINE zs_halves_t round_FLOAT16(zs_wide_t floats)
     return (zs_halves_t)_mm512_cvtps_ph((__m512)floats, _MM_FROUND_TO_NEAREST_INT);
 }
 
-#include "memory/mean_kernels.h"
-#include "memory/vector_kernels.h"
+#include "memory/host/mean_kernels.h"
+#include "memory/host/vector_kernels.h"
 
 const zs_memory_t zs_host_avx512 = ZS_HOST_TABLE("avx512");
 

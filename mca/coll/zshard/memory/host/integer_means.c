@@ -2,7 +2,7 @@
 #include <limits.h>
 #include <string.h>
 
-#include "memory/scalar_kernels.h"
+#include "memory/host/scalar_kernels.h"
 
 /*
  * `sum_type` has room for INT_MAX elements. Most sums also fit `quick_type`, whose division is

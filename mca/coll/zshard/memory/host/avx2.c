@@ -1,5 +1,5 @@
 /* Host memory's table for AVX2 with F16C. */
-#include "memory/host.h"
+#include "memory/host/tables.h"
 
 #ifdef ZS_HOST_X86
 
@@ -7,7 +7,7 @@
 
 #define ZS_VECTOR_BYTES 32
 #define ZS_TARGET __attribute__((target("avx2,f16c")))
-#include "memory/vector.h"
+#include "memory/host/vector.h"
 
 ZS_INLINE void stream_pair(char *to, zs_wide_t first, zs_wide_t second)
 {
@@ -51,8 +51,8 @@ ZS_INLINE zs_halves_t round_FLOAT16(zs_wide_t floats)
     return (zs_halves_t)_mm256_cvtps_ph((__m256)floats, _MM_FROUND_TO_NEAREST_INT);
 }
 
-#include "memory/mean_kernels.h"
-#include "memory/vector_kernels.h"
+#include "memory/host/mean_kernels.h"
+#include "memory/host/vector_kernels.h"
 
 const zs_memory_t zs_host_avx2 = ZS_HOST_TABLE("avx2");
 

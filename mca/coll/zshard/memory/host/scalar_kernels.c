@@ -6,7 +6,7 @@
 #pragma GCC optimize("fp-contract=off", "no-tree-vectorize", "no-tree-slp-vectorize")
 #endif
 
-#include "memory/scalar_kernels.h"
+#include "memory/host/scalar_kernels.h"
 
 #include <float.h>
 #include <string.h>

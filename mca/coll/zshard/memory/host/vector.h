@@ -2,8 +2,8 @@
  * memory/ copies and reduces bytes. These are the vectors of one instruction set, whose file first
  * defines ZS_VECTOR_BYTES and, if the set is not the compiler's baseline, ZS_TARGET.
  */
-#ifndef ZS_MEMORY_VECTOR_H
-#define ZS_MEMORY_VECTOR_H
+#ifndef ZS_MEMORY_HOST_VECTOR_H
+#define ZS_MEMORY_HOST_VECTOR_H
 
 #include <stdint.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 /* Host memory's table for any CPU: the compiler lowers the vectors to what the target has. */
 #include "memory/float16.h"
-#include "memory/host.h"
+#include "memory/host/tables.h"
 
 #define ZS_VECTOR_BYTES 16
-#include "memory/vector.h"
+#include "memory/host/vector.h"
 
 /* C has no non-temporal store, so these are ordinary ones, and there is nothing to fence. */
 ZS_INLINE void stream_pair(char *to, zs_wide_t first, zs_wide_t second)
@@ -49,7 +49,7 @@ ZS_INLINE zs_halves_t round_FLOAT16(zs_wide_t floats)
     return narrow_words(zs_float16_round4((zs_floats4_t)floats));
 }
 
-#include "memory/mean_kernels.h"
-#include "memory/vector_kernels.h"
+#include "memory/host/mean_kernels.h"
+#include "memory/host/vector_kernels.h"
 
 const zs_memory_t zs_host_portable = ZS_HOST_TABLE("portable");
