@@ -74,8 +74,7 @@ typedef struct zs_algorithm {
     void (*at_once)(const zs_task_t *task, const void **inputs, size_t bytes);
     /* False without memory. NULL if the data rides with the agreement, and one step delivers it. */
     bool (*init)(zs_exec_t *exec);
-    /* Does all that it can without waiting. It fails if a link has, or a local rank has given up.
-     */
+    /* Does all that it can without waiting. It fails with a link, or if a local rank gave up. */
     zs_step_t (*step)(zs_exec_t *exec);
     /* At any time after init, even one that failed. UCX may still use an unfinished one's pipe. */
     void (*cleanup)(zs_exec_t *exec);

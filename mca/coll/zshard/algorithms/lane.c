@@ -27,8 +27,7 @@ bool zs_lane_is_ready(zs_lane_t *lane, bool sends, bool takes)
 
 void zs_lane_send(zs_lane_t *lane, const void *data, size_t bytes, zs_transfer_t *transfer)
 {
-    /* From now on its receipt is sure to come, and the next host may wait until that is received.
-     */
+    /* Its receipt is now sure to come, and the next host may wait until that is received. */
     if (lane->sent % ZS_LANE_RECEIPT_EVERY == 0) {
         zs_net_receive(lane->peers[ZS_NEXT].link, lane->peers[ZS_NEXT].send_tag + 1, NULL, 0,
                        &lane->receipts_in[lane->sent / ZS_LANE_RECEIPT_EVERY % ZS_LANE_RECEIPTS]);

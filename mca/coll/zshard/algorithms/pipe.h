@@ -28,7 +28,7 @@ typedef struct {
     /* The input's digest, if a rank that repeats a gather needs it. */
     atomic_bool has_digest;
     zs_digest_t digest;
-    /* The engine's, while the ranks find out whether they can stay on their devices. */
+    /* The engine's, while the ranks find out whether the device-direct path is open. */
     atomic_int device_step;
     uint64_t device_offer[5];
     _Alignas(ZS_LINE_PAIR) char chunks[];

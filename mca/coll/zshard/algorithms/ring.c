@@ -18,8 +18,7 @@ enum {
     TILES_BYTES = 4 << 20
 };
 
-/* By what every pipe has room for, so that the order of a sum never depends on which pipes a call
- * got. */
+/* By what every pipe has room for, so that the order of a sum never depends on a call's pipes. */
 static bool suits_ring(const zs_reduction_t *reduction)
 {
     return !reduction->is_ordered &&

@@ -12,8 +12,7 @@ typedef struct {
     size_t in_shard, in_piece, bytes;
 } overlap_t;
 
-/* Goes to the next shard that overlaps [from, from + bytes) of the piece. Start at local rank -1.
- */
+/* Goes to the next shard that overlaps [from, from + bytes) of the piece. Start before 0. */
 static bool next_overlap(const zs_ring_t *ring, const zs_round_t *round, size_t from, size_t bytes,
                          overlap_t *overlap)
 {
@@ -55,8 +54,7 @@ static size_t part_bytes(const zs_ring_t *ring, int host)
     return ring->starts[ring->hosts->first[host + 1]] - ring->starts[ring->hosts->first[host]];
 }
 
-/* A gathered piece starts at its own host. A reduced one starts at the next, and ends at its own.
- */
+/* A gathered piece starts at its own host. A reduced one ends there, from the next. */
 static void plan_round(zs_ring_t *ring, zs_round_t *round)
 {
     const zs_hosts_t *hosts = ring->hosts;
@@ -249,8 +247,7 @@ void zs_ring_begin_phase(zs_ring_t *ring)
         ring->starts[place + 1] =
             ring->starts[place] + zs_phase_shard_bytes(&ring->phase, hosts->ranks[place]);
     }
-    /* Rounds count on from phase to phase, since other ranks of the host may still be in the last.
-     */
+    /* Rounds count on through all phases, since other local ranks may still be in the last. */
     for (int host = 0; host < hosts->count; host++) {
         ring->exec->rounds += zs_divide_up(part_bytes(ring, host), ring->piece);
     }

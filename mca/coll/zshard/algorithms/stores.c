@@ -39,8 +39,7 @@ void zs_stores_init(zs_stores_t *stores, const zs_memory_t *memory, zs_stores_ha
     }
 }
 
-/* How far the trial has come, or TRIAL_END outside one. One that would not fit is left to the next
- * call. */
+/* How far the trial has come, or TRIAL_END. One that would not fit is left to the next call. */
 static size_t phase_of(const zs_stores_t *stores, size_t round)
 {
     return round >= stores->trial && stores->trial + TRIAL_END <= stores->rounds

@@ -13,8 +13,7 @@
 
 #include "memory/memory.h"
 
-/* What one pipeline leaves for the next between the same ranks. It starts as zeroes, and is only a
- * hint. */
+/* A hint that one pipeline leaves for the next between the same ranks. It starts as zeroes. */
 typedef struct {
     atomic_size_t rounds_to_trial;
     atomic_bool streams;

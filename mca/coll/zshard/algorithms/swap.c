@@ -162,8 +162,7 @@ static size_t swap_in_one_pass(const zs_exec_t *exec, const round_t *round, size
     return start + pass.bytes;
 }
 
-/* Up to the output's first whole cache line, if an element starts there. Streaming needs whole
- * lines. */
+/* Up to the output's first whole cache line, for streaming, if an element starts there. */
 static size_t head_bytes(const zs_task_t *task, const char *out)
 {
     size_t head = -(uintptr_t)out % ZS_CACHE_LINE;

@@ -65,8 +65,7 @@ typedef struct {
     int first, end; /* the run of hosts that the partner's message covers */
 } zs_doubling_step_t;
 
-/* False past this host's last step. A host exchanges at most one message each way with a partner.
- */
+/* False past this host's last step. Partners exchange at most one message each way. */
 bool zs_doubling_step(int hosts, int host, int index, zs_doubling_step_t *step);
 
 /*

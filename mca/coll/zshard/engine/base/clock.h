@@ -1,6 +1,6 @@
 /*
- * Nothing can wake a process when a peer writes to shared memory, so
- * whoever waits without spinning takes naps, each a small part of the time already waited.
+ * Nothing can wake a process when a peer writes to shared memory, so whoever waits without spinning
+ * takes naps, each a small part of the time already waited.
  */
 #ifndef ZS_ENGINE_BASE_CLOCK_H
 #define ZS_ENGINE_BASE_CLOCK_H

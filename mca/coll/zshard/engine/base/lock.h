@@ -1,7 +1,6 @@
 /*
- * Its locks cost nothing unless threads may call MPI at once.
- * They nest in this order: team, guard, engine, arena. None is held while Open MPI or a user's code
- * runs.
+ * Its locks cost nothing unless threads may call MPI at once. They nest in this order: team, guard,
+ * engine, arena. None is held while Open MPI or a user's code runs.
  */
 #ifndef ZS_ENGINE_BASE_LOCK_H
 #define ZS_ENGINE_BASE_LOCK_H

@@ -1,6 +1,6 @@
 /*
- * This is its intrusive hash table. Adding never fails, and allocates
- * nothing while the table is small, which the small path needs.
+ * This is its intrusive hash table. Adding never fails, and allocates nothing while the table is
+ * small, which the small path needs.
  */
 #ifndef ZS_ENGINE_BASE_TABLE_H
 #define ZS_ENGINE_BASE_TABLE_H

@@ -1,4 +1,4 @@
-/* engine/ builds text without allocating. */
+/* Builds text without allocating. */
 #ifndef ZS_ENGINE_BASE_TEXT_H
 #define ZS_ENGINE_BASE_TEXT_H
 
@@ -19,8 +19,7 @@ int zs_utf8_length(const unsigned char *text);
 /* Adds a user's string in quotes, with anything that could pass for our own output escaped. */
 void zs_text_quote(zs_text_t *text, const char *string);
 
-/* For text from another process: replaces control characters, but for `newlines` if those may stay.
- */
+/* For text from another process: replaces control characters, but perhaps not `newlines`. */
 void zs_text_make_plain(zs_text_t *text, bool newlines);
 
 #endif

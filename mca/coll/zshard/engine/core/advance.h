@@ -1,4 +1,4 @@
-/* engine/ advances a team's calls here. */
+/* Advances a team's calls. */
 #ifndef ZS_ENGINE_CORE_ADVANCE_H
 #define ZS_ENGINE_CORE_ADVANCE_H
 

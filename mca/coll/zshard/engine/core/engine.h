@@ -1,5 +1,4 @@
-/* engine/ runs calls. There is one engine a process, and one team a communicator. Calls are in
- * post.h. */
+/* core/ is the engine's way in: one engine a process, one team a communicator, and post.h. */
 #ifndef ZS_ENGINE_CORE_ENGINE_H
 #define ZS_ENGINE_CORE_ENGINE_H
 

@@ -1,7 +1,6 @@
 /*
- * engine/ spares a large post its bucket when all ranks are posting the call at once: each then
- * feeds its pipe from the send buffer, as a blocking call does, and the call is over when the post
- * returns.
+ * Spares a large post its bucket when all ranks are posting the call at once: each then feeds its
+ * pipe from the send buffer, as a blocking call does, and the call is over when the post returns.
  *
  * A rank shows on its control block that it is posting, and looks for the others while it fills the
  * first half of its bucket. That is only a hint, and the header is one that any call could write.

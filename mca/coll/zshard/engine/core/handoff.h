@@ -1,6 +1,6 @@
 /*
- * The progress thread advances requests while the program is outside
- * MPI. To the engine it is one more thread that polls.
+ * The progress thread advances requests while the program is outside MPI. To the engine it is one
+ * more thread that polls.
  *
  * Unless the runtime is thread-safe, the thread is confined: it does no wire-up, runs no user's
  * operation, and leaves the calls that it ends for the program's next progress to complete. It

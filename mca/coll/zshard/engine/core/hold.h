@@ -1,4 +1,4 @@
-/* engine/ takes and releases the program's holds here. */
+/* Takes and releases the program's holds. */
 #ifndef ZS_ENGINE_CORE_HOLD_H
 #define ZS_ENGINE_CORE_HOLD_H
 

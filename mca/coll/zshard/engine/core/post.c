@@ -18,8 +18,8 @@
 #include "engine/run/run.h"
 
 /* A small call is one function, into which all but these are inlined. */
-#define STRAIGHT_LINE __attribute__((flatten))
-#define OFF_THE_LINE __attribute__((noinline))
+#define SMALL_PATH __attribute__((flatten))
+#define OUT_OF_LINE __attribute__((noinline))
 
 enum {
     /* A rank that always arrives last never waits, yet its other messages must move. */
@@ -150,8 +150,7 @@ static void await_queues(const zs_call_t *call)
     }
 }
 
-/* Without a bucket the host adds up a device's bytes, so a post must wait for its stream after all.
- */
+/* Without a bucket the host adds up a device's bytes, so the post must wait for its stream. */
 static void prepare_copy(zs_call_t *call)
 {
     if (call->device.is_used && call->task.input.queue && zs_call_wants_bucket(call) &&
@@ -225,7 +224,7 @@ static void take_over_small(zs_call_t *call, zs_work_t *work)
 }
 
 /* Needs the lock, and lets go of it. */
-OFF_THE_LINE static void start_slowly(zs_call_t *call, bool is_published)
+OUT_OF_LINE static void start_slowly(zs_call_t *call, bool is_published)
 {
     zs_team_t *team = call->team;
     zs_work_t work;
@@ -250,7 +249,7 @@ OFF_THE_LINE static void start_slowly(zs_call_t *call, bool is_published)
     }
 }
 
-OFF_THE_LINE static void await(zs_call_t *call)
+OUT_OF_LINE static void await(zs_call_t *call)
 {
     zs_team_t *team = call->team;
     const zs_engine_t *engine = team->engine;
@@ -294,7 +293,7 @@ static void end_small(zs_call_t *call)
 }
 
 /* Its header is out. These need the lock, let go of it, and return whether the call is over. */
-static inline bool follow_line(zs_call_t *call, zs_plan_t plan, zs_signature_t signature)
+static inline bool finish_small(zs_call_t *call, zs_plan_t plan, zs_signature_t signature)
 {
     zs_journal_begin_small(call, &signature);
     count(call);
@@ -309,13 +308,13 @@ static inline bool follow_line(zs_call_t *call, zs_plan_t plan, zs_signature_t s
     return true;
 }
 
-/* Without threads, nothing can be posted during the straight line. */
+/* Without threads, nothing can be posted during the small path. */
 static bool passes_guard(zs_call_t *call)
 {
     return (!zs_has_threads() && call->team->engine->guard.count == 0) || try_guard(call);
 }
 
-STRAIGHT_LINE OFF_THE_LINE static bool start_eager(zs_call_t *call, zs_plan_t plan)
+SMALL_PATH OUT_OF_LINE static bool start_eager(zs_call_t *call, zs_plan_t plan)
 {
     /* The team's lock is held all the way, and other threads' progress may be waiting for it. */
     bool is_brief = !zs_has_threads() || call->task.bytes <= MOST_BYTES_UNDER_LOCK;
@@ -323,7 +322,7 @@ STRAIGHT_LINE OFF_THE_LINE static bool start_eager(zs_call_t *call, zs_plan_t pl
     if (plan.protocol == ZS_EAGER && is_brief && plan.algorithm->at_once &&
         zs_call_take_staging(call)) {
         if (passes_guard(call)) {
-            return follow_line(call, plan, zs_call_publish_eager(call));
+            return finish_small(call, plan, zs_call_publish_eager(call));
         }
         if (call->whole) {
             zs_block_give_back(call->whole);
@@ -341,7 +340,7 @@ static inline bool start(zs_call_t *call)
     call->is_repeat = call->place.entered = false;
     call->attempt = 0;
     call->whole = NULL;
-    /* An earlier start may have set it, and the straight line has no fence. */
+    /* An earlier start may have set it, and the small path has no fence. */
     call->task.streaming = NULL;
     atomic_store_explicit(&call->record, 0, memory_order_relaxed);
     zs_team_heed_revocation(call->team);
@@ -354,14 +353,14 @@ static inline bool start(zs_call_t *call)
         if (passes_guard(call)) {
             zs_signature_t signature = zs_call_fill_slot(call, &call->task.input);
             zs_call_seal(call, signature);
-            return follow_line(call, plan, signature);
+            return finish_small(call, plan, signature);
         }
     }
     start_slowly(call, false);
     return false;
 }
 
-OFF_THE_LINE static void open_queues(zs_call_t *call, zs_marks_t *marks)
+OUT_OF_LINE static void open_queues(zs_call_t *call, zs_marks_t *marks)
 {
     if (!zs_call_open_queues(call, marks ? marks : &(zs_marks_t){0})) {
         await_queues(call);
@@ -376,7 +375,7 @@ void zs_call_find_devices(zs_call_t *call, zs_marks_t *marks)
     }
 }
 
-STRAIGHT_LINE zs_status_t zs_call_run(zs_call_t *call)
+SMALL_PATH zs_status_t zs_call_run(zs_call_t *call)
 {
     if (is_dropped(call)) {
         return ZS_OK;
@@ -418,7 +417,7 @@ void zs_call_init(zs_call_t *call)
     }
 }
 
-STRAIGHT_LINE OFF_THE_LINE static void post(zs_call_t *call, zs_marks_t *marks)
+SMALL_PATH OUT_OF_LINE static void post(zs_call_t *call, zs_marks_t *marks)
 {
     zs_team_t *team = call->team;
 

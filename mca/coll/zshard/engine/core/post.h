@@ -1,4 +1,4 @@
-/* engine/ takes calls in here. */
+/* A call's way in. */
 #ifndef ZS_ENGINE_CORE_POST_H
 #define ZS_ENGINE_CORE_POST_H
 

@@ -1,7 +1,7 @@
 /*
- * Under MPI's fault tolerance, the runtime revokes a communicator's
- * collectives when the program says so or a rank has died. It tells every rank itself. The team's
- * calls then fail as after any loss, and the program goes on with another communicator.
+ * Under MPI's fault tolerance, the runtime revokes a communicator's collectives when the program
+ * says so or a rank has died. It tells every rank itself. The team's calls then fail as after any
+ * loss, and the program goes on with another communicator.
  */
 #ifndef ZS_ENGINE_CORE_REVOCATION_H
 #define ZS_ENGINE_CORE_REVOCATION_H

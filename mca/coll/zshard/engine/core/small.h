@@ -1,8 +1,7 @@
 /*
- * This is the straight line for a small call on a team with
- * nothing else in flight, where all overhead must fit in tens of nanoseconds. It writes the same
- * header as any call, and accepts only headers that are exactly as it expects. At anything else,
- * or a long wait, the general path takes over from there.
+ * The small path is for a call on a team with nothing else in flight, where all overhead must fit
+ * in tens of nanoseconds. It writes the same header as any call, and accepts only headers that are
+ * exactly as it expects. At anything else, or a long wait, the general path takes over from there.
  *
  * Inputs are in the slots, or else `is_eager` in blocks. That is a constant wherever it is used.
  */

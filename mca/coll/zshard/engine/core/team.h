@@ -1,4 +1,4 @@
-/* engine/ keeps its teams here. */
+/* A team's end, and its place in progress. */
 #ifndef ZS_ENGINE_CORE_TEAM_H
 #define ZS_ENGINE_CORE_TEAM_H
 

@@ -1,4 +1,4 @@
-/* engine/ moves a call from state to state here. All this needs the team's lock. */
+/* Moves a call from state to state. All this needs the team's lock. */
 #ifndef ZS_ENGINE_CORE_TRANSITIONS_H
 #define ZS_ENGINE_CORE_TRANSITIONS_H
 

@@ -1,4 +1,4 @@
-/* engine/ does here what the guard has decided, and completes calls. Hold no lock. */
+/* Does what the guard has decided, and completes calls. Hold no lock. */
 #ifndef ZS_ENGINE_CORE_WORK_H
 #define ZS_ENGINE_CORE_WORK_H
 

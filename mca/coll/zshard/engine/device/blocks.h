@@ -1,6 +1,6 @@
 /*
- * These are a process's blocks of device memory, and its neighbours' as
- * mapped here. Only our own memory is shared, since a user's may not be exportable.
+ * These are a process's blocks of device memory, and its neighbours' as mapped here. Only our own
+ * memory is shared, since a user's may not be exportable.
  *
  * Each allocation has a label in shared memory, with its handle and a count of the processes that
  * have it mapped. It may be freed only after they have let go, which they do when it has been idle.

@@ -21,8 +21,7 @@ _Static_assert(sizeof(offer_t) == sizeof((zs_pipe_t *)0)->device_offer, "an offe
 /* With no chunk in use, everything goes in one round, and so in one kernel. */
 #define ANY_CHUNK (SIZE_MAX / 4)
 
-/* UCX keeps streams in the first context that it is given, so only that one's memory is its to
- * take. */
+/* UCX keeps streams in the first context that it is given, so it takes only that one's memory. */
 static bool network_takes(const zs_call_t *call)
 {
     zs_engine_t *engine = call->team->engine;

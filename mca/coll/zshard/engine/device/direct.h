@@ -1,4 +1,4 @@
-/* engine/ keeps a call's data on the devices of a host, if all its ranks can. */
+/* The device-direct path keeps a call's data on a host's devices, if all its ranks can. */
 #ifndef ZS_ENGINE_DEVICE_DIRECT_H
 #define ZS_ENGINE_DEVICE_DIRECT_H
 

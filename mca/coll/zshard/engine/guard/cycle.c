@@ -22,8 +22,7 @@
 static const double LEAST_PATIENCE = 50e-6;
 static const double PAUSE_PER_RETRY = 10e-6;
 static const double PAUSE_PER_CALL_IN_LINE = 20e-9;
-/* Across hosts a retry request is polled until all ranks have answered, so many would starve the
- * front. */
+/* Across hosts a retry request is polled until all have answered, and many starve the front. */
 static const double PAUSE_PER_TRAVELLING = 500e-6;
 enum { MOST_TRAVELLING_COUNTED = 40 };
 

@@ -1,7 +1,7 @@
 /*
- * The guard keeps a process's calls in one order, and holds a call
- * while an earlier one conflicts with it. A held call withholds its header, and no call writes
- * before it has every rank's, so a call takes effect only once it is at the front on all its ranks.
+ * The guard keeps a process's calls in one order, and holds a call while an earlier one conflicts
+ * with it. A held call withholds its header, and no call writes before it has every rank's, so a
+ * call takes effect only once it is at the front on all its ranks.
  *
  * The guard decides; it leaves the work that follows to its caller, as actions, done under no lock.
  * Its functions take its lock, which nests inside a team's.

@@ -1,5 +1,7 @@
-/* engine/ lets the program hold bytes. To the guard that is a call which writes them, on a team
- * that no other rank knows, so no call ever passes a granted one. */
+/*
+ * A hold is the program's own place in the guard. There it is a call that writes its bytes, on a
+ * team that no other rank knows, so no call ever passes a granted one.
+ */
 #ifndef ZS_ENGINE_GUARD_HOLD_H
 #define ZS_ENGINE_GUARD_HOLD_H
 

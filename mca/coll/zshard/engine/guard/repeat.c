@@ -99,8 +99,7 @@ void zs_repeat_take_digests(zs_call_t *call, const zs_call_t *last)
     if (!repeat) {
         return;
     }
-    /* The program may be reusing the output since the first of three, so go by what the second
-     * sent. */
+    /* The program may have reused the output since the first of three, so go by the second. */
     bool inherits = last && last->task.repeat && last->status == ZS_OK &&
                     last->team == call->team && same_output(&last->task, task);
     for (int rank = 0; rank < task->ranks; rank++) {

@@ -1,6 +1,6 @@
 /*
- * The journal is a ring of a process's last calls. It lies in shared
- * memory, so that another rank can tell where this one is while it sleeps outside MPI.
+ * The journal is a ring of a process's last calls. It lies in shared memory, so that another rank
+ * can tell where this one is while it sleeps outside MPI.
  */
 #ifndef ZS_ENGINE_LOG_JOURNAL_H
 #define ZS_ENGINE_LOG_JOURNAL_H
@@ -27,7 +27,7 @@ enum { ZS_RECORD_WORDS = sizeof(zs_record_t) / sizeof(uint64_t) };
 typedef struct zs_journal {
     _Atomic uint64_t records[ZS_JOURNAL_RECORDS][ZS_RECORD_WORDS];
     _Atomic uint64_t count;
-    /* For all ranks of the host, in the journal of the first: see watchdog.c. */
+    /* For all ranks of the host, in the journal of the first: see watch/watchdog.c. */
     _Alignas(128) _Atomic uint64_t open_report; /* a hash of its call, or 0 */
     _Atomic double report_opened_at;
     atomic_bool job_is_ending;
@@ -54,7 +54,7 @@ bool zs_journal_open(zs_engine_t *engine);
 void zs_journal_close(zs_engine_t *engine);
 
 void zs_journal_begin(zs_call_t *call);
-/* Records the call as over at once, which spares the straight line a second look at the clock. */
+/* Records the call as over at once, which spares the small path a second look at the clock. */
 void zs_journal_begin_small(zs_call_t *call, const zs_signature_t *signature);
 void zs_journal_reopen(const zs_call_t *call);
 void zs_journal_hold(const zs_call_t *call, const zs_call_t *blocker);

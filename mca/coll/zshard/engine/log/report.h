@@ -1,4 +1,4 @@
-/* engine/ writes these for the user when the job ends or stalls. */
+/* What the user can ask for at the end of a job: the counters, and a trace. */
 #ifndef ZS_ENGINE_LOG_REPORT_H
 #define ZS_ENGINE_LOG_REPORT_H
 

@@ -1,4 +1,4 @@
-/* engine/ finds and compares the local ranks' headers here. All this needs the team's lock. */
+/* Finds and compares the local ranks' headers. All this needs the team's lock. */
 #ifndef ZS_ENGINE_MATCH_MATCH_H
 #define ZS_ENGINE_MATCH_MATCH_H
 

@@ -118,8 +118,7 @@ static void stage_input(zs_call_t *call, size_t bytes)
     zs_tl_error_t ignored;
 
     call->whole = take_staging(team, bytes);
-    /* Such a call has no other way, and the bits of a sum must not depend on what memory is free.
-     */
+    /* Such a call has no other way, and a sum's bits must not depend on free memory. */
     if (!call->whole && team->terms.hosts) {
         call->whole = zs_arena_take(&team->engine->controls, bytes, team->local_size, &ignored);
         if (!call->whole) {

@@ -1,5 +1,4 @@
-/* engine/ writes a call's headers here. All this needs the team's lock, but for what says
- * otherwise. */
+/* Writes a call's headers. All this needs the team's lock, unless it says otherwise. */
 #ifndef ZS_ENGINE_MATCH_PUBLISH_H
 #define ZS_ENGINE_MATCH_PUBLISH_H
 

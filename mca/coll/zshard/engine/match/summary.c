@@ -22,8 +22,7 @@ static bool is_retry(const zs_summary_t *summary)
     return summary->flags & ZS_SUMMARY_RETRY;
 }
 
-/* For a summary that is not refused, and that agrees with this rank's call unless it has a status.
- */
+/* For one without a retry request, which agrees with this rank's call unless it has a status. */
 static size_t data_bytes_of(const zs_call_t *call, const zs_summary_t *summary,
                             zs_run_of_hosts_t run)
 {
@@ -183,8 +182,7 @@ static bool fits_call(const zs_call_t *call, const zs_summary_t *summary, zs_run
     bool has_root = zs_task_is_from_root(task) &&
                     zs_doubling_bytes(task, call->team->terms.hosts, 1, run.first, run.end) > 0;
 
-    /* Then the join has a status, and uses none of its data. A outcome has been joined with ours.
-     */
+    /* Then the join has a status, and uses none of its data. An outcome includes ours. */
     if (!zs_signatures_agree(&own, &summary->signature) ||
         is_ordered != !!(summary->flags & ZS_SUMMARY_ORDERED)) {
         return run.end - run.first < call->team->terms.hosts->count;

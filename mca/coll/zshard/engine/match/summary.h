@@ -1,7 +1,7 @@
 /*
- * A summary is what the headers of a run of hosts come to. The hosts'
- * first ranks join theirs by recursive doubling, in a pattern that no argument of the call affects,
- * until each has the summary of all: the outcome.
+ * A summary is what the headers of a run of hosts come to. The hosts' first ranks join theirs by
+ * recursive doubling, in a pattern that no argument of the call affects, until each has the summary
+ * of all: the outcome.
  */
 #ifndef ZS_ENGINE_MATCH_SUMMARY_H
 #define ZS_ENGINE_MATCH_SUMMARY_H
@@ -20,9 +20,7 @@ enum {
     ZS_SUMMARY_ALL_FLAGS = (1 << 5) - 1
 };
 
-/* Its data follows: after a mismatch each rank's signature, by host and local rank; else a small
- * call's.
- */
+/* Its data follows: after a mismatch each rank's signature, by host, or else a small call's. */
 typedef struct zs_summary {
     _Alignas(16) uint32_t magic;
     uint16_t flags;
@@ -56,8 +54,7 @@ zs_summary_t *zs_summary_join(const zs_call_t *call, const zs_summary_t *low,
                               zs_run_of_hosts_t high_run);
 /* The most that any can take on the wire. */
 size_t zs_summary_most_bytes(const zs_team_t *team);
-/* Whether bytes from the wire are a summary of that run whose every length and number is safe to
- * use. */
+/* Whether bytes from the wire are a summary of that run, safe in every length and number. */
 bool zs_summary_is_sound(const zs_call_t *call, const void *bytes, size_t length,
                          zs_run_of_hosts_t run);
 /* Words an outcome's mismatch, which rank 0 prints. */

@@ -1,4 +1,4 @@
-/* engine/ finds a call a pipe here, if some rank had none to offer. */
+/* Finds a call a pipe, if some rank had none to offer. */
 #ifndef ZS_ENGINE_MATCH_TURN_H
 #define ZS_ENGINE_MATCH_TURN_H
 

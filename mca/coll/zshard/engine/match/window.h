@@ -1,6 +1,8 @@
-/* engine/ sends a new call's summary only while few earlier calls await their outcomes, or it could
- * fill a slow host's memory. The earliest can always go, so hosts never wait in a circle. A host's
- * other ranks do the same, and so poll only a few mailboxes. */
+/*
+ * A new call's summary is sent only while few earlier calls await their outcomes, or it could fill
+ * a slow host's memory. The earliest can always go, so hosts never wait in a circle. A host's other
+ * ranks do the same, and so poll only a few mailboxes.
+ */
 #ifndef ZS_ENGINE_MATCH_WINDOW_H
 #define ZS_ENGINE_MATCH_WINDOW_H
 

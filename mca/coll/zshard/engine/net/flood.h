@@ -1,7 +1,6 @@
 /*
- * A flood takes a notice to all ranks of a team over few links: each
- * passes it on to its neighbours in a fixed graph. A tree would not do, since ranks that are
- * outside MPI or dead pass nothing on.
+ * A flood takes a notice to all ranks of a team over few links: each passes it on to its neighbours
+ * in a fixed graph. A tree would not do, since ranks that are outside MPI or dead pass nothing on.
  */
 #ifndef ZS_ENGINE_NET_FLOOD_H
 #define ZS_ENGINE_NET_FLOOD_H
@@ -24,8 +23,7 @@ static inline bool zs_flood_has_member(const zs_notice_t *notice, int world_rank
     return ((const uint8_t *)(notice + 1))[world_rank / 8] >> world_rank % 8 & 1;
 }
 
-/* For a notice on the stack, with `more` bytes after its members: it may be about lack of memory.
- */
+/* For one on the stack, with `more` bytes after its members: memory may have run out. */
 static inline size_t zs_flood_room(const zs_engine_t *engine, size_t more)
 {
     return zs_divide_up(zs_flood_bytes(engine) + more, sizeof(zs_notice_t));

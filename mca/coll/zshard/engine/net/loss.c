@@ -124,8 +124,7 @@ void zs_team_heed_loss(zs_team_t *team)
 {
     zs_engine_t *engine = team->engine;
 
-    /* While a call is unfinished the communicator is there, and from a loss on none can end well.
-     */
+    /* While a call is unfinished the communicator is there. From a loss on, none can end well. */
     zs_lock(&team->lock);
     bool heeds = team->unfinished > 0 && atomic_exchange(&team->loss.is_unheeded, false);
     zs_unlock(&team->lock);

@@ -1,4 +1,4 @@
-/* engine/ gives a team up here, once it has lost a rank. */
+/* Gives a team up once it has lost a rank. */
 #ifndef ZS_ENGINE_NET_LOSS_H
 #define ZS_ENGINE_NET_LOSS_H
 

@@ -1,4 +1,4 @@
-/* engine/ tells here when no other host needs this process any more. */
+/* Tells when no other host needs this process any more. */
 #ifndef ZS_ENGINE_NET_TEARDOWN_H
 #define ZS_ENGINE_NET_TEARDOWN_H
 

@@ -1,4 +1,4 @@
-/* engine/ lets a team's ranks find each other here, in its first call. */
+/* Lets a team's ranks find each other, in its first call. */
 #ifndef ZS_ENGINE_NET_WIREUP_H
 #define ZS_ENGINE_NET_WIREUP_H
 

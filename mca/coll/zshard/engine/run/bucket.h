@@ -1,4 +1,4 @@
-/* engine/ frees a send buffer once the post returns, or falls back on a checksum. Hold no lock. */
+/* Frees a send buffer once the post returns, or falls back on a checksum. Hold no lock. */
 #ifndef ZS_ENGINE_RUN_BUCKET_H
 #define ZS_ENGINE_RUN_BUCKET_H
 

@@ -1,4 +1,4 @@
-/* engine/ finds here what a repeated gather need not write, on one host: see guard/repeat.h. */
+/* Finds what a repeated gather need not write, on one host: see guard/repeat.h. */
 #ifndef ZS_ENGINE_RUN_DIGESTS_H
 #define ZS_ENGINE_RUN_DIGESTS_H
 

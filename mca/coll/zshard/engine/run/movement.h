@@ -1,4 +1,4 @@
-/* engine/ gives an algorithm its blocks and links here, steps it, and gives them back. */
+/* Gives an algorithm its blocks and links, steps it, and takes them back. */
 #ifndef ZS_ENGINE_RUN_MOVEMENT_H
 #define ZS_ENGINE_RUN_MOVEMENT_H
 

@@ -1,5 +1,4 @@
-/* engine/ carries a call's plan out here. What must then happen to the call is the caller's affair.
- */
+/* run/ carries a call's plan out, and returns what must happen to the call next. */
 #ifndef ZS_ENGINE_RUN_RUN_H
 #define ZS_ENGINE_RUN_RUN_H
 

@@ -1,6 +1,5 @@
 /*
- * An arena hands out blocks of this process's shared memory, or of a
- * device's.
+ * An arena hands out blocks of this process's shared memory, or of a device's.
  *
  * Before a block's data lies a flag for each rank that may read it. All of them set is the block's
  * finish event: only then is it used again, and nothing ever waits for that of another block.
@@ -40,7 +39,7 @@ typedef struct {
     zs_tl_segment_t segment;
     zs_device_t *pinned_for; /* on the host */
     bool is_unpinnable;
-    zs_block_t *label; /* on a device: see devices.h */
+    zs_block_t *label; /* on a device: see device/blocks.h */
 } zs_mapping_t;
 
 typedef struct {

@@ -1,4 +1,4 @@
-/* engine/ keeps this for a call: one collective, in any of its three forms. */
+/* A call is one collective, in any of its three forms. */
 #ifndef ZS_ENGINE_STATE_CALL_H
 #define ZS_ENGINE_STATE_CALL_H
 
@@ -136,8 +136,7 @@ static inline zs_buffer_t zs_call_input(const zs_call_t *call)
     return call->kept_input ? zs_buffer_of(call->kept_input) : call->task.input;
 }
 
-/* Where this rank reads its own input: `shared` is the copy that other ranks read, and so take
- * away. */
+/* Where this rank reads its own input. `shared` is the copy that other ranks' caches take. */
 static inline const char *zs_call_own_input(const zs_call_t *call, const char *shared)
 {
     return call->source == ZS_FROM_BUFFER && zs_task_input_is_at_hand(&call->task)

@@ -1,8 +1,8 @@
 /*
- * A post that gets no bucket leaves its input in the send buffer, which
- * the program was promised it could refill. So the post takes a checksum, and each later read adds
- * up the very bytes that it has copied: a refill may be undone before the call ends. If the two
- * differ, the closing round tells all ranks.
+ * A post that gets no bucket leaves its input in the send buffer, which the program was promised it
+ * could refill. So the post takes a checksum, and each later read adds up the very bytes that it
+ * has copied: a refill may be undone before the call ends. If the two differ, the closing round
+ * tells all ranks.
  *
  * The input is read as a buffer with a queue, which no algorithm uses where it lies. It may be read
  * many times and in any pieces, but each time whole, before the next.

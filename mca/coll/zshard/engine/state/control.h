@@ -1,10 +1,10 @@
 /*
- * A control block is one rank's part of a team in shared memory: only that rank
- * writes it, and all ranks of its host read it.
+ * A control block is one rank's part of a team in shared memory: only that rank writes it, and all
+ * ranks of its host read it.
  *
  * For every call, a rank writes one header to the next of its slots, and every rank reads every
- * header. Where a header goes depends on none of the call's arguments, so ranks that disagree
- * still meet.
+ * header. Where a header goes depends on none of the call's arguments, so ranks that disagree still
+ * meet.
  *
  * Ordering. A writer fills a slot, its body and any block that it names, and then stores the ticket
  * with release; a reader loads the ticket with acquire before it reads any of these. A reader
@@ -21,7 +21,7 @@
 
 /* A persistent call's id is this bit, the sequence of its init, and the count of its starts. */
 #define ZS_PERSISTENT_BIT (UINT64_C(1) << 63)
-/* Flips with each refused attempt. No rank is ever two attempts ahead of another. */
+/* Flips with each further attempt. No rank is ever two attempts ahead of another. */
 #define ZS_ATTEMPT_BIT (UINT64_C(1) << 62)
 
 enum {
@@ -59,7 +59,7 @@ typedef struct {
             zs_digest_t output; /* of the digests of the shards that the output holds */
         };
     };
-    zs_ref_t mailbox; /* across hosts, from a host's first rank: see agreement.h */
+    zs_ref_t mailbox; /* across hosts, from a host's first rank: see match/agreement.h */
 } zs_header_t;
 
 typedef struct {
@@ -75,7 +75,7 @@ static inline bool zs_offer_is_open(unsigned offer)
     return offer & (ZS_OFFER_INLINE | ZS_OFFER_WHOLE) && !(offer & ZS_OFFER_CLOSING);
 }
 
-/* The call that has the team's numbered turn. See turn.c. */
+/* The call that has the team's numbered turn. See match/turn.c. */
 typedef struct {
     _Atomic uint64_t number;
     uint64_t id;
@@ -92,7 +92,7 @@ typedef struct {
     /* All from here on starts as zeroes. */
     zs_slot_t slots[ZS_SLOTS];
     _Alignas(ZS_LINE_PAIR) zs_turn_t turn;
-    /* The ticket of the header that this rank is ready to feed, or 0. See feed.c. */
+    /* The ticket of the header that this rank is ready to feed, or 0. See core/feed.h. */
     _Alignas(ZS_LINE_PAIR) _Atomic uint64_t posting;
     /* The one exception: on rank 0's control block, all ranks write these. */
     _Alignas(ZS_LINE_PAIR) zs_telling_t tellings[ZS_TELLINGS];

@@ -1,5 +1,4 @@
-/* engine/ keeps this for an attempt at a call: a copy of the local ranks' headers, and its
- * progress. */
+/* A match is one attempt at a call: a copy of the local ranks' headers, and its progress. */
 #ifndef ZS_ENGINE_STATE_MATCH_H
 #define ZS_ENGINE_STATE_MATCH_H
 

@@ -1,4 +1,4 @@
-/* engine/ keeps this for the guard, and for each call's place there: see guard/guard.h. */
+/* The guard's data, and each call's place there: see guard/guard.h. */
 #ifndef ZS_ENGINE_STATE_PLACE_H
 #define ZS_ENGINE_STATE_PLACE_H
 
@@ -7,7 +7,7 @@
 #include "engine/base/table.h"
 #include "engine/state/runtime.h"
 
-/* See cycle.c. Keys name a call alike on all its ranks, and are never 0. */
+/* See guard/cycle.c. Keys name a call alike on all its ranks, and are never 0. */
 typedef struct {
     uint64_t count, owner;
 } zs_label_t;

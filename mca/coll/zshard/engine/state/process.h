@@ -7,7 +7,7 @@
 #include "engine/state/settings.h"
 #include "ucx_tl/net.h"
 
-/* See streams.h. */
+/* See device/streams.h. */
 typedef struct {
     zs_lock_t lock;         /* nests with none of the engine's others */
     zs_list_t awaiting;     /* calls, by their `action_link` */
@@ -52,14 +52,14 @@ struct zs_engine {
     struct zs_tally {
         _Atomic uint64_t sent, confirmed, read;
         atomic_bool has_had_teardown, lets_go; /* see net/teardown.c */
-        /* Of its floods, under the notices' lock: see flood.c. */
+        /* Of its floods, under the notices' lock: see net/flood.c. */
         bool has_asked;
         int question_relay;
         uint64_t latest_flood, seen_floods;
     } * tallies;
     _Atomic uint64_t wireups, floods;
     _Atomic uint64_t flooded_loss;  /* the key of the last team whose loss this rank has told of */
-    _Atomic uint64_t yielded_topic; /* see roll_call.c */
+    _Atomic uint64_t yielded_topic; /* see watch/roll_call.c */
     atomic_bool is_posting;         /* notices */
     _Atomic double next_notices;
     _Atomic double asked_at[2]; /* in another rank's roll call: for a warning, and for a timeout */

@@ -1,4 +1,4 @@
-/* engine/ reaches Open MPI only through this, and so also runs with simulated ranks. */
+/* The engine reaches Open MPI only through this, and so also runs with simulated ranks. */
 #ifndef ZS_ENGINE_STATE_RUNTIME_H
 #define ZS_ENGINE_STATE_RUNTIME_H
 
@@ -45,8 +45,7 @@ typedef struct {
     bool (*exchange_awaits)(void *exchange, int index);
     /* Where the communicator keeps its name: ZS_NAME_BYTES that last as long as it does. */
     const char *(*comm_name)(void *comm);
-    /* Alike on its ranks. Communicators that share no rank, or do not live at once, may share it.
-     */
+    /* Alike on its ranks. Communicators that never share a rank at one time may have the same. */
     uint64_t (*comm_id)(void *comm);
     int (*world_rank)(void *comm, int rank);
     /* Whether the rank is on this machine. */

@@ -1,4 +1,4 @@
-/* engine/ has these settings and counters. */
+/* The engine's settings and counters. */
 #ifndef ZS_ENGINE_STATE_SETTINGS_H
 #define ZS_ENGINE_STATE_SETTINGS_H
 

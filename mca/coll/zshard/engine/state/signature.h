@@ -1,5 +1,4 @@
-/* A signature is what all ranks must agree on; it is in every header.
- */
+/* A signature is what all ranks must agree on. It is in every header. */
 #ifndef ZS_ENGINE_STATE_SIGNATURE_H
 #define ZS_ENGINE_STATE_SIGNATURE_H
 

@@ -1,4 +1,4 @@
-/* engine/ keeps this for a communicator. Control blocks are among the ranks of one host. */
+/* A team is a communicator's state. Control blocks are among its ranks of one host. */
 #ifndef ZS_ENGINE_STATE_TEAM_H
 #define ZS_ENGINE_STATE_TEAM_H
 
@@ -102,7 +102,7 @@ struct zs_team {
 
 static inline bool zs_team_is_ready(const zs_team_t *team)
 {
-    /* Pairs with the release in contact.c, for callers that hold no lock. */
+    /* Pairs with the release in net/wireup.c, for callers that hold no lock. */
     return atomic_load_explicit(&team->state, memory_order_acquire) == ZS_TEAM_READY;
 }
 

@@ -117,8 +117,7 @@ static void note_details(zs_team_t *team, zs_call_t *call, zs_stall_t *stall)
     zs_unlock(&guard->lock);
 }
 
-/* A retry request is out until all ranks have answered, which a rank outside MPI may put off for
- * ever. */
+/* A retry request is out until all have answered, which a rank outside MPI may never do. */
 static bool waits_for_guard(const zs_call_t *call)
 {
     zs_guard_t *guard = &call->team->engine->guard;
@@ -269,8 +268,7 @@ static void look_for_the_dead(zs_team_t *team)
     }
 }
 
-/* A roll call has tried links that no call uses. A rank that has announced its teardown is not
- * lost. */
+/* A roll call has tried links that no call uses. A rank that is tearing down is not lost. */
 static void look_for_broken_links(zs_team_t *team)
 {
     zs_engine_t *engine = team->engine;

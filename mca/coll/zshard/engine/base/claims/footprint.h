@@ -1,5 +1,4 @@
-/* engine/claims/ is the guard's table. A footprint is a task's input or output, as strided ranges.
- */
+/* A footprint is a task's input or output, as strided ranges. */
 #ifndef ZS_ENGINE_BASE_CLAIMS_FOOTPRINT_H
 #define ZS_ENGINE_BASE_CLAIMS_FOOTPRINT_H
 
@@ -18,8 +17,7 @@ typedef struct {
     ptrdiff_t extent;
 } zs_elements_t;
 
-/* Yields a footprint's strided ranges without allocating. They come in no order, and may overlap.
- */
+/* Yields a footprint's ranges without allocating. They come in no order, and may overlap. */
 typedef struct {
     zs_footprint_t footprint;
     int rank; /* the first whose shard is still to come */

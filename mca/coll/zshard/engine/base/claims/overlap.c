@@ -2,8 +2,7 @@
 
 #include <stdlib.h>
 
-/* A piece's way through a heap costs about as much as comparing this many pairs of strided ranges.
- */
+/* A piece's way through a heap costs about as much as comparing this many pairs of ranges. */
 enum { PAIRS_PER_PIECE = 4 };
 
 /* The strided ranges of a footprint that reach into the other's hull: no others can meet it. */
@@ -87,8 +86,7 @@ static void build_heap(part_t *part, zs_range_t *room)
     }
 }
 
-/* Merges the pieces by address, so memory goes by the number of strided ranges and not of pieces.
- */
+/* Merges the pieces by address, so memory goes by the number of ranges and not of pieces. */
 static bool meet_in_sweep(part_t *a, part_t *b)
 {
     while (a->count > 0 && b->count > 0) {

@@ -1,4 +1,4 @@
-/* engine/claims/ is the guard's table. This compares two whole footprints, however large. */
+/* This compares two whole footprints, however large. */
 #ifndef ZS_ENGINE_BASE_CLAIMS_OVERLAP_H
 #define ZS_ENGINE_BASE_CLAIMS_OVERLAP_H
 

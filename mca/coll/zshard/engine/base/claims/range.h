@@ -1,5 +1,4 @@
-/* engine/claims/ is the guard's table. A strided range is evenly spaced pieces of memory of one
- * length. */
+/* A strided range is evenly spaced pieces of memory of one length. */
 #ifndef ZS_ENGINE_BASE_CLAIMS_RANGE_H
 #define ZS_ENGINE_BASE_CLAIMS_RANGE_H
 

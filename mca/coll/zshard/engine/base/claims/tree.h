@@ -1,8 +1,7 @@
 /*
- * engine/claims/ is the guard's table. This is its AVL tree of strided ranges, ordered by start and
- * then by position. Each node sums up its subtree, so that a search can rule it out by address, by
- * position or by phase: the columns of a matrix have overlapping hulls, and differ only modulo the
- * stride.
+ * This is its AVL tree of strided ranges, ordered by start and then by position. Each node sums up
+ * its subtree, so that a search can rule it out by address, by position or by phase: the columns of
+ * a matrix have overlapping hulls, and differ only modulo the stride.
  */
 #ifndef ZS_ENGINE_BASE_CLAIMS_TREE_H
 #define ZS_ENGINE_BASE_CLAIMS_TREE_H
