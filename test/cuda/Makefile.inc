@@ -39,6 +39,7 @@ test_mpi_suite_SOURCES += \
 	test/cuda/cases/network.c \
 	test/cuda/cases/own_device.c \
 	test/cuda/cases/paths.c \
+	test/cuda/cases/spans.c \
 	test/cuda/cases/streams.c \
 	test/cuda/cases/waits.c \
 	test/cuda/ucx/mock.h

@@ -3,6 +3,8 @@
 #include "../../mpi/harness/datatypes.h"
 #include "../harness/watch.h"
 
+#include <string.h>
+
 static bool is_odd_rank(void)
 {
     return world_rank == world_size / 2;
@@ -98,6 +100,42 @@ CASE(fallbacks, a_gpu_that_the_kernels_were_not_built_for_makes_all_stage, ON_ST
     for (enum form form = 0; form < FORMS; form++) {
         fail_once("cuModuleLoadData", CUDA_ERROR_NO_BINARY_FOR_GPU, form, SUM);
     }
+}
+
+/* A short broadcast, whose receivers fill their tails. */
+static void pad_through_holes(const struct place *place, MPI_Datatype three_ints)
+{
+    int ints[12] = {1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 6, 0};
+    const int padded[12] = {1, 0, 2, 0, 3, 0, -1, 0, -1, 0, -1, 0};
+    struct call call = {.kind = BCAST, .comm = MPI_COMM_WORLD, .type = three_ints};
+
+    call.recv = memory_allocate(place, sizeof ints);
+    call.count = world_rank == 0 ? 1 : 2;
+    memory_write(call.recv, world_rank == 0 ? ints : (int[12]){0}, sizeof ints);
+    CHECK(call_run(&call) == MPI_SUCCESS);
+    memory_read(ints, call.recv, sizeof ints);
+    CHECK(world_rank == 0 || memcmp(ints, padded, sizeof ints) == 0);
+    memory_free(call.recv);
+}
+
+CASE(fallbacks, a_gpu_without_kernels_takes_datatypes_with_holes, ON_STAND_IN)
+{
+    struct place place = place_in_new_context(0);
+    MPI_Datatype strided = type_strided(MPI_INT, 3);
+    MPI_Datatype random = type_random(MPI_INT, 1);
+    uint64_t launches = stand_in->counts().launches;
+
+    stand_in->fail("cuModuleLoadData", 1, CUDA_ERROR_NO_BINARY_FOR_GPU);
+    path_run_all(STAGED, plan_in(&place, (struct plan){.count = SMALL, .type = random}),
+                 GATHERS | 1 << BCAST);
+    path_run_all(STAGED, plan_in(&place, (struct plan){.count = 1009, .type = strided}),
+                 1 << ALLGATHER | 1 << BCAST);
+    pad_through_holes(&place, strided);
+    CHECK(stand_in->failed() != NULL && stand_in->counts().launches == launches);
+    stand_in->fail(NULL, 0, CUDA_SUCCESS);
+    MPI_Type_free(&random);
+    MPI_Type_free(&strided);
+    context_destroy(&place);
 }
 
 CASE(fallbacks, host_memory_needs_no_answer_from_the_driver, ON_STAND_IN)

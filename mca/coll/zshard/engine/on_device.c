@@ -2,6 +2,7 @@
 
 #include "engine/message.h"
 #include "engine/streams.h"
+#include "memory/location.h"
 
 static void tell(zs_call_t *call, const zs_device_error_t *error)
 {
@@ -20,7 +21,7 @@ static void tell(zs_call_t *call, const zs_device_error_t *error)
            error->function, device.bytes, zs_collective_name(call->task.collective), error->reason);
 }
 
-/* All of a buffer is taken to lie where its first byte does. */
+/* That of the first byte. */
 static zs_device_t *device_of(const zs_call_t *call, zs_buffer_t buffer, size_t bytes,
                               zs_device_error_t *error)
 {
@@ -34,6 +35,31 @@ static zs_device_t *device_of(const zs_call_t *call, zs_buffer_t buffer, size_t 
 static zs_buffer_t first_output(const zs_task_t *task)
 {
     return task->collective == ZS_ALLGATHER ? zs_task_first_gathered(task) : task->output;
+}
+
+/* A list's tensors have been checked one by one. */
+__attribute__((noinline)) static void check_locations(const zs_call_t *call,
+                                                      const zs_device_t *from,
+                                                      const zs_device_t *to,
+                                                      zs_device_error_t *error)
+{
+    const zs_task_t *task = &call->task;
+    const zs_device_memory_t *memory = call->team->engine->settings.device_memory;
+    zs_location_t input = {.memory = memory, .device = from, .error = error};
+    zs_location_t output = {.memory = memory, .device = to, .error = error};
+
+    if (task->extension && task->extension->is_list) {
+        return;
+    }
+    zs_location_check(&input, task->input, zs_task_input_bytes(task, task->rank));
+    if (task->collective == ZS_ALLGATHER) {
+        for (int rank = 0; rank < task->ranks; rank++) {
+            zs_location_check(&output, zs_task_gathered(task, rank),
+                              zs_shard_bytes(&task->shards, rank));
+        }
+    } else if (task->collective != ZS_BCAST || task->rank != task->root) {
+        zs_location_check(&output, task->output, zs_task_output_bytes(task));
+    }
 }
 
 static void close_queues(const zs_task_t *task)
@@ -130,6 +156,9 @@ void zs_call_open_queues(zs_call_t *call)
     zs_device_t *from = device_of(call, task->input, zs_task_input_bytes(task, task->rank), &error);
     zs_device_t *to =
         device_of(call, first_output(task), is_root ? 0 : zs_task_output_bytes(task), &error);
+    if (task->input.layout || task->output.layout) {
+        check_locations(call, from, to, &error);
+    }
     if (from || to || error.function) {
         open_queues(call, from, to, &error);
     }

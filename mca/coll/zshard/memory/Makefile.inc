@@ -16,6 +16,8 @@ libzs_core_la_SOURCES += \
 	mca/coll/zshard/memory/integer_means.c \
 	mca/coll/zshard/memory/layout.c \
 	mca/coll/zshard/memory/layout.h \
+	mca/coll/zshard/memory/location.c \
+	mca/coll/zshard/memory/location.h \
 	mca/coll/zshard/memory/mean_kernels.h \
 	mca/coll/zshard/memory/mean_loops.h \
 	mca/coll/zshard/memory/memory.h \

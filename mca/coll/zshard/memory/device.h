@@ -73,7 +73,7 @@ struct zs_device_memory {
     void (*fill)(zs_buffer_t to, size_t offset, unsigned char value, size_t bytes);
     void (*reduce)(zs_queue_t *queue, zs_type_t type, zs_op_t op, zs_scale_t scale, void *out,
                    const void *const *in, int inputs, size_t count);
-    /* Loads them. If they are not built for this device, only bytes without holes can be staged. */
+    /* Loads them. If they are not built for this device, its calls are staged. */
     bool (*has_kernels)(zs_queue_t *queue);
     /* For a pair that MPI defines. */
     bool (*can_reduce)(zs_type_t type, zs_op_t op, int inputs);

@@ -51,6 +51,33 @@ void *zs_cuda_stage(zs_queue_t *base, size_t bytes)
     return stage;
 }
 
+/* As zs_launch_move(), by the driver's own copies: one for each unbroken piece. */
+static void move_pieces(zs_move_t move, zs_buffer_t buffer, size_t offset, uintptr_t packed,
+                        size_t bytes)
+{
+    zs_cuda_queue_t *queue = zs_cuda_queue(buffer.queue);
+    CUstream stream = zs_queue_next(queue);
+
+    for (size_t done = 0, step; done < bytes && zs_queue_is_sound(queue); done += step) {
+        uintptr_t at = buffer.origin + offset + done;
+        step = buffer.layout ? zs_layout_locate(buffer.layout, buffer.origin, offset + done, &at)
+                             : bytes;
+        step = step < bytes - done ? step : bytes - done;
+        if (move == ZS_MOVE_FILL) {
+            (void)ZS_QUEUE(queue, cuMemsetD8Async, at, (unsigned char)packed, step, stream);
+        } else if (move == ZS_MOVE_PACK) {
+            (void)ZS_QUEUE(queue, cuMemcpyAsync, packed + done, at, step, stream);
+        } else {
+            (void)ZS_QUEUE(queue, cuMemcpyAsync, at, packed + done, step, stream);
+        }
+    }
+}
+
+static bool moves_by_kernel(zs_buffer_t buffer)
+{
+    return buffer.layout && zs_cuda_has_kernels(buffer.queue);
+}
+
 /* With a layout, the device must be able to reach `packed`. */
 static void move(zs_move_t direction, zs_buffer_t buffer, size_t offset, const void *packed,
                  size_t bytes)
@@ -59,13 +86,12 @@ static void move(zs_move_t direction, zs_buffer_t buffer, size_t offset, const v
     uintptr_t to = direction == ZS_MOVE_PACK ? (uintptr_t)packed : buffer.origin + offset;
     uintptr_t from = direction == ZS_MOVE_PACK ? buffer.origin + offset : (uintptr_t)packed;
 
-    if (buffer.layout) {
+    if (moves_by_kernel(buffer)) {
         zs_launch_move(queue, direction, buffer, offset, (uintptr_t)packed, bytes);
     } else if (buffer.queue->stays) {
         zs_launch_copy_soon(queue, to, from, bytes);
     } else {
-        CUstream stream = zs_queue_next(queue);
-        (void)ZS_QUEUE(queue, cuMemcpyAsync, to, from, bytes, stream);
+        move_pieces(direction, buffer, offset, (uintptr_t)packed, bytes);
     }
 }
 
@@ -154,11 +180,10 @@ void zs_cuda_fill(zs_buffer_t to, size_t offset, unsigned char value, size_t byt
     if (bytes == 0 || !zs_queue_enter(queue)) {
         return;
     }
-    if (to.layout) {
+    if (moves_by_kernel(to)) {
         zs_launch_move(queue, ZS_MOVE_FILL, to, offset, value, bytes);
     } else {
-        CUstream stream = zs_queue_next(queue);
-        (void)ZS_QUEUE(queue, cuMemsetD8Async, to.origin + offset, value, bytes, stream);
+        move_pieces(ZS_MOVE_FILL, to, offset, value, bytes);
     }
     zs_queue_leave(queue);
 }
