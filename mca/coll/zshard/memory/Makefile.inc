@@ -5,6 +5,7 @@ libzs_core_la_SOURCES += \
 	%D%/element.c %D%/element.h \
 	%D%/float16.h \
 	%D%/layout.c %D%/layout.h \
+	%D%/location.c %D%/location.h \
 	%D%/memory.h \
 	%D%/order.h \
 	%D%/pack.c \

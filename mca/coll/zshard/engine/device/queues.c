@@ -1,6 +1,7 @@
 #include "engine/device/queues.h"
 
 #include "engine/log/message.h"
+#include "memory/location.h"
 
 static void tell(zs_call_t *call, const zs_device_error_t *error)
 {
@@ -20,7 +21,7 @@ static void tell(zs_call_t *call, const zs_device_error_t *error)
            error->reason);
 }
 
-/* All of a buffer is taken to lie where its first byte does. */
+/* That of the first byte. */
 static zs_device_t *device_of(const zs_call_t *call, zs_buffer_t buffer, size_t bytes,
                               zs_device_error_t *error)
 {
@@ -34,6 +35,31 @@ static zs_device_t *device_of(const zs_call_t *call, zs_buffer_t buffer, size_t 
 static zs_buffer_t first_output(const zs_task_t *task)
 {
     return zs_task_gathers(task) ? zs_task_first_gathered(task) : task->output;
+}
+
+/* A list's tensors have been checked one by one. */
+__attribute__((noinline)) static void check_locations(const zs_call_t *call,
+                                                      const zs_device_t *from,
+                                                      const zs_device_t *to,
+                                                      zs_device_error_t *error)
+{
+    const zs_task_t *task = &call->task;
+    const zs_device_memory_t *memory = call->team->engine->settings.device_memory;
+    zs_location_t input = {.memory = memory, .device = from, .error = error};
+    zs_location_t output = {.memory = memory, .device = to, .error = error};
+
+    if (task->extension && task->extension->is_list) {
+        return;
+    }
+    zs_location_check(&input, task->input, zs_task_input_bytes(task, task->rank));
+    if (zs_task_gathers(task)) {
+        for (int rank = 0; rank < task->ranks; rank++) {
+            zs_location_check(&output, zs_task_gathered(task, rank),
+                              zs_shard_bytes(&task->shards, rank));
+        }
+    } else {
+        zs_location_check(&output, task->output, zs_task_output_bytes(task));
+    }
 }
 
 static void close_queues(const zs_task_t *task)
@@ -113,6 +139,9 @@ bool zs_call_open_queues(zs_call_t *call, zs_marks_t *marks)
     }
     zs_device_t *from = device_of(call, task->input, zs_task_input_bytes(task, task->rank), &error);
     zs_device_t *to = device_of(call, first_output(task), zs_task_output_bytes(task), &error);
+    if (task->input.layout || task->output.layout) {
+        check_locations(call, from, to, &error);
+    }
     return !(from || to || error.function) || open_queues(call, from, to, marks, &error);
 }
 
