@@ -1,6 +1,6 @@
 /*
  * configure's proof that Open MPI's internal headers describe its library. It compares the same
- * structures as component/fit.c, which would otherwise refuse the build only in a job.
+ * structures as component/ompi/fit.c, which would otherwise refuse the build only in a job.
  */
 #include "ompi_config.h"
 

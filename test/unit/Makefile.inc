@@ -37,7 +37,7 @@ test_unit_layout_SOURCES = $(unit_main) test/unit/layout.c
 test_unit_layout_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
 test_unit_layout_LDADD = libzs_core.la $(CHECK_LIBS)
 
-test_unit_patch_SOURCES = $(unit_main) test/unit/patch.c mca/coll/zshard/component/patch.c
+test_unit_patch_SOURCES = $(unit_main) test/unit/patch.c mca/coll/zshard/component/base/patch.c
 test_unit_patch_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
 test_unit_patch_LDADD = $(CHECK_LIBS)
 

@@ -1,5 +1,5 @@
 /* A patched function reaches its wrapper, and still works through its trampoline. */
-#include "component/patch.h"
+#include "component/base/patch.h"
 #include "test/unit/unit.h"
 
 typedef long function_t(long);

@@ -6,7 +6,7 @@
 
 typedef struct zs_sim_trial zs_sim_trial_t;
 
-/* Describes the call, as component/arguments.c would, and initialises a request. */
+/* Describes the call, as component/args/arguments.c would, and initialises a request. */
 zs_sim_trial_t *zs_sim_trial_create(zs_sim_comm_t *comm, const zs_sim_spec_t *spec);
 /* A gather into the output of `first`, which must outlive it. Neither touches the output itself. */
 zs_sim_trial_t *zs_sim_trial_repeat(zs_sim_trial_t *first, zs_form_t form, uint64_t changed);

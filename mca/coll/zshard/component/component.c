@@ -6,14 +6,14 @@
 
 #include "opal/runtime/opal_progress.h"
 
-#include "component/accelerator.h"
-#include "component/datatype.h"
-#include "component/empty_calls.h"
-#include "component/flag.h"
-#include "component/handles.h"
-#include "component/match_size.h"
-#include "component/reducer.h"
-#include "component/transport.h"
+#include "component/ompi/accelerator.h"
+#include "component/args/datatype.h"
+#include "component/ompi/empty_calls.h"
+#include "component/ompi/flag.h"
+#include "component/args/handles.h"
+#include "component/args/match_size.h"
+#include "component/mpix/reducer.h"
+#include "component/ompi/transport.h"
 
 zs_parameters_t zs_parameters;
 zs_engine_t *zs_process_engine;

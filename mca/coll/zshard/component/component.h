@@ -2,7 +2,7 @@
 #ifndef ZS_COMPONENT_COMPONENT_H
 #define ZS_COMPONENT_COMPONENT_H
 
-#include "component/versions.h"
+#include "component/base/versions.h"
 
 #include "engine/base/lock.h"
 #include "engine/core/engine.h"

@@ -1,0 +1,72 @@
+/* The table through which libzshard calls the component. */
+#include "component/mpix/background.h"
+#include "component/args/datatype.h"
+#include "component/mpix/extensions.h"
+#include "component/args/handles.h"
+#include "component/mpix/reducer.h"
+#include "engine/log/message.h"
+
+static bool is_running(void)
+{
+    return zs_process_engine != NULL;
+}
+
+static bool serves(MPI_Comm comm)
+{
+    const zs_module_t *module = zs_module_of(comm);
+
+    return module && !zs_module_is_outranked(module, comm);
+}
+
+static void complain(MPI_Comm comm, const char *text)
+{
+    const zs_module_t *module = comm == MPI_COMM_NULL ? NULL : zs_module_of(comm);
+
+    if (module) {
+        zs_team_keep_error(module->team, text);
+    }
+    zs_print_message("%s", text);
+}
+
+static bool takes_type(MPI_Datatype type, bool dense)
+{
+    return ompi_datatype_is_committed(type) && ompi_datatype_is_valid(type) &&
+           (!dense || (zs_datatype_is_dense(type) && type->super.true_lb == 0));
+}
+
+static void set_type_tag(MPI_Comm comm, uint8_t tag)
+{
+    zs_module_of(comm)->type_tag = tag;
+}
+
+static void last_error(MPI_Comm comm, char *text, size_t bytes)
+{
+    zs_team_copy_error(zs_module_of(comm)->team, text, bytes);
+}
+
+OMPI_DECLSPEC extern const zs_bridge_t ZS_BRIDGE;
+
+const zs_bridge_t ZS_BRIDGE = {.version = ZS_VERSION,
+                               .is_running = is_running,
+                               .serves = serves,
+                               .complain = complain,
+                               .takes_type = takes_type,
+                               .can_reduce = zs_can_reduce,
+                               .datatype = zs_handle_datatype,
+                               .op = zs_handle_op,
+                               .allgather = zs_coalesced_allgather,
+                               .reduce_scatter = zs_coalesced_reduce_scatter,
+                               .bcast = zs_coalesced_bcast,
+                               .counted_bcast = zs_counted_bcast,
+                               .reducer_create = zs_reducer_create,
+                               .reducer_comm = zs_reducer_comm,
+                               .reducer_type = zs_reducer_type,
+                               .reducer_add = zs_reducer_add,
+                               .reducer_flush = zs_reducer_flush,
+                               .reducer_free = zs_reducer_free,
+                               .hold = zs_hold_ranges,
+                               .release = zs_release_ranges,
+                               .set_stream = zs_set_stream,
+                               .set_type_tag = set_type_tag,
+                               .await = zs_await_request,
+                               .last_error = last_error};

@@ -1,0 +1,110 @@
+/* The module's entry points: seven collectives, each in three forms. */
+#include "component/ompi/flag.h"
+#include "component/args/handles.h"
+
+#define UNPACK(...) __VA_ARGS__
+
+#define ISSUE(name, form, values)                                                                  \
+    zs_request_t *request = zs_request_take();                                                     \
+    zs_describe_##name(&request->arguments, UNPACK values);                                        \
+    *handle = zs_request_issue(request, form, comm, (zs_module_t *)module);                        \
+    return OMPI_SUCCESS
+
+#define THREE_FORMS(name, parameters, values)                                                      \
+    static int name(UNPACK parameters, mca_coll_base_module_t *module)                             \
+    {                                                                                              \
+        zs_arguments_t arguments;                                                                  \
+        zs_describe_##name(&arguments, UNPACK values);                                             \
+        return zs_arguments_run(&arguments, (zs_module_t *)module);                                \
+    }                                                                                              \
+    static int i##name(UNPACK parameters, ompi_request_t **handle, mca_coll_base_module_t *module) \
+    {                                                                                              \
+        ISSUE(name, ZS_NONBLOCKING, values);                                                       \
+    }                                                                                              \
+    static int name##_init(UNPACK parameters, ompi_info_t *info, ompi_request_t **handle,          \
+                           mca_coll_base_module_t *module)                                         \
+    {                                                                                              \
+        (void)info;                                                                                \
+        ISSUE(name, ZS_PERSISTENT, values);                                                        \
+    }
+
+/* clang-format off */
+THREE_FORMS(allgather,
+            (const void *send, int send_count, ompi_datatype_t *send_type, void *receive, int count,
+             ompi_datatype_t *type, ompi_communicator_t *comm),
+            (send, send_count, send_type, receive, count, type, comm))
+THREE_FORMS(allgatherv,
+            (const void *send, int send_count, ompi_datatype_t *send_type, void *receive,
+             const int *counts, const int *displacements, ompi_datatype_t *type,
+             ompi_communicator_t *comm),
+            (send, send_count, send_type, receive, counts, displacements, type, comm))
+THREE_FORMS(reduce_scatter,
+            (const void *send, void *receive, const int *counts, ompi_datatype_t *type,
+             ompi_op_t *op, ompi_communicator_t *comm),
+            (send, receive, counts, type, op, comm))
+THREE_FORMS(reduce_scatter_block,
+            (const void *send, void *receive, int count, ompi_datatype_t *type, ompi_op_t *op,
+             ompi_communicator_t *comm),
+            (send, receive, count, type, op, comm))
+THREE_FORMS(allreduce,
+            (const void *send, void *receive, int count, ompi_datatype_t *type, ompi_op_t *op,
+             ompi_communicator_t *comm),
+            (send, receive, count, type, op, comm))
+THREE_FORMS(bcast,
+            (void *buffer, int count, ompi_datatype_t *type, int root, ompi_communicator_t *comm),
+            (buffer, count, type, root, comm))
+THREE_FORMS(barrier, (ompi_communicator_t *comm), (comm))
+/* clang-format on */
+
+/* One shape stays outside our sequence: see flag.h. */
+static int iallreduce_or_hand_down(const void *send, void *receive, int count,
+                                   ompi_datatype_t *type, ompi_op_t *op, ompi_communicator_t *comm,
+                                   ompi_request_t **handle, mca_coll_base_module_t *base)
+{
+    const zs_module_t *module = (const zs_module_t *)base;
+
+    /* Another rank may pass MPI's own operation, and must meet this one. */
+    if (count == 1 && type == MPI_INT) {
+        zs_op_t meaning = zs_handle_meaning(op);
+        op = meaning == ZS_OP_MAX ? MPI_MAX : meaning == ZS_OP_MIN ? MPI_MIN : op;
+    }
+    if (count != 1 || type != MPI_INT || (op != MPI_MAX && op != MPI_MIN) ||
+        !module->iallreduce_module) {
+        return iallreduce(send, receive, count, type, op, comm, handle, base);
+    }
+    return zs_flag_post(send, receive, op, comm, handle, module);
+}
+
+/*
+ * On an intercommunicator MPI_Comm_idup also broadcasts within the local group, likewise from
+ * progress, between the blocking broadcasts that carry the program's own collectives.
+ */
+static int ibcast_or_hand_down(void *buffer, int count, ompi_datatype_t *type, int root,
+                               ompi_communicator_t *comm, ompi_request_t **handle,
+                               mca_coll_base_module_t *base)
+{
+    const zs_module_t *module = (const zs_module_t *)base;
+
+    return module->within_intercomm && module->ibcast_module
+               ? module->lower_ibcast(buffer, count, type, root, comm, handle,
+                                      module->ibcast_module)
+               : ibcast(buffer, count, type, root, comm, handle, base);
+}
+
+void zs_collectives_install(mca_coll_base_module_t *module)
+{
+#define INSTALL(name)                                                                              \
+    module->coll_##name = (name);                                                                  \
+    module->coll_i##name = i##name;                                                                \
+    module->coll_##name##_init = name##_init
+    INSTALL(allgather);
+    INSTALL(allgatherv);
+    INSTALL(reduce_scatter);
+    INSTALL(reduce_scatter_block);
+    INSTALL(allreduce);
+    INSTALL(bcast);
+    INSTALL(barrier);
+#undef INSTALL
+    module->coll_iallreduce = iallreduce_or_hand_down;
+    module->coll_ibcast = ibcast_or_hand_down;
+}

@@ -1,0 +1,153 @@
+#include "component/ompi/empty_calls.h"
+
+#include "component/base/rebind.h"
+#include "component/ompi/request.h"
+
+#define UNPACK(...) __VA_ARGS__
+
+static void describe(zs_arguments_t *arguments, zs_collective_t collective, int root, MPI_Comm comm)
+{
+    switch (collective) {
+    case ZS_ALLGATHER:
+        zs_describe_allgather(arguments, MPI_IN_PLACE, 0, MPI_BYTE, NULL, 0, MPI_BYTE, comm);
+        break;
+    case ZS_REDUCE_SCATTER:
+        zs_describe_reduce_scatter_block(arguments, NULL, NULL, 0, MPI_BYTE, MPI_BOR, comm);
+        break;
+    case ZS_ALLREDUCE:
+        zs_describe_allreduce(arguments, NULL, NULL, 0, MPI_BYTE, MPI_BOR, comm);
+        break;
+    default:
+        zs_describe_bcast(arguments, NULL, 0, MPI_BYTE, root, comm);
+    }
+}
+
+/* Makes the call, and replaces the request that Open MPI has made for the dropped one. */
+static int pass_on(zs_collective_t collective, zs_form_t form, int root, MPI_Comm comm,
+                   MPI_Request *handle, const char *name)
+{
+    const zs_module_t *module = zs_module_of(comm);
+    zs_arguments_t arguments;
+
+    /* At a lower priority, the other ranks' calls go to another component. */
+    if (!module || zs_module_is_outranked(module, comm)) {
+        return MPI_SUCCESS;
+    }
+    if (form == ZS_BLOCKING) {
+        describe(&arguments, collective, root, comm);
+        int error = zs_arguments_run(&arguments, module);
+        OMPI_ERRHANDLER_RETURN(error, comm, error, name);
+    }
+    zs_request_t *request = zs_request_take();
+    ompi_request_free(handle);
+    describe(&request->arguments, collective, root, comm);
+    *handle = zs_request_issue(request, form, comm, module);
+    return MPI_SUCCESS;
+}
+
+static bool are_all_zero(const int *counts, MPI_Comm comm)
+{
+    int ranks = OMPI_COMM_IS_INTRA(comm) ? ompi_comm_size(comm) : 0;
+
+    while (ranks > 0 && counts[ranks - 1] == 0) {
+        ranks--;
+    }
+    return ranks == 0;
+}
+
+/*
+ * Open MPI checks the arguments first, and only then may the counts be read. The two conditions
+ * together are the one on which its binding returns early.
+ */
+#define WRAPPER(name, parameters, values, may_be_empty, is_empty, ...)                             \
+    static int(*original_##name) parameters;                                                       \
+    __attribute__((noinline)) static int check_##name parameters                                   \
+    {                                                                                              \
+        int error = original_##name values;                                                        \
+        return error == MPI_SUCCESS && (is_empty) ? pass_on(__VA_ARGS__, #name) : error;           \
+    }                                                                                              \
+    static int wrap_##name parameters                                                              \
+    {                                                                                              \
+        return (may_be_empty) ? check_##name values : original_##name values;                      \
+    }
+
+#define BLOCKING(name, parameters, values, may_be_empty, is_empty, collective, root)               \
+    WRAPPER(name, parameters, values, may_be_empty, is_empty, collective, ZS_BLOCKING, root, comm, \
+            NULL)
+#define NONBLOCKING(name, parameters, values, may_be_empty, is_empty, collective, root)            \
+    WRAPPER(name, (UNPACK parameters, MPI_Request * handle), (UNPACK values, handle),              \
+            may_be_empty, is_empty, collective, ZS_NONBLOCKING, root, comm, handle)
+#define PERSISTENT(name, parameters, values, may_be_empty, is_empty, collective, root)             \
+    WRAPPER(name, (UNPACK parameters, MPI_Info info, MPI_Request * handle),                        \
+            (UNPACK values, info, handle), may_be_empty, is_empty, collective, ZS_PERSISTENT,      \
+            root, comm, handle)
+
+/* clang-format off */
+#define ALLGATHER(FORM, name)                                                                      \
+    FORM(name, (const void *send, int send_count, MPI_Datatype send_type, void *receive,           \
+                int count, MPI_Datatype type, MPI_Comm comm),                                      \
+         (send, send_count, send_type, receive, count, type, comm),                                \
+         count == 0 || (send != MPI_IN_PLACE && send_count == 0), true, ZS_ALLGATHER, 0)
+#define ALLGATHERV(FORM, name)                                                                     \
+    FORM(name, (const void *send, int send_count, MPI_Datatype send_type, void *receive,           \
+                const int *counts, const int *displacements, MPI_Datatype type, MPI_Comm comm),    \
+         (send, send_count, send_type, receive, counts, displacements, type, comm),                \
+         true, are_all_zero(counts, comm), ZS_ALLGATHER, 0)
+#define REDUCE_SCATTER(FORM, name)                                                                 \
+    FORM(name, (const void *send, void *receive, const int *counts, MPI_Datatype type, MPI_Op op,  \
+                MPI_Comm comm),                                                                    \
+         (send, receive, counts, type, op, comm),                                                  \
+         true, are_all_zero(counts, comm), ZS_REDUCE_SCATTER, 0)
+#define REDUCTION(FORM, name, collective)                                                          \
+    FORM(name, (const void *send, void *receive, int count, MPI_Datatype type, MPI_Op op,          \
+                MPI_Comm comm),                                                                    \
+         (send, receive, count, type, op, comm), count == 0, true, collective, 0)
+#define BCAST(FORM, name)                                                                          \
+    FORM(name, (void *buffer, int count, MPI_Datatype type, int root, MPI_Comm comm),              \
+         (buffer, count, type, root, comm), count == 0, true, ZS_BCAST, root)
+
+/* The other forms reach the component as they are. */
+#define DROPPED_CALLS(X)                                                                           \
+    X(ALLGATHER, BLOCKING, MPI_Allgather)                                                          \
+    X(ALLGATHERV, BLOCKING, MPI_Allgatherv)                                                        \
+    X(REDUCE_SCATTER, BLOCKING, MPI_Reduce_scatter)                                                \
+    X(REDUCE_SCATTER, NONBLOCKING, MPI_Ireduce_scatter)                                            \
+    X(REDUCE_SCATTER, PERSISTENT, ZS_PERSISTENT_CALL(Reduce_scatter))                              \
+    X(REDUCTION, BLOCKING, MPI_Reduce_scatter_block, ZS_REDUCE_SCATTER)                            \
+    X(REDUCTION, NONBLOCKING, MPI_Ireduce_scatter_block, ZS_REDUCE_SCATTER)                        \
+    X(REDUCTION, BLOCKING, MPI_Allreduce, ZS_ALLREDUCE)                                            \
+    X(REDUCTION, NONBLOCKING, MPI_Iallreduce, ZS_ALLREDUCE)                                        \
+    X(REDUCTION, PERSISTENT, ZS_PERSISTENT_CALL(Allreduce), ZS_ALLREDUCE)                          \
+    X(BCAST, BLOCKING, MPI_Bcast)                                                                  \
+    X(BCAST, NONBLOCKING, MPI_Ibcast)
+/* clang-format on */
+
+#define DEFINE(SHAPE, ...) SHAPE(__VA_ARGS__)
+#define BINDING(function, ...)                                                                     \
+    {.name = "P" #function, .wrapper = wrap_##function, .original = (void **)&original_##function},
+#define LIST(SHAPE, FORM, ...) BINDING(__VA_ARGS__, )
+
+DROPPED_CALLS(DEFINE)
+
+static zs_binding_t bindings[] = {DROPPED_CALLS(LIST)};
+
+enum { BINDING_COUNT = sizeof bindings / sizeof *bindings };
+
+bool zs_empty_calls_open(void)
+{
+    zs_tl_error_t error;
+    bool is_open = zs_rebind(bindings, BINDING_COUNT, &error);
+
+    if (!is_open) {
+        zs_print_message("zshard: rank %d cannot see calls of zero elements (%s). Send the count "
+                         "before a batch that may be empty, and set coll_zshard_empty_calls to "
+                         "0.\n",
+                         zs_world_rank(), error.text);
+    }
+    return is_open;
+}
+
+void zs_empty_calls_close(void)
+{
+    zs_unbind(bindings, BINDING_COUNT);
+}

@@ -1,0 +1,188 @@
+#include "component/ompi/request.h"
+
+enum { MOST_SPARE = 256 };
+
+/* Not an opal_free_list: its inline code needs the very compiler flags that built Open MPI. */
+static struct {
+    zs_lock_t lock;
+    int count;
+    zs_request_t *requests[MOST_SPARE];
+} spare;
+
+static void recycle(zs_request_t *request)
+{
+    zs_lock(&spare.lock);
+    bool has_room = spare.count < MOST_SPARE;
+    if (has_room) {
+        spare.requests[spare.count++] = request;
+    }
+    zs_unlock(&spare.lock);
+    if (!has_room) {
+        OBJ_RELEASE(request);
+    }
+}
+
+static ompi_request_t *handle_of(const zs_call_t *call)
+{
+    return &ZS_CONTAINER(call, zs_request_t, arguments.call)->super.super;
+}
+
+static void activate(ompi_request_t *handle)
+{
+    handle->req_type = OMPI_REQUEST_COLL;
+    handle->req_complete = REQUEST_PENDING;
+    handle->req_state = OMPI_REQUEST_ACTIVE;
+}
+
+static void post(zs_request_t *request)
+{
+    activate(&request->super.super);
+    zs_call_post(&request->arguments.call);
+}
+
+static int start_requests(size_t count, ompi_request_t **handles)
+{
+    zs_follow_thread_level();
+    for (size_t i = 0; i < count; i++) {
+        if (!REQUEST_COMPLETE(handles[i])) {
+            return MPI_ERR_REQUEST;
+        }
+        post((zs_request_t *)handles[i]);
+    }
+    return OMPI_SUCCESS;
+}
+
+static int free_request(ompi_request_t **handle)
+{
+    zs_request_t *request = (zs_request_t *)*handle;
+    ompi_communicator_t *comm = (*handle)->req_mpi_object.comm;
+
+    zs_follow_thread_level();
+    /* MPI forbids freeing an active collective. */
+    if (!REQUEST_COMPLETE(*handle)) {
+        return MPI_ERR_REQUEST;
+    }
+    /*
+     * Open MPI frees a failed request before it calls the communicator's handler. If ours is the
+     * last reference, leave that to MPI_Finalize.
+     */
+    bool handler_needs_comm = (*handle)->req_status.MPI_ERROR != MPI_SUCCESS &&
+                              ((opal_object_t *)comm)->obj_reference_count == 1;
+    zs_call_forget(&request->arguments.call);
+    zs_arguments_release(&request->arguments);
+    OMPI_REQUEST_FINI(*handle);
+    recycle(request);
+    *handle = MPI_REQUEST_NULL;
+    if (!handler_needs_comm) {
+        OBJ_RELEASE(comm);
+    }
+    return OMPI_SUCCESS;
+}
+
+static int cancel_request(ompi_request_t *handle, int complete)
+{
+    (void)handle;
+    (void)complete;
+    return MPI_ERR_REQUEST;
+}
+
+static void construct(zs_request_t *request)
+{
+    request->super.super.req_start = start_requests;
+    request->super.super.req_cancel = cancel_request;
+}
+
+static OBJ_CLASS_INSTANCE(zs_request_t, ompi_coll_base_nbc_request_t, construct, NULL);
+
+void zs_requests_open(void)
+{
+    zs_lock_init(&spare.lock);
+}
+
+void zs_requests_close(void)
+{
+    while (spare.count > 0) {
+        zs_request_t *request = spare.requests[--spare.count];
+        OBJ_RELEASE(request);
+    }
+    zs_lock_destroy(&spare.lock);
+}
+
+zs_request_t *zs_request_take(void)
+{
+    zs_follow_thread_level();
+    zs_lock(&spare.lock);
+    zs_request_t *request = spare.count > 0 ? spare.requests[--spare.count] : NULL;
+    zs_unlock(&spare.lock);
+    request = request ? request : OBJ_NEW(zs_request_t);
+    if (!request) {
+        zs_end_for_lack_of("a request");
+    }
+    request->before_completion = NULL;
+    return request;
+}
+
+static ompi_request_t *prepare(zs_request_t *request, zs_form_t form, ompi_communicator_t *comm,
+                               const zs_module_t *module)
+{
+    ompi_request_t *handle = &request->super.super;
+    zs_call_t *call = &request->arguments.call;
+
+    OMPI_REQUEST_INIT(handle, form == ZS_PERSISTENT);
+    /* The bindings may have left their own hooks and references in a request's last use. */
+    request->super.cb.req_complete_cb = NULL;
+    memset(&request->super.data, 0, sizeof request->super.data);
+    handle->req_free = free_request;
+    handle->req_type = OMPI_REQUEST_COLL;
+    handle->req_status = ompi_status_empty;
+    handle->req_mpi_object.comm = comm;
+    OBJ_RETAIN(comm);
+
+    call->team = module->team;
+    call->form = form;
+    call->task.type_tag = module->type_tag;
+    zs_call_init(call);
+    return handle;
+}
+
+ompi_request_t *zs_request_issue(zs_request_t *request, zs_form_t form, ompi_communicator_t *comm,
+                                 const zs_module_t *module)
+{
+    ompi_request_t *handle = prepare(request, form, comm, module);
+
+    if (form == ZS_NONBLOCKING) {
+        post(request);
+    }
+    return handle;
+}
+
+ompi_request_t *zs_request_activate(zs_request_t *request, ompi_communicator_t *comm,
+                                    const zs_module_t *module)
+{
+    ompi_request_t *handle = prepare(request, ZS_NONBLOCKING, comm, module);
+
+    activate(handle);
+    return handle;
+}
+
+void zs_request_complete(zs_call_t *call)
+{
+    zs_request_t *request = ZS_CONTAINER(call, zs_request_t, arguments.call);
+    ompi_request_t *handle = &request->super.super;
+
+    if (request->before_completion) {
+        request->before_completion(request);
+    }
+    handle->req_status.MPI_ERROR = zs_mpi_error(call, call->status);
+    if (call->status != ZS_OK) {
+        handle->req_type = ZS_FAILED_REQUEST_TYPE;
+    }
+    /* The output comes before the flag, on weakly ordered CPUs too. */
+    opal_atomic_wmb();
+    ompi_request_complete(handle, true);
+}
+
+bool zs_request_is_pending(const zs_call_t *call)
+{
+    return handle_of(call)->req_state == OMPI_REQUEST_ACTIVE;
+}

@@ -1,0 +1,46 @@
+/* component/ is Open MPI's side. These are its requests for nonblocking and persistent calls. */
+#ifndef ZS_COMPONENT_REQUEST_H
+#define ZS_COMPONENT_REQUEST_H
+
+#include "component/args/arguments.h"
+
+#include "ompi/mca/coll/base/coll_base_util.h"
+
+typedef struct zs_request {
+    ompi_coll_base_nbc_request_t super; /* of this type, because the bindings write into it */
+    zs_arguments_t arguments;
+    /* If set, this runs as the request completes, before the program can know of that. */
+    void (*before_completion)(struct zs_request *request);
+    struct zs_request *follower; /* the next of a reducer's bucket */
+    struct {
+        MPI_Count *to;
+        size_t element_bytes;
+    } root_count;
+    struct {
+        int values[2];
+        const int *staged; /* the input, once its stream has reached it; NULL when `lower` runs */
+        bool is_max;
+        ompi_request_t *lower;
+        zs_list_t link;
+    } flag; /* see flag.h */
+} zs_request_t;
+
+void zs_requests_open(void);
+void zs_requests_close(void);
+
+/* Without memory it ends the job: a rank that skipped a call would meet the others' with its next.
+ */
+zs_request_t *zs_request_take(void);
+/* Its arguments are described. A nonblocking one is posted, and a persistent one made ready. */
+ompi_request_t *zs_request_issue(zs_request_t *request, zs_form_t form, ompi_communicator_t *comm,
+                                 const zs_module_t *module);
+
+/* The same for one that is active at once, and that the caller runs and completes itself. */
+ompi_request_t *zs_request_activate(zs_request_t *request, ompi_communicator_t *comm,
+                                    const zs_module_t *module);
+
+/* For the engine. */
+void zs_request_complete(zs_call_t *call);
+bool zs_request_is_pending(const zs_call_t *call);
+
+#endif

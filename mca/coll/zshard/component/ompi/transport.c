@@ -1,0 +1,126 @@
+#include "component/ompi/transport.h"
+
+#include "component/component.h"
+
+#include "opal/memoryhooks/memory.h"
+
+extern mca_base_framework_t opal_memory_base_framework;
+
+static bool reports_unmaps;
+
+/* NULL if no component that is loaded has the parameter. */
+static const void *find_value(const char *name)
+{
+    const void *value = NULL;
+    int index;
+
+    return mca_base_var_find_by_name(name, &index) == OPAL_SUCCESS &&
+                   mca_base_var_get_value(index, &value, NULL, NULL) == OPAL_SUCCESS
+               ? value
+               : NULL;
+}
+
+static const char *find_text(const char *name)
+{
+    const char *const *value = find_value(name);
+
+    return value ? *value : NULL;
+}
+
+static void report_unmap(void *address, size_t bytes, void *transport, bool from_allocator)
+{
+    (void)from_allocator;
+    zs_tl_report_unmap(transport, address, bytes);
+}
+
+/*
+ * Open MPI's patcher and UCX's both overwrite munmap, and the later one deafens the other. Open
+ * MPI's UCX components pass its events on, but only while one of them is open.
+ */
+void zs_transport_follow_unmaps(zs_tl_t *transport)
+{
+    const int needed = OPAL_MEMORY_FREE_SUPPORT | OPAL_MEMORY_MUNMAP_SUPPORT;
+
+    if (!reports_unmaps && (opal_mem_hooks_support_level() & needed) == needed &&
+        opal_mem_hooks_register_release(report_unmap, transport) == OPAL_SUCCESS) {
+        reports_unmaps = zs_tl_begin_reporting_unmaps(transport);
+        if (!reports_unmaps) {
+            opal_mem_hooks_unregister_release(report_unmap);
+        }
+    }
+}
+
+/* Of the ranks 1, 2, 4, ... places on. From malloc, or NULL. */
+static zs_interfaces_t *sample_peers(int *count)
+{
+    enum { MOST_SAMPLES = 31 };
+    zs_interfaces_t *peers = malloc(MOST_SAMPLES * sizeof *peers);
+
+    for (int64_t distance = 1; peers && distance < zs_world_size(); distance *= 2) {
+        *count += zs_directory_find_interfaces(
+            (int)((zs_world_rank() + distance) % zs_world_size()), &peers[*count]);
+    }
+    return peers;
+}
+
+static void choose_interfaces(zs_tl_t *transport, bool has_many_hosts)
+{
+    zs_interfaces_t own = {0};
+    bool is_named = false;
+    bool is_listed = zs_interfaces_list(find_text("btl_tcp_if_include"),
+                                        find_text("btl_tcp_if_exclude"), &own, &is_named);
+    bool knows_peers = has_many_hosts && zs_directory_swap_interfaces(&own);
+
+    if (!is_named && own.count > 1) {
+        int count = 0;
+        zs_interfaces_t *peers = knows_peers ? sample_peers(&count) : NULL;
+        zs_interfaces_narrow(&own, peers, count);
+        free(peers);
+    }
+    if (is_listed) {
+        zs_tl_keep_to(transport, &own);
+    }
+}
+
+/* A job that moves Open MPI's ports does so for a firewall. Open MPI takes the lowest, one a rank.
+ */
+static void choose_ports(zs_tl_t *transport)
+{
+    enum { DEFAULT_FIRST = 1024, END = 1 << 16 };
+    const int *first = find_value("btl_tcp_port_min_v4");
+    const int *count = find_value("btl_tcp_port_range_v4");
+
+    if (first && count && *first > DEFAULT_FIRST && *first < END) {
+        int end = *count < END - *first ? *first + *count : END;
+        zs_tl_keep_to_ports(transport, *first + zs_local_ranks(), end - 1, zs_local_ranks());
+    }
+}
+
+void zs_transport_prepare_network(zs_tl_t *transport)
+{
+    const bool *allows_patcher = find_value("opal_common_ucx_opal_mem_hooks");
+    bool has_many_hosts = zs_local_ranks() < zs_world_size();
+
+    /* UCX is about to need hooks. If it set its own, a later component could overwrite them. */
+    if (has_many_hosts && (!allows_patcher || *allows_patcher)) {
+        (void)mca_base_framework_open(&opal_memory_base_framework, MCA_BASE_OPEN_DEFAULT);
+    }
+    zs_transport_follow_unmaps(transport);
+    choose_interfaces(transport, has_many_hosts);
+    choose_ports(transport);
+}
+
+zs_tl_t *zs_transport_create(zs_tl_error_t *error)
+{
+    return zs_tl_create(error);
+}
+
+void zs_transport_destroy(zs_tl_t *transport)
+{
+    if (reports_unmaps) {
+        zs_tl_end_reporting_unmaps(transport);
+        opal_mem_hooks_unregister_release(report_unmap);
+        reports_unmaps = false;
+    }
+    zs_tl_destroy(transport);
+}
