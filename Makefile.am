@@ -103,6 +103,7 @@ include contrib/info/Makefile.inc
 include contrib/pytorch/Makefile.inc
 
 if ENABLE_TESTS
+include test/support/Makefile.inc
 include test/unit/Makefile.inc
 include test/sim/Makefile.inc
 include test/spin/Makefile.inc

@@ -136,7 +136,7 @@ needs_pml_ucx() {
     "$OMPI_INFO" --parsable | grep '^mca:pml:ucx:' >/dev/null || skip "Open MPI has no pml/ucx"
 }
 
-# suite LAUNCHER ARGS... -- [--threads] PATTERN...: runs those cases of test/mpi/cases in one job.
+# suite LAUNCHER ARGS... -- [--threads] PATTERN...: runs those cases of test/mpi/suite in one job.
 # Stock's vector kernels saturate narrow sums, so the control runs without them.
 suite() {
     local launch=()

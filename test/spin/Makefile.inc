@@ -1,2 +1,2 @@
-TESTS += test/spin/guard.test
-EXTRA_DIST += test/spin/guard.test test/spin/guard.pml
+TESTS += %D%/guard.test
+EXTRA_DIST += %D%/guard.test %D%/guard.pml

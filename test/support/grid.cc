@@ -1,4 +1,4 @@
-#include "test/cuda/driver/grid.h"
+#include "test/support/grid.h"
 
 namespace
 {

@@ -2,7 +2,7 @@
 #include <malloc.h>
 #include <stdlib.h>
 
-#include "test/unit/unit.h"
+#include "test/support/unit.h"
 
 int main(void)
 {

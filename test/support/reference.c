@@ -3,14 +3,14 @@
 #pragma GCC optimize("no-tree-sra", "fp-contract=off")
 #endif
 
-#include "test/unit/reference.h"
+#include "test/support/reference.h"
 
 #include <float.h>
 #include <math.h>
 #include <string.h>
 
 #include "memory/quad.h"
-#include "test/unit/unit.h"
+#include "test/support/unit.h"
 
 /* An element is one number, or two: a complex number's parts, or a pair's value and index. */
 typedef struct {

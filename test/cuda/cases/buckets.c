@@ -1,5 +1,5 @@
 /* Promise 2 on a device: each bucket has its own finish event, and idle ones are given back. The
- * cases of test/mpi/cases/buckets.c, run on device memory, hold the rest. */
+ * cases of test/mpi/promises/buckets.c, run on device memory, hold the rest. */
 #include "../harness/watch.h"
 
 static struct trial *post_and_overwrite(struct plan plan)

@@ -162,7 +162,7 @@ CASE(paths, no_byte_passes_through_the_host, ON_STAND_IN)
     }
 }
 
-/* Promise 3. What the padding holds is for the cases of test/mpi/cases/short_bcast.c. */
+/* Promise 3. What the padding holds is for the cases of test/mpi/promises/short_bcast.c. */
 CASE(paths, a_short_broadcast_is_padded_on_the_device, ON_GPUS)
 {
     MPI_Datatype types[2] = {type_contiguous(MPI_INT, 3), type_strided(MPI_INT, 3)};

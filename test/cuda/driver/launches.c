@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "memory/cuda/launch.h"
-#include "test/cuda/driver/grid.h"
+#include "test/support/grid.h"
 #include "test/cuda/driver/ranges.h"
 #include "test/cuda/driver/work.h"
 

@@ -1,5 +1,5 @@
 /* What zshard puts on the network: bytes, sockets, and sums that are grouped by host. */
-#include "../harness/trial.h"
+#include "test/mpi/harness/trial.h"
 
 #include <arpa/inet.h>
 #include <dirent.h>

@@ -3,9 +3,9 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "../harness/messages.h"
-#include "../harness/served.h"
-#include "../harness/trial.h"
+#include "test/mpi/harness/messages.h"
+#include "test/mpi/harness/served.h"
+#include "test/mpi/harness/trial.h"
 
 static void write_eager_size(const char *value)
 {

@@ -1,8 +1,8 @@
 /* Calls of zero elements, which zshard sees though Open MPI's bindings drop them. */
-#include "../harness/datatypes.h"
-#include "../harness/errors.h"
-#include "../harness/served.h"
-#include "../harness/trial.h"
+#include "test/mpi/harness/datatypes.h"
+#include "test/mpi/harness/errors.h"
+#include "test/mpi/harness/served.h"
+#include "test/mpi/harness/trial.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Under MPI's fault tolerance, calls on a revoked communicator fail, and the job goes on. */
-#include "../harness/errors.h"
-#include "../harness/served.h"
-#include "../harness/trial.h"
+#include "test/mpi/harness/errors.h"
+#include "test/mpi/harness/served.h"
+#include "test/mpi/harness/trial.h"
 
 #include <mpi-ext.h>
 #include <signal.h>

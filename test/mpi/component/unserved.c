@@ -1,6 +1,6 @@
 /* What zshard does not serve stays with Open MPI's own components. */
-#include "../harness/served.h"
-#include "../harness/trial.h"
+#include "test/mpi/harness/served.h"
+#include "test/mpi/harness/trial.h"
 
 CASE(unserved, other_collectives_work_beside_a_pending_call, ANYWHERE)
 {

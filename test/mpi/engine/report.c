@@ -1,5 +1,5 @@
 /* Calls whose totals report.test knows. */
-#include "../harness/trial.h"
+#include "test/mpi/harness/trial.h"
 
 /* For two ranks. No reduce-scatter, so the report must have no line for it. */
 CASE(report, known_calls, NEEDS_PEERS | NEEDS_ZSHARD)

@@ -1,6 +1,6 @@
 /* The calls that check_trace.py expects to find. */
-#include "../harness/errors.h"
-#include "../harness/trial.h"
+#include "test/mpi/harness/errors.h"
+#include "test/mpi/harness/trial.h"
 
 #include <unistd.h>
 

@@ -1,8 +1,8 @@
 /* Promise 2: a send buffer is free once the post returns. */
-#include "../harness/datatypes.h"
-#include "../harness/errors.h"
-#include "../harness/served.h"
-#include "../harness/trial.h"
+#include "test/mpi/harness/datatypes.h"
+#include "test/mpi/harness/errors.h"
+#include "test/mpi/harness/served.h"
+#include "test/mpi/harness/trial.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -113,7 +113,7 @@ CASE(buckets, bucket_is_reused_only_after_its_readers_finish, PROMISE)
     }
 }
 
-/* With a core each, such posts feed each other, or give that up. test/sim/feeding.c forces both. */
+/* With a core each, such posts feed each other, or give that up. test/sim/algorithms/feeding.c forces both. */
 CASE(buckets, send_buffers_are_free_when_all_ranks_post_at_once, PROMISE)
 {
     for (int step = 0; step < 2 * KINDS; step++) {

@@ -2,8 +2,8 @@
  * Ten times the requests or tensors take ten times the memory. The times that these print are for
  * reading by hand, with ZSHARD_TEST_FEW to say how many the smaller run has.
  */
-#include "../harness/footprint.h"
-#include "../harness/served.h"
+#include "test/mpi/harness/footprint.h"
+#include "test/mpi/harness/served.h"
 
 #include <inttypes.h>
 #include <stdio.h>

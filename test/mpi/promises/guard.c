@@ -1,7 +1,7 @@
 /* Promise 5: calls whose bytes conflict take effect one after the other, in one order. */
-#include "../harness/datatypes.h"
-#include "../harness/memory.h"
-#include "../harness/served.h"
+#include "test/mpi/harness/datatypes.h"
+#include "test/mpi/harness/memory.h"
+#include "test/mpi/harness/served.h"
 
 #include <pthread.h>
 #include <stdlib.h>

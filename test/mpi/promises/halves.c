@@ -1,9 +1,9 @@
 /* Half precision is folded in fp32 and rounded once a host. The compiler's type is the reference.
  */
-#include "../harness/buffer.h"
-#include "../harness/datatypes.h"
-#include "../harness/errors.h"
-#include "../harness/messages.h"
+#include "test/mpi/harness/buffer.h"
+#include "test/mpi/harness/datatypes.h"
+#include "test/mpi/harness/errors.h"
+#include "test/mpi/harness/messages.h"
 
 #include <mpi-ext.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* The last rank dies, or its test host loses its link. */
-#include "../harness/errors.h"
-#include "../harness/messages.h"
-#include "../harness/trial.h"
+#include "test/mpi/harness/errors.h"
+#include "test/mpi/harness/messages.h"
+#include "test/mpi/harness/trial.h"
 
 #include <arpa/inet.h>
 #include <mpi-ext.h>

@@ -1,7 +1,7 @@
 /* Ranks that disagree on a call all get an error and one message, and can carry on. */
-#include "../harness/errors.h"
-#include "../harness/messages.h"
-#include "../harness/trial.h"
+#include "test/mpi/harness/errors.h"
+#include "test/mpi/harness/messages.h"
+#include "test/mpi/harness/trial.h"
 
 #include <stdio.h>
 #include <stdlib.h>

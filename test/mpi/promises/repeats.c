@@ -1,7 +1,7 @@
 /* Promise 1: a gather that repeats a pending one writes no block again unless its bytes changed. */
-#include "../harness/datatypes.h"
-#include "../harness/served.h"
-#include "../harness/trial.h"
+#include "test/mpi/harness/datatypes.h"
+#include "test/mpi/harness/served.h"
+#include "test/mpi/harness/trial.h"
 
 enum { NOBODY = -1, PROMISE = NEEDS_PEERS | NEEDS_ZSHARD };
 

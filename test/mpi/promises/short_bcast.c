@@ -1,8 +1,8 @@
 /* Promise 3: in a broadcast the root's size wins. The cases follow coll_zshard_short_bcast. */
-#include "../harness/datatypes.h"
-#include "../harness/errors.h"
-#include "../harness/served.h"
-#include "../harness/trial.h"
+#include "test/mpi/harness/datatypes.h"
+#include "test/mpi/harness/errors.h"
+#include "test/mpi/harness/served.h"
+#include "test/mpi/harness/trial.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* A long job's memory stays flat. */
-#include "../harness/footprint.h"
-#include "../harness/served.h"
+#include "test/mpi/harness/footprint.h"
+#include "test/mpi/harness/served.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
 /* A stalled call explains itself, once, and keeps waiting. The last rank is the late one. It stays
  * away until the report is out, so only a very slow machine could change what that says. */
-#include "../harness/errors.h"
-#include "../harness/messages.h"
-#include "../harness/served.h"
-#include "../harness/trial.h"
+#include "test/mpi/harness/errors.h"
+#include "test/mpi/harness/messages.h"
+#include "test/mpi/harness/served.h"
+#include "test/mpi/harness/trial.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* Communicators of every shape, and in numbers. */
-#include "../harness/served.h"
-#include "../harness/trial.h"
+#include "test/mpi/harness/served.h"
+#include "test/mpi/harness/trial.h"
 
 #include <stdlib.h>
 

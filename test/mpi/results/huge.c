@@ -1,7 +1,7 @@
 /* Sizes and offsets past 32 bits. One buffer serves every call: a trial would need four. */
-#include "../harness/buffer.h"
-#include "../harness/call.h"
-#include "../harness/datatypes.h"
+#include "test/mpi/harness/buffer.h"
+#include "test/mpi/harness/call.h"
+#include "test/mpi/harness/datatypes.h"
 
 enum { WORDS = (1 << 29) + 4098, TAIL = 1000 };
 

@@ -1,7 +1,7 @@
 /* Ranks may describe the same bytes with any datatypes. MPI_Pack is the reference. */
-#include "../harness/datatypes.h"
-#include "../harness/footprint.h"
-#include "../harness/trial.h"
+#include "test/mpi/harness/datatypes.h"
+#include "test/mpi/harness/footprint.h"
+#include "test/mpi/harness/trial.h"
 
 static const int counts[] = {1, 5, 90, 900};
 

@@ -1,6 +1,6 @@
 /* zshard shares its process: with threads, with children, and with the program's signals. */
-#include "../harness/served.h"
-#include "../harness/trial.h"
+#include "test/mpi/harness/served.h"
+#include "test/mpi/harness/trial.h"
 
 #include <dlfcn.h>
 #include <pthread.h>

@@ -1,5 +1,5 @@
 /* Who may wait for whom. A broken rule here is a hang, which the job's time-out reports. */
-#include "../harness/trial.h"
+#include "test/mpi/harness/trial.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* Every operation on every type that it takes. */
-#include "../harness/call.h"
-#include "../harness/datatypes.h"
-#include "../harness/trial.h"
+#include "test/mpi/harness/call.h"
+#include "test/mpi/harness/datatypes.h"
+#include "test/mpi/harness/trial.h"
 
 static bool stock_is_wrong(enum operation operation, const struct element *element)
 {

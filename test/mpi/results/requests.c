@@ -1,6 +1,6 @@
 /* The life of requests: many at once, in any order, and outliving their arguments. */
-#include "../harness/datatypes.h"
-#include "../harness/trial.h"
+#include "test/mpi/harness/datatypes.h"
+#include "test/mpi/harness/trial.h"
 
 #include <stdlib.h>
 #include <string.h>

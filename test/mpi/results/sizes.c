@@ -1,5 +1,5 @@
 /* Every collective, in every form, gives the reference's result at every size and placement. */
-#include "../harness/trial.h"
+#include "test/mpi/harness/trial.h"
 
 /* Bytes at which a call changes path: in a flag's cache line, in a slot, in chunks. */
 static const int boundaries[] = {32, 96, 4 * KIB, 16 * KIB, 32 * KIB, 64 * KIB};

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "test/sim/world/internal.h"
-#include "test/unit/reference.h"
+#include "test/support/reference.h"
 
 /* Coroutines share a thread, so a result is worked out once and not once a rank. */
 enum { CACHED = 64 };

@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "test/unit/unit.h"
+#include "test/support/unit.h"
 
 #define RELAXED memory_order_relaxed
 

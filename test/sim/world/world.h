@@ -26,7 +26,7 @@
 #include "engine/core/post.h"
 #include "test/sim/world/net.h"
 #include "test/sim/world/transport.h"
-#include "test/unit/unit.h"
+#include "test/support/unit.h"
 
 typedef enum { ZS_SIM_COROUTINES, ZS_SIM_PTHREADS } zs_sim_mode_t;
 

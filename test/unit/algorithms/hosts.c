@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "test/unit/unit.h"
+#include "test/support/unit.h"
 
 enum { MOST_HOSTS = 130, MOST_LOCAL_SIZE = 4, MOST_STEPS = 10, PIECES = 3 * ZS_RING_BATCH + 1 };
 

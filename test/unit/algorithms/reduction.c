@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "algorithms/reduction.h"
-#include "test/unit/unit.h"
+#include "test/support/unit.h"
 
 enum { INPUTS = 3, NUMBERS = 12000, BYTES = NUMBERS * sizeof(uint32_t), GAP = 0xee };
 

@@ -1,6 +1,6 @@
 /* The arithmetic of who owns which bytes. */
 #include "algorithms/patterns/shards.h"
-#include "test/unit/unit.h"
+#include "test/support/unit.h"
 
 START_TEST(clipping_counts_the_bytes_below_the_end)
 {

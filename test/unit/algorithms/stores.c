@@ -3,7 +3,7 @@
 
 #include <time.h>
 
-#include "test/unit/unit.h"
+#include "test/support/unit.h"
 
 static bool is_faking;
 static long nanoseconds;

@@ -1,6 +1,6 @@
 /* A patched function reaches its wrapper, and still works through its trampoline. */
 #include "component/base/patch.h"
-#include "test/unit/unit.h"
+#include "test/support/unit.h"
 
 typedef long function_t(long);
 

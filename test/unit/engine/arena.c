@@ -3,7 +3,7 @@
 
 #include "engine/state/arena.h"
 #include "test/sim/world/transport.h"
-#include "test/unit/unit.h"
+#include "test/support/unit.h"
 
 enum {
     SEGMENT = 64 << 10,

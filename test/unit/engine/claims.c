@@ -1,5 +1,5 @@
 /* The guard's table. The linker sends its allocations and its steps through these wrappers. */
-#include "test/unit/claims_shared.h"
+#include "test/unit/engine/claims_shared.h"
 
 #include "engine/base/claims/footprint.h"
 

@@ -1,5 +1,5 @@
 /* What the guard's table costs, counted in steps so that a busy machine changes nothing. */
-#include "test/unit/claims_shared.h"
+#include "test/unit/engine/claims_shared.h"
 
 #include <stdlib.h>
 

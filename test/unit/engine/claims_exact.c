@@ -1,5 +1,5 @@
 /* The guard's table gives the answers of a map of every byte, with memory and without. */
-#include "test/unit/claims_shared.h"
+#include "test/unit/engine/claims_shared.h"
 
 /* The map has two halves, which lie far apart in memory, as the parts of an MPI_BOTTOM type may. */
 enum { HALF = 1 << 15, WORDS = 2 * HALF / 64, CALLS = 24 };

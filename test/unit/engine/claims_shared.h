@@ -3,7 +3,7 @@
 #define ZS_TEST_UNIT_CLAIMS_SHARED_H
 
 #include "engine/base/claims/claims.h"
-#include "test/unit/unit.h"
+#include "test/support/unit.h"
 
 enum { ZS_TEST_RANKS = 4 };
 

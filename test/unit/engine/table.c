@@ -1,6 +1,6 @@
 /* The engine's hash table. */
 #include "engine/base/table.h"
-#include "test/unit/unit.h"
+#include "test/support/unit.h"
 
 enum { KEYS = 500, ENTRIES = 3 * KEYS };
 

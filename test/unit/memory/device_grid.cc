@@ -1,8 +1,8 @@
 extern "C" {
-#include "test/unit/device_grid.h"
+#include "test/unit/memory/device_grid.h"
 }
 
-#include "test/unit/unit.h"
+#include "test/support/unit.h"
 
 namespace
 {

@@ -1,5 +1,5 @@
 /* The CUDA kernels must give the host's bytes, and touch nothing else. */
-#include "test/unit/device_kernels.h"
+#include "test/unit/memory/device_kernels.h"
 
 Suite *zs_test_suite(void)
 {

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "memory/layout.h"
-#include "test/unit/device_kernels.h"
+#include "test/unit/memory/device_kernels.h"
 
 enum { LONGEST_COPY = 600, ROOM = 1 << 17, MOST_ELEMENTS = 4, FILLER = 0x3c };
 

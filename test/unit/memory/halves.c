@@ -5,8 +5,8 @@
 #include "memory/bfloat16.h"
 #include "memory/float16.h"
 #include "memory/memory.h"
-#include "test/unit/reference.h"
-#include "test/unit/unit.h"
+#include "test/support/reference.h"
+#include "test/support/unit.h"
 
 enum { VALUES = 1 << 16, MOST_INPUTS = 5 };
 enum { ONE = 0x3c00, LARGEST = 0x7bff, INFINITE = 0x7c00, NOT_A_NUMBER = 0x7e00, MINUS = 0x8000 };

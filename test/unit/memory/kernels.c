@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "memory/memory.h"
-#include "test/unit/reference.h"
-#include "test/unit/unit.h"
+#include "test/support/reference.h"
+#include "test/support/unit.h"
 
 /* ROOM covers a peeled line, two blocks of the widest vectors and the longest remainder. */
 enum { LINE = 64, ROOM = 832, MOST_INPUTS = 67, GUARD = 0xa5, NO_ALIAS = -1 };

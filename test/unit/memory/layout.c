@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "memory/buffer.h"
-#include "test/unit/unit.h"
+#include "test/support/unit.h"
 
 enum { TRIALS = 200, MOST_BYTES = 10000, ARENA = 1 << 17 };
 

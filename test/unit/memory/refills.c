@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "memory/memory.h"
-#include "test/unit/reference.h"
-#include "test/unit/unit.h"
+#include "test/support/reference.h"
+#include "test/support/unit.h"
 
 enum { LINE = 64, MOST_STEPS = 3, ROOM = (MOST_STEPS + 2) * ZS_REFILL_STEP };
 

@@ -7,7 +7,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "test/unit/unit.h"
+#include "test/support/unit.h"
 #include "topology/free_memory.h"
 
 static const char unified_mount[] = "22 1 8:1 / / rw - ext4 /dev/sda1 rw\n"

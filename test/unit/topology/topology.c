@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "test/unit/unit.h"
+#include "test/support/unit.h"
 #include "topology/cgroup.h"
 #include "topology/topology.h"
 

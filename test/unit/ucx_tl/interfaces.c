@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "test/unit/unit.h"
+#include "test/support/unit.h"
 #include "ucx_tl/interfaces.h"
 
 /* The default route is by "wan", and 10.2.0.0/16 by "fabric". */

@@ -3,7 +3,7 @@
 #define ZS_TEST_CUDA_DRIVER_TESTS_RULES_H
 
 #include "test/cuda/driver/stand_in.h"
-#include "test/unit/unit.h"
+#include "test/support/unit.h"
 
 /* Check has a deprecated macro of this name. */
 #undef fail

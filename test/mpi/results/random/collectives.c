@@ -1,6 +1,6 @@
 /* A program's served calls. */
-#include "../../harness/datatypes.h"
-#include "../../harness/shapes.h"
+#include "test/mpi/harness/datatypes.h"
+#include "test/mpi/harness/shapes.h"
 #include "program.h"
 
 /* Mostly small, but on both sides of every slot, staged copy and chunk. */

@@ -1,6 +1,6 @@
 /* Messages, unserved collectives, files and windows, among a program's served calls. */
-#include "../../harness/datatypes.h"
-#include "../../harness/shapes.h"
+#include "test/mpi/harness/datatypes.h"
+#include "test/mpi/harness/shapes.h"
 #include "program.h"
 
 #include <limits.h>

@@ -5,7 +5,7 @@
 #ifndef TEST_RANDOM_PROGRAM_H
 #define TEST_RANDOM_PROGRAM_H
 
-#include "../../harness/trial.h"
+#include "test/mpi/harness/trial.h"
 
 enum { COMMS = 4, PENDING = 24, KEPT = 4 };
 

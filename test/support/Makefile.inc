@@ -1,0 +1,17 @@
+# What several kinds of test share.
+check_LTLIBRARIES += libzs_check.la libzs_reference.la
+
+libzs_check_la_SOURCES = %D%/main.c %D%/unit.h
+libzs_check_la_CFLAGS = $(check_cflags)
+libzs_check_la_LIBADD = $(CHECK_LIBS)
+
+# The reference is much of a large case's time.
+libzs_reference_la_SOURCES = %D%/reference.c %D%/reference.h
+libzs_reference_la_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS) -ftree-vectorize
+
+# A Check program of one file needs only its name in a list: Automake takes NAME.c as its source,
+# and links it with LDADD.
+LDADD = libzs_check.la libzs_reference.la libzs_core.la
+check_cflags = $(AM_CFLAGS) $(CHECK_CFLAGS)
+check_objects = $(unit_tests:=.o) $(sim_tests:=.o)
+$(check_objects): AM_CPPFLAGS += $(CHECK_CFLAGS)
