@@ -1,55 +1,37 @@
 mca_coll_zshard_la_SOURCES += \
-	mca/coll/zshard/component/ompi/accelerator.c \
-	mca/coll/zshard/component/ompi/accelerator.h \
-	mca/coll/zshard/component/args/arguments.c \
-	mca/coll/zshard/component/args/arguments.h \
-	mca/coll/zshard/component/mpix/background.c \
-	mca/coll/zshard/component/mpix/background.h \
-	mca/coll/zshard/component/mpix/bridge.c \
-	mca/coll/zshard/component/args/callbacks.c \
-	mca/coll/zshard/component/args/callbacks.h \
-	mca/coll/zshard/component/ompi/collectives.c \
-	mca/coll/zshard/component/component.c \
-	mca/coll/zshard/component/component.h \
-	mca/coll/zshard/component/ompi/counters.c \
-	mca/coll/zshard/component/args/datatype.c \
-	mca/coll/zshard/component/args/datatype.h \
-	mca/coll/zshard/component/ompi/directory.c \
-	mca/coll/zshard/component/ompi/empty_calls.c \
-	mca/coll/zshard/component/ompi/empty_calls.h \
-	mca/coll/zshard/component/ompi/errors.c \
-	mca/coll/zshard/component/ompi/exchange.c \
-	mca/coll/zshard/component/mpix/extensions.c \
-	mca/coll/zshard/component/mpix/extensions.h \
-	mca/coll/zshard/component/ompi/fit.c \
-	mca/coll/zshard/component/ompi/flag.c \
-	mca/coll/zshard/component/ompi/flag.h \
-	mca/coll/zshard/component/args/handles.c \
-	mca/coll/zshard/component/args/handles.h \
-	mca/coll/zshard/component/args/match_size.c \
-	mca/coll/zshard/component/args/match_size.h \
-	mca/coll/zshard/component/ompi/module.c \
-	mca/coll/zshard/component/ompi/parameter_files.c \
-	mca/coll/zshard/component/ompi/parameter_files.h \
-	mca/coll/zshard/component/ompi/parameters.c \
-	mca/coll/zshard/component/base/patch.c \
-	mca/coll/zshard/component/base/patch.h \
-	mca/coll/zshard/component/base/rebind.c \
-	mca/coll/zshard/component/base/rebind.h \
-	mca/coll/zshard/component/mpix/reducer.c \
-	mca/coll/zshard/component/mpix/reducer.h \
-	mca/coll/zshard/component/ompi/request.c \
-	mca/coll/zshard/component/ompi/request.h \
-	mca/coll/zshard/component/ompi/runtime.c \
-	mca/coll/zshard/component/ompi/selection.c \
-	mca/coll/zshard/component/stand-ins/ompi/mpi/fortran/base/fint_2_int.h \
-	mca/coll/zshard/component/stand-ins/opal/mca/threads/pthreads/threads_pthreads_mutex.h \
-	mca/coll/zshard/component/stand-ins/opal/mca/threads/pthreads/threads_pthreads_threads.h \
-	mca/coll/zshard/component/stand-ins/opal/mca/threads/pthreads/threads_pthreads_tsd.h \
-	mca/coll/zshard/component/mpix/tensors.c \
-	mca/coll/zshard/component/mpix/tensors.h \
-	mca/coll/zshard/component/ompi/transport.c \
-	mca/coll/zshard/component/ompi/transport.h \
-	mca/coll/zshard/component/base/version_4_1.h \
-	mca/coll/zshard/component/base/version_5_0.h \
-	mca/coll/zshard/component/base/versions.h
+	%D%/args/arguments.c %D%/args/arguments.h \
+	%D%/args/callbacks.c %D%/args/callbacks.h \
+	%D%/args/datatype.c %D%/args/datatype.h \
+	%D%/args/handles.c %D%/args/handles.h \
+	%D%/args/match_size.c %D%/args/match_size.h \
+	%D%/base/patch.c %D%/base/patch.h \
+	%D%/base/process.c %D%/base/process.h \
+	%D%/base/rebind.c %D%/base/rebind.h \
+	%D%/base/version_4_1.h \
+	%D%/base/version_5_0.h \
+	%D%/base/versions.h \
+	%D%/component.c \
+	%D%/mpix/bridge.c \
+	%D%/mpix/extensions.c %D%/mpix/extensions.h \
+	%D%/mpix/reducer.c %D%/mpix/reducer.h \
+	%D%/mpix/tensors.c %D%/mpix/tensors.h \
+	%D%/ompi/accelerator.c %D%/ompi/accelerator.h \
+	%D%/ompi/collectives.c \
+	%D%/ompi/counters.c \
+	%D%/ompi/directory.c \
+	%D%/ompi/empty_calls.c %D%/ompi/empty_calls.h \
+	%D%/ompi/exchange.c \
+	%D%/ompi/fit.c \
+	%D%/ompi/flag.c %D%/ompi/flag.h \
+	%D%/ompi/module.c %D%/ompi/module.h \
+	%D%/ompi/parameter_files.c %D%/ompi/parameter_files.h \
+	%D%/ompi/parameters.c %D%/ompi/parameters.h \
+	%D%/ompi/request.c %D%/ompi/request.h \
+	%D%/ompi/runtime.c %D%/ompi/runtime.h \
+	%D%/ompi/selection.c %D%/ompi/selection.h \
+	%D%/ompi/transport.c %D%/ompi/transport.h \
+	%D%/ompi/wireup.h \
+	%D%/stand-ins/ompi/mpi/fortran/base/fint_2_int.h \
+	%D%/stand-ins/opal/mca/threads/pthreads/threads_pthreads_mutex.h \
+	%D%/stand-ins/opal/mca/threads/pthreads/threads_pthreads_threads.h \
+	%D%/stand-ins/opal/mca/threads/pthreads/threads_pthreads_tsd.h

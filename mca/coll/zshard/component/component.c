@@ -1,25 +1,25 @@
-/* The component's life in a process. */
-#include "component/component.h"
-
+/* component/ is Open MPI's side. This opens its rooms as a process starts, and closes them. */
 #include <stdio.h>
 #include <unistd.h>
 
-#include "opal/runtime/opal_progress.h"
-
-#include "component/ompi/accelerator.h"
 #include "component/args/datatype.h"
-#include "component/ompi/empty_calls.h"
-#include "component/ompi/flag.h"
 #include "component/args/handles.h"
 #include "component/args/match_size.h"
 #include "component/mpix/reducer.h"
+#include "component/ompi/accelerator.h"
+#include "component/ompi/empty_calls.h"
+#include "component/ompi/flag.h"
+#include "component/ompi/parameters.h"
+#include "component/ompi/runtime.h"
+#include "component/ompi/selection.h"
 #include "component/ompi/transport.h"
+#include "component/ompi/wireup.h"
+#include "engine/log/report.h"
+#include "engine/net/endpoints.h"
 
-zs_parameters_t zs_parameters;
-zs_engine_t *zs_process_engine;
+OMPI_DECLSPEC extern mca_coll_base_component_t mca_coll_zshard_component;
 
 static zs_tl_t *transport;
-static bool knows_processes;
 
 /* ompi_info gets no further than this, so it is here that the wrong Open MPI is explained. */
 static int register_variables(void)
@@ -27,40 +27,16 @@ static int register_variables(void)
     if (!zs_open_mpi_fits(zs_is_asked_for())) {
         return OMPI_SUCCESS;
     }
-    int status = zs_parameters_register();
+    const mca_base_component_t *component = &mca_coll_zshard_component.collm_version;
+    int status = zs_parameters_register(component);
 
-    return status == OMPI_SUCCESS ? zs_counters_register() : status;
-}
-
-void zs_end_for_lack_of(const char *what)
-{
-    zs_print_message("zshard: rank %d has no memory left for %s.\n", zs_world_rank(), what);
-    zs_abort_job();
-    _exit(1);
+    return status == OMPI_SUCCESS ? zs_counters_register(component) : status;
 }
 
 static int progress(void)
 {
     zs_follow_thread_level();
     return zs_flags_progress() + zs_engine_progress(zs_process_engine);
-}
-
-/* The first communicator is the first moment at which all processes have told of themselves. */
-bool zs_component_prepare(void)
-{
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-
-    zs_follow_thread_level();
-    pthread_mutex_lock(&lock);
-    if (!knows_processes && zs_directory_open()) {
-        knows_processes = true;
-        if (zs_parameters.settings.trace) {
-            zs_engine_prepare_trace(zs_process_engine);
-        }
-    }
-    bool is_prepared = knows_processes;
-    pthread_mutex_unlock(&lock);
-    return is_prepared;
 }
 
 /* Each host writes its own, so where there are several their files need different names. */
@@ -78,11 +54,9 @@ static void name_trace(zs_parameters_t *parameters)
 /* Open MPI sets this when ranks outnumber slots, and a user may for reasons that we cannot see. */
 static bool yields_when_idle(void)
 {
-    const bool *value = NULL;
-    int index = mca_base_var_find("ompi", "mpi", NULL, "yield_when_idle");
+    const bool *value = zs_find_parameter("mpi_yield_when_idle");
 
-    return index >= 0 && mca_base_var_get_value(index, &value, NULL, NULL) == OPAL_SUCCESS &&
-           value && *value;
+    return value && *value;
 }
 
 /* Here and not later, because Open MPI is about to collect what each process has published. */
@@ -102,7 +76,7 @@ static void start_engine(void)
     zs_requests_open();
     zs_flags_open();
     zs_match_size_open();
-    transport = zs_transport_create(&error);
+    transport = zs_tl_create(&error);
     if (transport) {
         zs_runtime_t runtime = zs_ompi_runtime;
         runtime.is_revoked = zs_tolerates_faults() ? runtime.is_revoked : NULL;
@@ -138,16 +112,6 @@ static int open_component(void)
     }
     start_engine();
     return zs_open_siblings();
-}
-
-/* The thread must be out of Open MPI before that is taken apart. With Sessions, linger() sees to
- * it. */
-void zs_component_notice_end(void)
-{
-    if (!ZS_HAS_SESSIONS && zs_process_engine &&
-        ompi_mpi_state >= OMPI_MPI_STATE_FINALIZE_PAST_COMM_SELF_DESTRUCT) {
-        zs_engine_stop_thread(zs_process_engine);
-    }
 }
 
 static int linger(void)
@@ -202,7 +166,6 @@ static int close_component(void)
     zs_process_engine = NULL;
     zs_transport_destroy(transport);
     zs_directory_close();
-    knows_processes = false;
     zs_flags_close();
     zs_requests_close();
     zs_handles_close();

@@ -5,8 +5,8 @@
 #include "component/args/datatype.h"
 #include "component/args/handles.h"
 
-static zs_task_t *begin(zs_arguments_t *arguments, zs_collective_t collective,
-                        ompi_communicator_t *comm)
+inline zs_task_t *zs_describe_begin(zs_arguments_t *arguments, zs_collective_t collective,
+                                    ompi_communicator_t *comm)
 {
     zs_task_t *task = &arguments->call.task;
 
@@ -95,7 +95,7 @@ void zs_describe_allgather(zs_arguments_t *arguments, const void *send, int send
                            ompi_datatype_t *send_type, void *receive, int count,
                            ompi_datatype_t *type, ompi_communicator_t *comm)
 {
-    zs_task_t *task = begin(arguments, ZS_ALLGATHER, comm);
+    zs_task_t *task = zs_describe_begin(arguments, ZS_ALLGATHER, comm);
 
     task->shards.largest = (size_t)count * zs_datatype_size(type);
     task->bytes = task->shards.largest * (size_t)task->ranks;
@@ -109,7 +109,7 @@ void zs_describe_allgatherv(zs_arguments_t *arguments, const void *send, int sen
                             const int *displacements, ompi_datatype_t *type,
                             ompi_communicator_t *comm)
 {
-    zs_task_t *task = begin(arguments, ZS_ALLGATHER, comm);
+    zs_task_t *task = zs_describe_begin(arguments, ZS_ALLGATHER, comm);
     size_t size = zs_datatype_size(type);
     ptrdiff_t *in_bytes = describe_ragged(arguments, counts, size);
 
@@ -205,8 +205,7 @@ static void describe_any_operation(zs_arguments_t *arguments, ompi_datatype_t *t
     }
 }
 
-static inline void describe_operation(zs_arguments_t *arguments, ompi_datatype_t *type,
-                                      ompi_op_t *op)
+inline void zs_describe_operation(zs_arguments_t *arguments, ompi_datatype_t *type, ompi_op_t *op)
 {
     zs_reduction_t *reduction = &arguments->call.task.reduction;
 
@@ -231,14 +230,14 @@ static inline void describe_reduction(zs_arguments_t *arguments, const void *sen
     task->in_place = send == MPI_IN_PLACE || send == receive;
     describe_buffer(arguments, &task->input, task->in_place ? receive : send, input_count, type);
     describe_buffer(arguments, &task->output, receive, output_count, type);
-    describe_operation(arguments, type, op);
+    zs_describe_operation(arguments, type, op);
 }
 
 void zs_describe_reduce_scatter(zs_arguments_t *arguments, const void *send, void *receive,
                                 const int *counts, ompi_datatype_t *type, ompi_op_t *op,
                                 ompi_communicator_t *comm)
 {
-    zs_task_t *task = begin(arguments, ZS_REDUCE_SCATTER, comm);
+    zs_task_t *task = zs_describe_begin(arguments, ZS_REDUCE_SCATTER, comm);
     size_t size = zs_datatype_size(type);
 
     describe_ragged(arguments, counts, size);
@@ -250,7 +249,7 @@ void zs_describe_reduce_scatter_block(zs_arguments_t *arguments, const void *sen
                                       int count, ompi_datatype_t *type, ompi_op_t *op,
                                       ompi_communicator_t *comm)
 {
-    zs_task_t *task = begin(arguments, ZS_REDUCE_SCATTER, comm);
+    zs_task_t *task = zs_describe_begin(arguments, ZS_REDUCE_SCATTER, comm);
 
     task->shards.largest = (size_t)count * zs_datatype_size(type);
     task->bytes = task->shards.largest * (size_t)task->ranks;
@@ -261,16 +260,16 @@ void zs_describe_reduce_scatter_block(zs_arguments_t *arguments, const void *sen
 void zs_describe_allreduce(zs_arguments_t *arguments, const void *send, void *receive, int count,
                            ompi_datatype_t *type, ompi_op_t *op, ompi_communicator_t *comm)
 {
-    zs_task_t *task = begin(arguments, ZS_ALLREDUCE, comm);
+    zs_task_t *task = zs_describe_begin(arguments, ZS_ALLREDUCE, comm);
 
     task->bytes = (size_t)count * zs_datatype_size(type);
     describe_reduction(arguments, send, receive, (size_t)count, (size_t)count, type, op);
 }
 
-void zs_describe_bcast(zs_arguments_t *arguments, void *buffer, int count, ompi_datatype_t *type,
-                       int root, ompi_communicator_t *comm)
+void zs_describe_bcast(zs_arguments_t *arguments, void *buffer, MPI_Count count,
+                       ompi_datatype_t *type, int root, ompi_communicator_t *comm)
 {
-    zs_task_t *task = begin(arguments, ZS_BCAST, comm);
+    zs_task_t *task = zs_describe_begin(arguments, ZS_BCAST, comm);
 
     task->root = root;
     task->bytes = (size_t)count * zs_datatype_size(type);
@@ -281,18 +280,20 @@ void zs_describe_bcast(zs_arguments_t *arguments, void *buffer, int count, ompi_
 
 void zs_describe_barrier(zs_arguments_t *arguments, ompi_communicator_t *comm)
 {
-    begin(arguments, ZS_BARRIER, comm);
+    zs_describe_begin(arguments, ZS_BARRIER, comm);
 }
 
-zs_task_t *zs_describe_begin(zs_arguments_t *arguments, zs_collective_t collective,
-                             ompi_communicator_t *comm)
+void zs_describe_empty(zs_arguments_t *arguments, zs_collective_t collective, int root,
+                       ompi_communicator_t *comm)
 {
-    return begin(arguments, collective, comm);
-}
+    zs_task_t *task = zs_describe_begin(arguments, collective, comm);
 
-void zs_describe_operation(zs_arguments_t *arguments, ompi_datatype_t *type, ompi_op_t *op)
-{
-    describe_operation(arguments, type, op);
+    task->root = root;
+    task->in_place = !zs_task_is_from_root(task);
+    arguments->call.signed_integers = false;
+    if (zs_task_reduces(task)) {
+        zs_describe_operation(arguments, MPI_BYTE, MPI_BOR);
+    }
 }
 
 void zs_arguments_release_held(zs_arguments_t *arguments)

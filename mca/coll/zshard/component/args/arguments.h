@@ -1,8 +1,8 @@
-/* component/ is Open MPI's side. This turns a collective's arguments into a call for the engine. */
-#ifndef ZS_COMPONENT_ARGUMENTS_H
-#define ZS_COMPONENT_ARGUMENTS_H
+/* component/args/ reads MPI's arguments. This turns them into a call for the engine. */
+#ifndef ZS_COMPONENT_ARGS_ARGUMENTS_H
+#define ZS_COMPONENT_ARGS_ARGUMENTS_H
 
-#include "component/component.h"
+#include "component/base/process.h"
 
 #include "ompi/op/op.h"
 
@@ -41,9 +41,12 @@ void zs_describe_reduce_scatter_block(zs_arguments_t *arguments, const void *sen
                                       ompi_communicator_t *comm);
 void zs_describe_allreduce(zs_arguments_t *arguments, const void *send, void *receive, int count,
                            ompi_datatype_t *type, ompi_op_t *op, ompi_communicator_t *comm);
-void zs_describe_bcast(zs_arguments_t *arguments, void *buffer, int count, ompi_datatype_t *type,
-                       int root, ompi_communicator_t *comm);
+void zs_describe_bcast(zs_arguments_t *arguments, void *buffer, MPI_Count count,
+                       ompi_datatype_t *type, int root, ompi_communicator_t *comm);
 void zs_describe_barrier(zs_arguments_t *arguments, ompi_communicator_t *comm);
+/* A call of no elements. `root` is 0 if the collective has none. */
+void zs_describe_empty(zs_arguments_t *arguments, zs_collective_t collective, int root,
+                       ompi_communicator_t *comm);
 
 /* For calls that MPI does not have. The operation comes last, once the task has its `bytes`. */
 zs_task_t *zs_describe_begin(zs_arguments_t *arguments, zs_collective_t collective,
@@ -60,24 +63,6 @@ static inline void zs_arguments_release(zs_arguments_t *arguments)
         task->extension) {
         zs_arguments_release_held(arguments);
     }
-}
-
-int zs_error_class(const zs_call_t *call, zs_status_t status);
-
-static inline int zs_mpi_error(const zs_call_t *call, zs_status_t status)
-{
-    return status == ZS_OK ? MPI_SUCCESS : zs_error_class(call, status);
-}
-
-/* Runs a described call as a blocking one, and releases it. */
-static inline int zs_arguments_run(zs_arguments_t *arguments, const zs_module_t *module)
-{
-    arguments->call.team = module->team;
-    arguments->call.form = ZS_BLOCKING;
-    arguments->call.task.type_tag = module->type_tag;
-    zs_status_t status = zs_call_run(&arguments->call);
-    zs_arguments_release(arguments);
-    return zs_mpi_error(&arguments->call, status);
 }
 
 #endif

@@ -48,9 +48,7 @@ static void reduce(zs_op_t op, const char *name, const void *in, void *inout, in
     }
     if (!zs_datatype_buffer(type, in, (size_t)count, &left) ||
         !zs_datatype_buffer(type, inout, (size_t)count, &right)) {
-        zs_print_message("zshard: rank %d has no memory left for %s.\n", zs_world_rank(), name);
-        zs_abort_job();
-        return;
+        zs_end_for_lack_of(name);
     }
     if (left.layout) {
         combine_scattered(numbers, op, left, right, bytes);

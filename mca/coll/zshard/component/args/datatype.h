@@ -1,6 +1,6 @@
-/* component/ is Open MPI's side. This turns its datatypes into the engine's buffers and types. */
-#ifndef ZS_COMPONENT_DATATYPE_H
-#define ZS_COMPONENT_DATATYPE_H
+/* component/args/ reads MPI's arguments. This turns datatypes into buffers and element types. */
+#ifndef ZS_COMPONENT_ARGS_DATATYPE_H
+#define ZS_COMPONENT_ARGS_DATATYPE_H
 
 #include "component/base/versions.h"
 

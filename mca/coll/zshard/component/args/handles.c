@@ -38,7 +38,7 @@ static _Atomic MPI_Op ops[ZS_OP_HANDLES];
 
 static void *give_up(const char *name)
 {
-    zs_print_message("zshard: rank %d has no memory left for %s.\n", zs_world_rank(), name);
+    zs_lacks_memory(name);
     return NULL;
 }
 

@@ -1,10 +1,9 @@
-/* component/ is Open MPI's side. These are the datatypes and operations that zshard.h adds. */
-#ifndef ZS_COMPONENT_HANDLES_H
-#define ZS_COMPONENT_HANDLES_H
-
-#include "component/component.h"
+/* component/args/ reads MPI's arguments. These are zshard.h's datatypes and operations. */
+#ifndef ZS_COMPONENT_ARGS_HANDLES_H
+#define ZS_COMPONENT_ARGS_HANDLES_H
 
 #include "api/bridge.h"
+#include "component/base/process.h"
 #include "memory/element.h"
 
 /* By the numbers in bridge.h. The null handle on failure, after a message. */

@@ -2,7 +2,7 @@
 
 #include <stdatomic.h>
 
-#include "component/component.h"
+#include "component/base/process.h"
 #include "component/base/rebind.h"
 #include "memory/quad.h"
 

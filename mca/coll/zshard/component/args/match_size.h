@@ -1,10 +1,10 @@
 /*
- * component/ is Open MPI's side. Its MPI_Type_match_size gives only Fortran's types, and so a quad
- * for the size of a long double. Here a caller in C gets C's type. Fortran's binding does not come
- * through that function, and so keeps its own.
+ * component/args/ reads MPI's arguments. Open MPI's MPI_Type_match_size gives only Fortran's types,
+ * and so a quad for the size of a long double. Here a caller in C gets C's type. Fortran's binding
+ * does not come through that function, and so keeps its own.
  */
-#ifndef ZS_COMPONENT_MATCH_SIZE_H
-#define ZS_COMPONENT_MATCH_SIZE_H
+#ifndef ZS_COMPONENT_ARGS_MATCH_SIZE_H
+#define ZS_COMPONENT_ARGS_MATCH_SIZE_H
 
 void zs_match_size_open(void);
 void zs_match_size_close(void);

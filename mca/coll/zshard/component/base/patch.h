@@ -1,10 +1,10 @@
 /*
- * component/ is Open MPI's side. A patch overwrites a function's first instructions with a jump to
- * a wrapper, as Open MPI and UCX do to munmap. It reaches every caller, where rebinding relocations
- * would miss a pointer that the program already holds.
+ * component/base/ serves all its rooms. A patch overwrites a function's first instructions with a
+ * jump to a wrapper, as Open MPI and UCX do to munmap. It reaches every caller, where rebinding
+ * relocations would miss a pointer that the program already holds.
  */
-#ifndef ZS_COMPONENT_PATCH_H
-#define ZS_COMPONENT_PATCH_H
+#ifndef ZS_COMPONENT_BASE_PATCH_H
+#define ZS_COMPONENT_BASE_PATCH_H
 
 #include <stddef.h>
 

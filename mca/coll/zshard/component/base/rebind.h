@@ -1,9 +1,9 @@
 /*
- * component/ is Open MPI's side. This puts a wrapper inside one of libmpi's functions, for what its
- * bindings never pass to a component. Every language's callers reach it, and so do PMPI tools.
+ * component/base/ serves all its rooms. This puts a wrapper inside one of libmpi's functions, for
+ * what its bindings never pass to a component. Every language's callers and PMPI tools reach it.
  */
-#ifndef ZS_COMPONENT_REBIND_H
-#define ZS_COMPONENT_REBIND_H
+#ifndef ZS_COMPONENT_BASE_REBIND_H
+#define ZS_COMPONENT_BASE_REBIND_H
 
 #include <stddef.h>
 

@@ -1,6 +1,6 @@
-/* component/ is Open MPI's side. This is versions.h for 4.1, and says what each name is for. */
-#ifndef ZS_COMPONENT_VERSION_4_1_H
-#define ZS_COMPONENT_VERSION_4_1_H
+/* component/base/ serves all its rooms. This is versions.h for 4.1, and explains the names. */
+#ifndef ZS_COMPONENT_BASE_VERSION_4_1_H
+#define ZS_COMPONENT_BASE_VERSION_4_1_H
 
 #include <dlfcn.h>
 

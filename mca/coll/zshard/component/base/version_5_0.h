@@ -1,6 +1,6 @@
-/* component/ is Open MPI's side. This is versions.h for 5.0; 4.1's says what each name is for. */
-#ifndef ZS_COMPONENT_VERSION_5_0_H
-#define ZS_COMPONENT_VERSION_5_0_H
+/* component/base/ serves all its rooms. This is versions.h for 5.0; 4.1's explains the names. */
+#ifndef ZS_COMPONENT_BASE_VERSION_5_0_H
+#define ZS_COMPONENT_BASE_VERSION_5_0_H
 
 #include "ompi/instance/instance.h"
 #include "ompi/runtime/ompi_rte.h"

@@ -1,6 +1,6 @@
-/* component/ is Open MPI's side. Whatever differs between its series is behind this header. */
-#ifndef ZS_COMPONENT_VERSIONS_H
-#define ZS_COMPONENT_VERSIONS_H
+/* component/base/ serves all its rooms. This hides how Open MPI's series differ. */
+#ifndef ZS_COMPONENT_BASE_VERSIONS_H
+#define ZS_COMPONENT_BASE_VERSIONS_H
 
 #include "ompi_config.h"
 
@@ -44,16 +44,24 @@ static inline int zs_world_rank(void)
     return (int)OMPI_PROC_MY_NAME->vpid;
 }
 
-/* NULL if it has no value. */
-static inline const char *zs_string_parameter(const char *name)
+/* Where Open MPI keeps its value. NULL if no component that is loaded has the parameter. */
+static inline const void *zs_find_parameter(const char *name)
 {
-    const char **value = NULL;
+    const void *value = NULL;
     int index;
 
     return mca_base_var_find_by_name(name, &index) == OPAL_SUCCESS &&
-                   mca_base_var_get_value(index, &value, NULL, NULL) == OPAL_SUCCESS && value
-               ? *value
+                   mca_base_var_get_value(index, &value, NULL, NULL) == OPAL_SUCCESS
+               ? value
                : NULL;
+}
+
+/* NULL if it has no value. */
+static inline const char *zs_string_parameter(const char *name)
+{
+    const char *const *value = zs_find_parameter(name);
+
+    return value ? *value : NULL;
 }
 
 static inline bool zs_comm_has_info(const ompi_communicator_t *comm, const char *key)

@@ -1,9 +1,10 @@
 /* The table through which libzshard calls the component. */
-#include "component/mpix/background.h"
 #include "component/args/datatype.h"
-#include "component/mpix/extensions.h"
 #include "component/args/handles.h"
+#include "component/mpix/extensions.h"
 #include "component/mpix/reducer.h"
+#include "component/ompi/module.h"
+#include "engine/device/streams.h"
 #include "engine/log/message.h"
 
 static bool is_running(void)
@@ -44,6 +45,25 @@ static void last_error(MPI_Comm comm, char *text, size_t bytes)
     zs_team_copy_error(zs_module_of(comm)->team, text, bytes);
 }
 
+static bool is_over(void *subject)
+{
+    const ompi_request_t *request = subject;
+
+    return REQUEST_COMPLETE(request) || request->req_state == OMPI_REQUEST_INACTIVE;
+}
+
+static void await(MPI_Request request, double seconds)
+{
+    zs_follow_thread_level();
+    zs_engine_await(zs_process_engine, &(zs_wait_t){is_over, request, seconds,
+                                                    request->req_type == OMPI_REQUEST_COLL});
+}
+
+static void set_stream(void *stream)
+{
+    zs_stream_set(stream == MPIX_ZSHARD_NO_STREAM ? ZS_NO_STREAM : stream);
+}
+
 OMPI_DECLSPEC extern const zs_bridge_t ZS_BRIDGE;
 
 const zs_bridge_t ZS_BRIDGE = {.version = ZS_VERSION,
@@ -66,7 +86,7 @@ const zs_bridge_t ZS_BRIDGE = {.version = ZS_VERSION,
                                .reducer_free = zs_reducer_free,
                                .hold = zs_hold_ranges,
                                .release = zs_release_ranges,
-                               .set_stream = zs_set_stream,
+                               .set_stream = set_stream,
                                .set_type_tag = set_type_tag,
-                               .await = zs_await_request,
+                               .await = await,
                                .last_error = last_error};

@@ -1,15 +1,9 @@
 #include "component/mpix/extensions.h"
 
 #include "component/args/datatype.h"
-#include "component/ompi/request.h"
 #include "component/mpix/tensors.h"
+#include "component/ompi/request.h"
 #include "engine/core/hold.h"
-
-int zs_lacks_memory(const char *for_what)
-{
-    zs_print_message("zshard: rank %d has no memory left for %s.\n", zs_world_rank(), for_what);
-    return MPI_ERR_NO_MEM;
-}
 
 /* A call that is blocking unless it has a handle. */
 typedef struct {
@@ -21,15 +15,14 @@ typedef struct {
     zs_arguments_t own_arguments;
 } extended_t;
 
-static zs_task_t *begin(extended_t *call, zs_collective_t collective, MPI_Comm comm,
-                        MPI_Request *handle)
+static zs_arguments_t *begin(extended_t *call, MPI_Comm comm, MPI_Request *handle)
 {
     call->comm = comm;
     call->module = zs_module_of(comm);
     call->handle = handle;
     call->request = handle ? zs_request_take() : NULL;
     call->arguments = handle ? &call->request->arguments : &call->own_arguments;
-    return zs_describe_begin(call->arguments, collective, comm);
+    return call->arguments;
 }
 
 static int issue(extended_t *call)
@@ -45,7 +38,7 @@ static int coalesce(zs_collective_t collective, const zs_tensors_t *tensors, MPI
                     MPI_Comm comm, MPI_Request *handle)
 {
     extended_t call;
-    zs_task_t *task = begin(&call, collective, comm, handle);
+    zs_task_t *task = zs_describe_begin(begin(&call, comm, handle), collective, comm);
 
     task->root = root;
     zs_describe_tensors(call.arguments, tensors, call.module->team);
@@ -100,18 +93,12 @@ int zs_counted_bcast(void *buffer, MPI_Count count, MPI_Datatype type, int root,
 {
     size_t element_bytes = zs_datatype_size(type);
     extended_t call;
-    zs_task_t *task = begin(&call, ZS_BCAST, comm, request);
+    zs_arguments_t *arguments = begin(&call, comm, request);
 
-    zs_arguments_t *arguments = call.arguments;
-    task->root = root;
-    task->bytes = (size_t)count * element_bytes;
-    task->extension = &arguments->extension;
-    arguments->extension = (zs_extension_t){.root_bytes = task->bytes};
+    zs_describe_bcast(arguments, buffer, count, type, root, comm);
+    arguments->extension = (zs_extension_t){.root_bytes = arguments->call.task.bytes};
+    arguments->call.task.extension = &arguments->extension;
     arguments->call.signed_integers = false;
-    if (!zs_datatype_buffer(type, buffer, (size_t)count,
-                            task->rank == root ? &task->input : &task->output)) {
-        arguments->call.fault = ZS_ERR_MEMORY;
-    }
     if (call.request) {
         call.request->root_count.to = root_count;
         call.request->root_count.element_bytes = element_bytes;

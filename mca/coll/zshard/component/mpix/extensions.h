@@ -1,8 +1,6 @@
-/* component/ is Open MPI's side. These are the collectives and holds of zshard.h: see bridge.h. */
-#ifndef ZS_COMPONENT_EXTENSIONS_H
-#define ZS_COMPONENT_EXTENSIONS_H
-
-#include "component/component.h"
+/* component/mpix/ is what libzshard calls. These are the collectives and holds of zshard.h. */
+#ifndef ZS_COMPONENT_MPIX_EXTENSIONS_H
+#define ZS_COMPONENT_MPIX_EXTENSIONS_H
 
 #include "api/bridge.h"
 
@@ -15,8 +13,5 @@ int zs_counted_bcast(void *buffer, MPI_Count count, MPI_Datatype type, int root,
 
 int zs_hold_ranges(int ranges, void *const *starts, const MPI_Count *bytes, MPIX_Zshard_hold *hold);
 void zs_release_ranges(MPIX_Zshard_hold hold);
-
-/* Says that a call failed on this rank alone, and returns MPI_ERR_NO_MEM. */
-int zs_lacks_memory(const char *for_what);
 
 #endif

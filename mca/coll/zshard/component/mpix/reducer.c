@@ -2,12 +2,10 @@
 
 #include <stdlib.h>
 
-#include "opal/runtime/opal_progress.h"
-
 #include "component/args/datatype.h"
-#include "component/mpix/extensions.h"
-#include "component/ompi/request.h"
 #include "component/mpix/tensors.h"
+#include "component/ompi/request.h"
+#include "component/ompi/runtime.h"
 #include "engine/device/streams.h"
 #include "engine/log/describe.h"
 
@@ -58,7 +56,7 @@ static void look_at(reducer_t *reducer, double now)
                 "zshard:   Call MPIX_Zshard_reducer_flush after the last tensor, before waiting.\n",
                 reducer->module->team->rank, seconds);
     zs_describe_stall_end(&text, ends_job);
-    zs_ompi_runtime.print(text.bytes);
+    zs_print(text.bytes);
     if (ends_job) {
         zs_abort_job();
     }

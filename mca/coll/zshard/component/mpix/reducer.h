@@ -1,12 +1,9 @@
 /*
- * component/ is Open MPI's side. This is the gradient reducer of zshard.h. A bucket is one
- * allreduce of a list, which its first tensor's request carries. The others complete along with
- * that one.
+ * component/mpix/ is what libzshard calls. This is the gradient reducer of zshard.h. A bucket is
+ * one allreduce of a list, which its first tensor's request carries. The others complete with it.
  */
-#ifndef ZS_COMPONENT_REDUCER_H
-#define ZS_COMPONENT_REDUCER_H
-
-#include "component/component.h"
+#ifndef ZS_COMPONENT_MPIX_REDUCER_H
+#define ZS_COMPONENT_MPIX_REDUCER_H
 
 #include "api/bridge.h"
 

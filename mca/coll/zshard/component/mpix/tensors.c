@@ -4,7 +4,6 @@
 
 #include "component/args/datatype.h"
 #include "engine/log/message.h"
-#include "engine/state/call.h"
 
 typedef struct {
     uintptr_t send, receive;
@@ -91,7 +90,7 @@ static void drop_duplicates(list_t *list)
         }
         entry_t *entry = &list->entries[target.index];
         const entry_t *before = &list->entries[list->targets[kept - 1].index];
-        if (list->call->task.collective == ZS_ALLREDUCE) {
+        if (zs_task_reduces(&list->call->task) && !zs_task_has_shards(&list->call->task)) {
             REJECT(list,
                    "tensors %d and %d of a reducer's bucket share bytes, which would be reduced "
                    "twice. Add each gradient once.",
@@ -211,7 +210,7 @@ static void measure(const list_t *list)
     }
     task->extension->list_hash = hash;
     task->bytes = bytes;
-    if (zs_task_gathers(task) || zs_task_scatters(task)) {
+    if (zs_task_has_shards(task)) {
         task->shards.largest = bytes;
         task->bytes *= (size_t)task->ranks;
     }

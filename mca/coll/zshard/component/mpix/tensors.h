@@ -1,9 +1,9 @@
 /*
- * component/ is Open MPI's side. This turns a list of tensors into one call for the engine. The
- * tensors become the runs of layouts, so they go straight to and from its chunks and buckets.
+ * component/mpix/ is what libzshard calls. This turns a list of tensors into one call. The tensors
+ * become the runs of layouts, so they go straight to and from the engine's chunks and buckets.
  */
-#ifndef ZS_COMPONENT_TENSORS_H
-#define ZS_COMPONENT_TENSORS_H
+#ifndef ZS_COMPONENT_MPIX_TENSORS_H
+#define ZS_COMPONENT_MPIX_TENSORS_H
 
 #include "api/bridge.h"
 #include "component/args/arguments.h"

@@ -1,6 +1,6 @@
 /* The module's entry points: seven collectives, each in three forms. */
-#include "component/ompi/flag.h"
 #include "component/args/handles.h"
+#include "component/ompi/flag.h"
 
 #define UNPACK(...) __VA_ARGS__
 

@@ -1,11 +1,13 @@
 /* Who the job's processes are, from what each told Open MPI's runtime when it started. */
-#include "component/component.h"
+#include "component/ompi/wireup.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "ompi/proc/proc.h"
+
+#include "engine/log/report.h"
 
 #define IDENTITY_KEY "identity"
 #define PRESENCE_KEY "presence"
@@ -157,7 +159,7 @@ bool zs_directory_is_local(ompi_group_t *group, int rank)
     return is_on_this_machine((opal_proc_t *)ompi_group_peer_lookup_existing(group, rank));
 }
 
-bool zs_directory_open(void)
+static void list_local_ranks(void)
 {
     local.ranks = calloc((size_t)zs_local_ranks(), sizeof *local.ranks);
     for (int rank = 0; local.ranks && local.count < zs_local_ranks() && rank < zs_world_size();
@@ -166,7 +168,23 @@ bool zs_directory_open(void)
             local.ranks[local.count++] = rank;
         }
     }
-    return local.ranks != NULL;
+}
+
+/* The first communicator is the first moment at which all processes have told of themselves. */
+bool zs_directory_open(void)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+    pthread_mutex_lock(&lock);
+    if (!local.ranks) {
+        list_local_ranks();
+        if (local.ranks && zs_parameters.settings.trace) {
+            zs_engine_prepare_trace(zs_process_engine);
+        }
+    }
+    bool is_open = local.ranks != NULL;
+    pthread_mutex_unlock(&lock);
+    return is_open;
 }
 
 void zs_directory_close(void)

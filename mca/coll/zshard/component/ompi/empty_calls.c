@@ -5,23 +5,6 @@
 
 #define UNPACK(...) __VA_ARGS__
 
-static void describe(zs_arguments_t *arguments, zs_collective_t collective, int root, MPI_Comm comm)
-{
-    switch (collective) {
-    case ZS_ALLGATHER:
-        zs_describe_allgather(arguments, MPI_IN_PLACE, 0, MPI_BYTE, NULL, 0, MPI_BYTE, comm);
-        break;
-    case ZS_REDUCE_SCATTER:
-        zs_describe_reduce_scatter_block(arguments, NULL, NULL, 0, MPI_BYTE, MPI_BOR, comm);
-        break;
-    case ZS_ALLREDUCE:
-        zs_describe_allreduce(arguments, NULL, NULL, 0, MPI_BYTE, MPI_BOR, comm);
-        break;
-    default:
-        zs_describe_bcast(arguments, NULL, 0, MPI_BYTE, root, comm);
-    }
-}
-
 /* Makes the call, and replaces the request that Open MPI has made for the dropped one. */
 static int pass_on(zs_collective_t collective, zs_form_t form, int root, MPI_Comm comm,
                    MPI_Request *handle, const char *name)
@@ -34,13 +17,13 @@ static int pass_on(zs_collective_t collective, zs_form_t form, int root, MPI_Com
         return MPI_SUCCESS;
     }
     if (form == ZS_BLOCKING) {
-        describe(&arguments, collective, root, comm);
+        zs_describe_empty(&arguments, collective, root, comm);
         int error = zs_arguments_run(&arguments, module);
         OMPI_ERRHANDLER_RETURN(error, comm, error, name);
     }
     zs_request_t *request = zs_request_take();
     ompi_request_free(handle);
-    describe(&request->arguments, collective, root, comm);
+    zs_describe_empty(&request->arguments, collective, root, comm);
     *handle = zs_request_issue(request, form, comm, module);
     return MPI_SUCCESS;
 }

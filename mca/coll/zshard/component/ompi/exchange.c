@@ -2,7 +2,7 @@
  * Wire-up, over Open MPI's point-to-point layer. Within a machine every rank writes to every
  * other. Across machines that would connect every pair, so there it is Bruck's allgather.
  */
-#include "component/component.h"
+#include "component/ompi/wireup.h"
 
 #include <stdlib.h>
 

@@ -2,10 +2,11 @@
  * Whether the running Open MPI is the one that zshard was built for. Its internals move even within
  * a series, and with its configuration. So this file uses only what is the same in all of them.
  */
-#include "component/ompi/request.h"
+#include "component/ompi/selection.h"
 
 #include <stdio.h>
 
+#include "component/ompi/request.h"
 #include "opal/datatype/opal_convertor.h"
 
 #define QUOTE(number) #number

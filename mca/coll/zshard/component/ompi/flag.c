@@ -1,7 +1,5 @@
-/* The lower module reduces two ints on the host: the flag, and whether some rank failed to read it.
- */
+/* The lower module reduces two ints on the host: the flag, and whether a rank failed to read it. */
 #include "component/ompi/flag.h"
-#include "engine/core/post.h"
 
 #include "engine/device/queues.h"
 #include "engine/device/streams.h"

@@ -1,11 +1,11 @@
 /*
- * component/ is Open MPI's side. MPI_Comm_idup agrees on an id with a MAX or MIN of one int on the
- * parent, posted from progress, and so in another order on each rank. That shape stays outside our
- * sequence, and goes to a lower module. It is also a trainer's overflow flag, so its input is taken
- * at the post like any other, and it may lie on a device.
+ * component/ompi/ is what Open MPI calls. MPI_Comm_idup agrees on an id with a MAX or MIN of one
+ * int on the parent, posted from progress, and so in another order on each rank. That shape stays
+ * outside our sequence, and goes to a lower module. It is also a trainer's overflow flag, so its
+ * input is taken at the post like any other, and it may lie on a device.
  */
-#ifndef ZS_COMPONENT_FLAG_H
-#define ZS_COMPONENT_FLAG_H
+#ifndef ZS_COMPONENT_OMPI_FLAG_H
+#define ZS_COMPONENT_OMPI_FLAG_H
 
 #include "component/ompi/request.h"
 

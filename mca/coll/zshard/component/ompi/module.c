@@ -1,7 +1,10 @@
 /* Which communicators zshard serves, and its module on each. */
-#include "component/component.h"
+#include "component/ompi/module.h"
 
 #include "ompi/mca/coll/base/coll_base_util.h"
+
+#include "component/ompi/parameters.h"
+#include "component/ompi/wireup.h"
 
 static void construct(zs_module_t *module)
 {
@@ -14,7 +17,12 @@ static void construct(zs_module_t *module)
 static void destruct(zs_module_t *module)
 {
     zs_follow_thread_level();
-    zs_component_notice_end();
+    /* The thread must be out of Open MPI before that is taken apart. With Sessions, linger() in
+     * component.c sees to it. */
+    if (!ZS_HAS_SESSIONS && zs_process_engine &&
+        ompi_mpi_state >= OMPI_MPI_STATE_FINALIZE_PAST_COMM_SELF_DESTRUCT) {
+        zs_engine_stop_thread(zs_process_engine);
+    }
     if (module->team) {
         zs_team_close(module->team);
     }
@@ -29,7 +37,7 @@ static void destruct(zs_module_t *module)
 static OBJ_CLASS_INSTANCE(zs_module_t, mca_coll_base_module_t, construct, destruct);
 
 /* A rank that failed here would fall back alone, and hang the rest. */
-static void give_up(void)
+static _Noreturn void give_up(void)
 {
     zs_end_for_lack_of("a new communicator");
 }
@@ -116,11 +124,11 @@ static bool serves(ompi_communicator_t *comm)
 
 mca_coll_base_module_t *zs_module_query(ompi_communicator_t *comm, int *priority)
 {
-    if (!zs_component_prepare()) {
+    zs_follow_thread_level();
+    if (!zs_directory_open()) {
         give_up();
     }
-    /* An intercommunicator is selected after its local group, and before anything is posted there.
-     */
+    /* An intercommunicator is selected after its local group, before anything is posted there. */
     if (OMPI_COMM_IS_INTER(comm)) {
         zs_module_t *local = zs_module_of(comm->c_local_comm);
         if (local) {
@@ -134,7 +142,6 @@ mca_coll_base_module_t *zs_module_query(ompi_communicator_t *comm, int *priority
     zs_module_t *module = OBJ_NEW(zs_module_t);
     if (!module) {
         give_up();
-        return NULL;
     }
     module->super.coll_module_enable = enable;
     zs_collectives_install(&module->super);

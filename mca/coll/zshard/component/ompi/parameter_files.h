@@ -1,7 +1,6 @@
-/* component/ is Open MPI's side. This is what its parameter files say, and how people write them.
- */
-#ifndef ZS_COMPONENT_PARAMETER_FILES_H
-#define ZS_COMPONENT_PARAMETER_FILES_H
+/* component/ompi/ is what Open MPI calls. This reads its parameter files. */
+#ifndef ZS_COMPONENT_OMPI_PARAMETER_FILES_H
+#define ZS_COMPONENT_OMPI_PARAMETER_FILES_H
 
 #include "engine/log/message.h"
 

@@ -2,7 +2,7 @@
  * Each parameter is declared once, here. They are registered as strings, because Open MPI reads a
  * number it does not understand as zero, without a word.
  */
-#include "component/component.h"
+#include "component/ompi/parameters.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -15,14 +15,33 @@
 #include "opal/util/argv.h"
 
 #define BYTES "a number of bytes, which K, M or G may follow"
+#define AT(member) offsetof(zs_parameters_t, member)
+
+typedef enum {
+    SWITCH,
+    PRIORITY,
+    SECONDS,
+    SECONDS_OR_NEVER,
+    SHORT_BCAST,
+    ISA,
+    PATH,
+    SIZE,
+    SIZE_OR_AUTO
+} syntax_t;
+
+/* The values that a parameter takes. */
+typedef struct {
+    syntax_t syntax;
+    const char *expected;
+    size_t least, most; /* of a size */
+} kind_t;
 
 typedef struct {
     const char *name, *initial;
-    bool (*read)(const char *text, zs_parameters_t *into);
-    const char *expected;
+    const kind_t *kind;
+    size_t offset; /* of a member of the type that read_value() stores for the kind */
     mca_base_var_info_lvl_t level;
     const char *help;
-    char *text; /* Open MPI's */
 } parameter_t;
 
 /* Leaves `*rest` after the digits. */
@@ -36,7 +55,7 @@ static bool read_digits(const char *text, const char **rest, size_t *value)
     return isdigit((unsigned char)text[0]) && errno == 0;
 }
 
-static bool read_bytes(const char *text, size_t least, size_t most, size_t *bytes)
+static bool read_bytes(const char *text, const kind_t *kind, size_t *bytes)
 {
     static const char units[] = "KMGT";
     const char *rest;
@@ -50,17 +69,11 @@ static bool read_bytes(const char *text, size_t least, size_t most, size_t *byte
     int shift = unit ? 10 * (int)(unit - units + 1) : 0;
     rest += unit != NULL;
     if ((*rest && strcasecmp(rest, "B") != 0 && !(unit && strcasecmp(rest, "iB") == 0)) ||
-        value > most >> shift || value << shift < least) {
+        value > kind->most >> shift || value << shift < kind->least) {
         return false;
     }
     *bytes = value << shift;
     return true;
-}
-
-static bool read_bytes_or_auto(const char *text, size_t least, size_t most, size_t *bytes)
-{
-    *bytes = ZS_AUTO;
-    return strcasecmp(text, "auto") == 0 || read_bytes(text, least, most, bytes);
 }
 
 /* Without strtod, which would follow the program's locale. */
@@ -94,13 +107,13 @@ static int read_choice(const char *text, const char *const *words)
     return -1;
 }
 
-static bool read_priority(const char *text, zs_parameters_t *into)
+static bool read_priority(const char *text, int *priority)
 {
     const char *rest;
     size_t value;
     bool valid = read_digits(text, &rest, &value) && *rest == '\0' && value <= 100;
 
-    into->priority = (int)value;
+    *priority = (int)value;
     return valid;
 }
 
@@ -113,232 +126,164 @@ static bool read_switch(const char *text, bool *is_on)
     return index >= 0;
 }
 
-static bool read_report(const char *text, zs_parameters_t *into)
-{
-    return read_switch(text, &into->report);
-}
-
-static bool read_progress_thread(const char *text, zs_parameters_t *into)
-{
-    return read_switch(text, &into->progress_thread);
-}
-
-static bool read_swap(const char *text, zs_parameters_t *into)
-{
-    return read_switch(text, &into->settings.swaps);
-}
-
-static bool read_empty_calls(const char *text, zs_parameters_t *into)
-{
-    return read_switch(text, &into->settings.empty_calls);
-}
-
-static bool read_short_bcast(const char *text, zs_parameters_t *into)
+static bool read_short_bcast(const char *text, zs_short_bcast_t *policy)
 {
     int index = read_choice(text, (const char *const[]){[ZS_SHORT_BCAST_PAD] = "pad",
                                                         [ZS_SHORT_BCAST_KEEP] = "keep",
                                                         [ZS_SHORT_BCAST_ERROR] = "error",
                                                         NULL});
 
-    into->settings.short_bcast = (zs_short_bcast_t)index;
+    *policy = (zs_short_bcast_t)index;
     return index >= 0;
 }
 
-static bool read_bucket_limit(const char *text, zs_parameters_t *into)
-{
-    return read_bytes_or_auto(text, 0, ZS_AUTO - 1, &into->settings.bucket_limit);
-}
-
-static bool read_bucket_idle(const char *text, zs_parameters_t *into)
-{
-    return read_seconds(text, &into->settings.bucket_idle);
-}
-
-static bool read_warn_after(const char *text, zs_parameters_t *into)
-{
-    return read_seconds(text, &into->settings.warn_after);
-}
-
-static bool read_timeout(const char *text, zs_parameters_t *into)
-{
-    return read_seconds(text, &into->settings.timeout);
-}
-
 /* Made absolute now, since the program may change its folder. Leaves room for a host's name. */
-static bool read_trace(const char *text, zs_parameters_t *into)
+static bool read_path(const char *text, char path[static PATH_MAX])
 {
     char folder[PATH_MAX] = "";
-    size_t room = sizeof into->trace - (size_t)2 * ZS_NAME_BYTES;
+    size_t room = PATH_MAX - (size_t)2 * ZS_NAME_BYTES;
     bool is_relative = text[0] != '\0' && text[0] != '/' && getcwd(folder, sizeof folder);
 
-    return (size_t)snprintf(into->trace, room, "%s%s%s", folder, is_relative ? "/" : "", text) <
-           room;
+    return (size_t)snprintf(path, room, "%s%s%s", folder, is_relative ? "/" : "", text) < room;
 }
 
-static bool read_isa(const char *text, zs_parameters_t *into)
+static bool read_isa(const char *text, const zs_memory_t **memory)
 {
     static const char *const names[] = {"auto", "avx512", "avx2", "neon", "portable", NULL};
     int index = read_choice(text, names);
 
-    into->settings.host_memory = index >= 0 ? zs_host_memory(names[index]) : NULL;
-    return into->settings.host_memory != NULL;
+    *memory = index >= 0 ? zs_host_memory(names[index]) : NULL;
+    return *memory != NULL;
 }
 
-static bool read_chunk_size(const char *text, zs_parameters_t *into)
+static bool read_value(const char *text, const kind_t *kind, void *into)
 {
-    return read_bytes_or_auto(text, 4 << 10, 1 << 20, &into->settings.tuning.chunk_size);
+    switch (kind->syntax) {
+    case SWITCH:
+        return read_switch(text, into);
+    case PRIORITY:
+        return read_priority(text, into);
+    case SECONDS:
+        return read_seconds(text, into);
+    case SECONDS_OR_NEVER:
+        *(double *)into = INFINITY;
+        return strcasecmp(text, "never") == 0 || read_seconds(text, into);
+    case SHORT_BCAST:
+        return read_short_bcast(text, into);
+    case ISA:
+        return read_isa(text, into);
+    case PATH:
+        return read_path(text, into);
+    case SIZE:
+        return read_bytes(text, kind, into);
+    case SIZE_OR_AUTO:
+        *(size_t *)into = ZS_AUTO;
+        return strcasecmp(text, "auto") == 0 || read_bytes(text, kind, into);
+    }
+    return false;
 }
 
-static bool read_stream_threshold(const char *text, zs_parameters_t *into)
-{
-    return read_bytes_or_auto(text, 0, ZS_AUTO - 1, &into->settings.tuning.stream_threshold);
-}
+static const kind_t on_or_off = {SWITCH, .expected = "0 or 1"};
+static const kind_t priority = {PRIORITY, .expected = "a whole number from 0 to 100"};
+static const kind_t duration = {SECONDS, .expected = "a number of seconds"};
+static const kind_t duration_or_never = {SECONDS_OR_NEVER,
+                                         .expected = "never or a number of seconds"};
+static const kind_t short_bcast = {SHORT_BCAST, .expected = "pad, keep or error"};
+static const kind_t isa = {
+    ISA, .expected = "auto, portable, or one of avx512, avx2 and neon that this CPU has"};
+static const kind_t file = {PATH, .expected = "a shorter path"};
+static const kind_t any_size = {SIZE, BYTES, 0, SIZE_MAX};
+static const kind_t staging = {SIZE, "a number of bytes from 0 to 1G", 0, 1 << 30};
+static const kind_t device_chunk = {SIZE, "a number of bytes from 4K to 1G", 4 << 10, 1 << 30};
+static const kind_t size_or_auto = {SIZE_OR_AUTO, "auto or " BYTES, 0, ZS_AUTO - 1};
+static const kind_t chunk = {SIZE_OR_AUTO, "auto or a number of bytes from 4K to 1M", 4 << 10,
+                             1 << 20};
 
-static bool read_eager_size(const char *text, zs_parameters_t *into)
-{
-    return read_bytes_or_auto(text, 4 << 10, 1 << 20, &into->settings.tuning.eager_size);
-}
-
-static bool read_allreduce_switch(const char *text, zs_parameters_t *into)
-{
-    return read_bytes(text, 0, SIZE_MAX, &into->settings.tuning.allreduce_switch);
-}
-
-static bool read_staging_size(const char *text, zs_parameters_t *into)
-{
-    return read_bytes(text, 0, 1 << 30, &into->settings.staging_size);
-}
-
-static bool read_cuda(const char *text, zs_parameters_t *into)
-{
-    return read_switch(text, &into->cuda);
-}
-
-static bool read_cuda_ipc(const char *text, zs_parameters_t *into)
-{
-    return read_switch(text, &into->settings.cuda_ipc);
-}
-
-static bool read_cuda_ucx(const char *text, zs_parameters_t *into)
-{
-    return read_switch(text, &into->settings.cuda_ucx);
-}
-
-static bool read_cuda_chunk(const char *text, zs_parameters_t *into)
-{
-    return read_bytes(text, 4 << 10, 1 << 30, &into->settings.cuda_chunk);
-}
-
-static bool read_cuda_idle(const char *text, zs_parameters_t *into)
-{
-    into->settings.cuda_idle = INFINITY;
-    return strcasecmp(text, "never") == 0 || read_seconds(text, &into->settings.cuda_idle);
-}
-
-static parameter_t parameters[] = {
-    {"priority", "95", read_priority, "a whole number from 0 to 100", OPAL_INFO_LVL_3,
+static const parameter_t parameters[] = {
+    {"priority", "95", &priority, AT(priority), OPAL_INFO_LVL_3,
      "Priority among the coll components, from 0 to 100, the same on all ranks. zshard runs only "
-     "if the parameter coll names it",
-     NULL},
-    {"report", "0", read_report, "0 or 1", OPAL_INFO_LVL_2,
-     "If 1, rank 0 prints at MPI_Finalize what zshard served and repaired", NULL},
-    {"short_bcast", "pad", read_short_bcast, "pad, keep or error", OPAL_INFO_LVL_2,
+     "if the parameter coll names it"},
+    {"report", "0", &on_or_off, AT(report), OPAL_INFO_LVL_2,
+     "If 1, rank 0 prints at MPI_Finalize what zshard served and repaired"},
+    {"short_bcast", "pad", &short_bcast, AT(settings.short_bcast), OPAL_INFO_LVL_2,
      "When a broadcast's root sends less than a receiver expects: pad (the rest becomes -1 if it "
-     "is signed integers, and is kept otherwise), keep, or error",
-     NULL},
-    {"empty_calls", "1", read_empty_calls, "0 or 1", OPAL_INFO_LVL_3,
+     "is signed integers, and is kept otherwise), keep, or error"},
+    {"empty_calls", "1", &on_or_off, AT(settings.empty_calls), OPAL_INFO_LVL_3,
      "If 1, calls of zero elements are matched like any other. If 0, Open MPI drops them. The same "
-     "on all ranks",
-     NULL},
-    {"warn_after", "60", read_warn_after, "a number of seconds", OPAL_INFO_LVL_2,
+     "on all ranks"},
+    {"warn_after", "60", &duration, AT(settings.warn_after), OPAL_INFO_LVL_2,
      "Seconds after which a stalled call is reported, with the ranks that it waits for. It keeps "
-     "waiting. 0 is never",
-     NULL},
-    {"timeout", "0", read_timeout, "a number of seconds", OPAL_INFO_LVL_2,
-     "Seconds after which a stalled call is reported and ends the job. 0 is never", NULL},
-    {"trace", "", read_trace, "a shorter path", OPAL_INFO_LVL_2,
+     "waiting. 0 is never"},
+    {"timeout", "0", &duration, AT(settings.timeout), OPAL_INFO_LVL_2,
+     "Seconds after which a stalled call is reported and ends the job. 0 is never"},
+    {"trace", "", &file, AT(trace), OPAL_INFO_LVL_2,
      "A file for the ranks' last calls, which Perfetto opens. Written in MPI_Finalize or at a "
-     "timeout, and, with .stall added, when a stall is reported",
-     NULL},
-    {"progress_thread", "0", read_progress_thread, "0 or 1", OPAL_INFO_LVL_2,
+     "timeout, and, with .stall added, when a stall is reported"},
+    {"progress_thread", "0", &on_or_off, AT(progress_thread), OPAL_INFO_LVL_2,
      "If 1, a thread advances nonblocking calls while the program is outside MPI. It sleeps while "
-     "none is pending",
-     NULL},
-    {"bucket_limit", "auto", read_bucket_limit, "auto or " BYTES, OPAL_INFO_LVL_2,
+     "none is pending"},
+    {"bucket_limit", "auto", &size_or_auto, AT(settings.bucket_limit), OPAL_INFO_LVL_2,
      "Most bytes a process holds in buckets, the copies that free a pending call's send buffer. "
-     "auto is a quarter of the process's share of the host's memory",
-     NULL},
-    {"bucket_idle", "30", read_bucket_idle, "a number of seconds", OPAL_INFO_LVL_3,
-     "Seconds after which unused bucket memory is returned to the system", NULL},
-    {"isa", "auto", read_isa, "auto, portable, or one of avx512, avx2 and neon that this CPU has",
-     OPAL_INFO_LVL_3,
+     "auto is a quarter of the process's share of the host's memory"},
+    {"bucket_idle", "30", &duration, AT(settings.bucket_idle), OPAL_INFO_LVL_3,
+     "Seconds after which unused bucket memory is returned to the system"},
+    {"isa", "auto", &isa, AT(settings.host_memory), OPAL_INFO_LVL_3,
      "Instruction set of the reductions and copies: auto, avx512, avx2, neon or portable. All give "
-     "the same bits",
-     NULL},
-    {"chunk_size", "auto", read_chunk_size, "auto or a number of bytes from 4K to 1M",
+     "the same bits"},
+    {"chunk_size", "auto", &chunk, AT(settings.tuning.chunk_size), OPAL_INFO_LVL_3,
+     "Most bytes that a pipeline moves in one step, from 4K to 1M. auto follows the L2 cache"},
+    {"stream_threshold", "auto", &size_or_auto, AT(settings.tuning.stream_threshold),
      OPAL_INFO_LVL_3,
-     "Most bytes that a pipeline moves in one step, from 4K to 1M. auto follows the L2 cache",
-     NULL},
-    {"stream_threshold", "auto", read_stream_threshold, "auto or " BYTES, OPAL_INFO_LVL_3,
      "Buckets and tensors of at least this many bytes take non-temporal stores. auto is 3/4 of a "
-     "rank's share of the last-level cache, and on a recent Xeon at most twice the L2",
-     NULL},
-    {"eager_size", "auto", read_eager_size, "auto or a number of bytes from 4K to 1M",
-     OPAL_INFO_LVL_3,
+     "rank's share of the last-level cache, and on a recent Xeon at most twice the L2"},
+    {"eager_size", "auto", &chunk, AT(settings.tuning.eager_size), OPAL_INFO_LVL_3,
      "Most bytes of input that a call on one host passes on in one piece, where a larger one takes "
-     "a pipeline. From 4K to 1M. auto follows the L2 cache",
-     NULL},
-    {"allreduce_switch", "8K", read_allreduce_switch, BYTES, OPAL_INFO_LVL_3,
+     "a pipeline. From 4K to 1M. auto follows the L2 cache"},
+    {"allreduce_switch", "8K", &any_size, AT(settings.tuning.allreduce_switch), OPAL_INFO_LVL_3,
      "Extra bytes that a rank will read from other ranks to finish an allreduce in one step rather "
-     "than two",
-     NULL},
-    {"swap", "1", read_swap, "0 or 1", OPAL_INFO_LVL_3,
+     "than two"},
+    {"swap", "1", &on_or_off, AT(settings.swaps), OPAL_INFO_LVL_3,
      "If 1, two ranks pass their pipeline's chunks back and forth. If 0, each writes only its own, "
-     "as more ranks do",
-     NULL},
-    {"staging_size", "8M", read_staging_size, "a number of bytes from 0 to 1G", OPAL_INFO_LVL_3,
+     "as more ranks do"},
+    {"staging_size", "8M", &staging, AT(settings.staging_size), OPAL_INFO_LVL_3,
      "Bytes of shared memory that a process sets aside for pipelines. Without it, calls go more "
-     "slowly through their communicator's reserve",
-     NULL},
-    {"cuda", "1", read_cuda, "0 or 1", OPAL_INFO_LVL_3,
-     "If 0, CUDA's driver is not loaded, and every buffer is taken for host memory", NULL},
-    {"cuda_ipc", "1", read_cuda_ipc, "0 or 1", OPAL_INFO_LVL_3,
+     "slowly through their communicator's reserve"},
+    {"cuda", "1", &on_or_off, AT(cuda), OPAL_INFO_LVL_3,
+     "If 0, CUDA's driver is not loaded, and every buffer is taken for host memory"},
+    {"cuda_ipc", "1", &on_or_off, AT(settings.cuda_ipc), OPAL_INFO_LVL_3,
      "If 0, ranks do not map each other's device memory, and data passes through pinned host "
-     "memory",
-     NULL},
-    {"cuda_ucx", "1", read_cuda_ucx, "0 or 1", OPAL_INFO_LVL_3,
-     "If 0, device memory is never handed to UCX, and crosses hosts through pinned host memory",
-     NULL},
-    {"cuda_idle", "never", read_cuda_idle, "never or a number of seconds", OPAL_INFO_LVL_3,
+     "memory"},
+    {"cuda_ucx", "1", &on_or_off, AT(settings.cuda_ucx), OPAL_INFO_LVL_3,
+     "If 0, device memory is never handed to UCX, and crosses hosts through pinned host memory"},
+    {"cuda_idle", "never", &duration_or_never, AT(settings.cuda_idle), OPAL_INFO_LVL_3,
      "Seconds after which unused device and pinned memory is freed. The MPI call that does so "
-     "waits for all kernels on the device",
-     NULL},
-    {"cuda_chunk", "4M", read_cuda_chunk, "a number of bytes from 4K to 1G", OPAL_INFO_LVL_3,
+     "waits for all kernels on the device"},
+    {"cuda_chunk", "4M", &device_chunk, AT(settings.cuda_chunk), OPAL_INFO_LVL_3,
      "Most bytes that a pipeline between a host's devices moves in one step. A call takes four "
-     "such chunks of device memory",
-     NULL},
+     "such chunks of device memory"},
 };
 
 enum { PARAMETER_COUNT = sizeof parameters / sizeof *parameters };
 
+static char *texts[PARAMETER_COUNT]; /* Open MPI's */
+
 /* MPI_T may change these for later communicators, which is how zshard-bench --tune tries them. */
 static bool is_tuning(const parameter_t *parameter)
 {
-    return parameter->read == read_chunk_size || parameter->read == read_stream_threshold ||
-           parameter->read == read_eager_size || parameter->read == read_allreduce_switch;
+    return parameter->offset >= AT(settings.tuning) &&
+           parameter->offset < AT(settings.tuning) + sizeof(zs_tuning_t);
 }
 
-int zs_parameters_register(void)
+int zs_parameters_register(const mca_base_component_t *component)
 {
-    for (parameter_t *parameter = parameters; parameter < parameters + PARAMETER_COUNT;
-         parameter++) {
-        parameter->text = (char *)parameter->initial;
+    for (int i = 0; i < PARAMETER_COUNT; i++) {
+        const parameter_t *parameter = &parameters[i];
+        texts[i] = (char *)parameter->initial;
         int index = mca_base_component_var_register(
-            &mca_coll_zshard_component.collm_version, parameter->name, parameter->help,
-            MCA_BASE_VAR_TYPE_STRING, NULL, 0,
+            component, parameter->name, parameter->help, MCA_BASE_VAR_TYPE_STRING, NULL, 0,
             is_tuning(parameter) ? MCA_BASE_VAR_FLAG_SETTABLE : 0, parameter->level,
             is_tuning(parameter) ? MCA_BASE_VAR_SCOPE_LOCAL : MCA_BASE_VAR_SCOPE_READONLY,
-            &parameter->text);
+            &texts[i]);
         if (index < 0) {
             return index;
         }
@@ -373,13 +318,13 @@ static void warn_of_unknown_names(void)
             zs_text_add(&text, "zshard: ignoring the unknown parameter ");
             zs_text_quote(&text, name.bytes);
             zs_text_add(&text, ". `ompi_info --param coll zshard --level 3` lists them.\n");
-            zs_ompi_runtime.print(text.bytes);
+            zs_print(text.bytes);
         }
     }
 }
 
 /* By the text, since Open MPI 5.0's mpirun hands the files' values on in the environment. */
-static bool is_from_file(const parameter_t *parameter)
+static bool is_from_file(const parameter_t *parameter, const char *given)
 {
     zs_text_t name = {0};
     bool found = false;
@@ -387,29 +332,31 @@ static bool is_from_file(const parameter_t *parameter)
     zs_text_add(&name, "coll_zshard_%s", parameter->name);
     char **values = zs_values_in_files(name.bytes);
     for (char **value = values; value && *value; value++) {
-        found |= strcmp(*value, parameter->text) == 0;
+        found |= strcmp(*value, given) == 0;
     }
     opal_argv_free(values);
     return found;
 }
 
-static bool read_parameter(const parameter_t *parameter, zs_parameters_t *into)
+static bool read_parameter(int index, zs_parameters_t *into)
 {
-    const char *given = parameter->text ? parameter->text : "";
-    bool is_path = parameter->read == read_trace;
+    const parameter_t *parameter = &parameters[index];
+    const char *given = texts[index] ? texts[index] : "";
+    bool is_path = parameter->kind->syntax == PATH;
     zs_text_t value = {0};
     zs_text_t text = {0};
 
     zs_value_tidy(&value, given, is_path);
     /* On the command line, a path's quotes and # are part of it. */
-    bool is_literal = is_path && strpbrk(given, "#'\"") && !is_from_file(parameter);
-    if (parameter->read(is_literal ? given : value.bytes, into)) {
+    bool is_literal = is_path && strpbrk(given, "#'\"") && !is_from_file(parameter, given);
+    if (read_value(is_literal ? given : value.bytes, parameter->kind,
+                   (char *)into + parameter->offset)) {
         return true;
     }
     zs_text_add(&text, "zshard: rank %d: coll_zshard_%s is ", zs_world_rank(), parameter->name);
     zs_text_quote(&text, given);
-    zs_text_add(&text, ". Set it to %s.\n", parameter->expected);
-    zs_ompi_runtime.print(text.bytes);
+    zs_text_add(&text, ". Set it to %s.\n", parameter->kind->expected);
+    zs_print(text.bytes);
     return false;
 }
 
@@ -421,7 +368,7 @@ bool zs_parameters_read(zs_parameters_t *into)
         warn_of_unknown_names();
     }
     for (int i = 0; i < PARAMETER_COUNT; i++) {
-        valid &= read_parameter(&parameters[i], into);
+        valid &= read_parameter(i, into);
     }
     return valid;
 }
@@ -432,7 +379,7 @@ bool zs_parameters_read_tuning(zs_tuning_t *tuning)
     bool valid = true;
 
     for (int i = 0; i < PARAMETER_COUNT; i++) {
-        valid &= !is_tuning(&parameters[i]) || read_parameter(&parameters[i], &now);
+        valid &= !is_tuning(&parameters[i]) || read_parameter(i, &now);
     }
     *tuning = now.settings.tuning;
     return valid;

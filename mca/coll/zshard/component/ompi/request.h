@@ -1,8 +1,9 @@
-/* component/ is Open MPI's side. These are its requests for nonblocking and persistent calls. */
-#ifndef ZS_COMPONENT_REQUEST_H
-#define ZS_COMPONENT_REQUEST_H
+/* component/ompi/ is what Open MPI calls. This runs a described call, at once or as a request. */
+#ifndef ZS_COMPONENT_OMPI_REQUEST_H
+#define ZS_COMPONENT_OMPI_REQUEST_H
 
 #include "component/args/arguments.h"
+#include "component/ompi/module.h"
 
 #include "ompi/mca/coll/base/coll_base_util.h"
 
@@ -25,11 +26,28 @@ typedef struct zs_request {
     } flag; /* see flag.h */
 } zs_request_t;
 
+int zs_error_class(const zs_call_t *call, zs_status_t status);
+
+static inline int zs_mpi_error(const zs_call_t *call, zs_status_t status)
+{
+    return status == ZS_OK ? MPI_SUCCESS : zs_error_class(call, status);
+}
+
+/* Runs a described call as a blocking one, and releases it. */
+static inline int zs_arguments_run(zs_arguments_t *arguments, const zs_module_t *module)
+{
+    arguments->call.team = module->team;
+    arguments->call.form = ZS_BLOCKING;
+    arguments->call.task.type_tag = module->type_tag;
+    zs_status_t status = zs_call_run(&arguments->call);
+    zs_arguments_release(arguments);
+    return zs_mpi_error(&arguments->call, status);
+}
+
 void zs_requests_open(void);
 void zs_requests_close(void);
 
-/* Without memory it ends the job: a rank that skipped a call would meet the others' with its next.
- */
+/* Without memory it ends the job: a rank that skipped a call would be out of step. */
 zs_request_t *zs_request_take(void);
 /* Its arguments are described. A nonblocking one is posted, and a persistent one made ready. */
 ompi_request_t *zs_request_issue(zs_request_t *request, zs_form_t form, ompi_communicator_t *comm,

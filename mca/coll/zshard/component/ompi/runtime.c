@@ -1,12 +1,8 @@
-/* What the engine needs of Open MPI. */
-#include "component/component.h"
-
-#include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <time.h>
+#include "component/ompi/runtime.h"
 
 #include "component/ompi/request.h"
+#include "component/ompi/wireup.h"
+#include "engine/base/clock.h"
 
 static void progress(void)
 {
@@ -42,33 +38,13 @@ static int world_rank(void *comm, int rank)
 
 static double read_clock(bool precise)
 {
-    struct timespec now;
-
-    clock_gettime(precise ? CLOCK_MONOTONIC : CLOCK_MONOTONIC_COARSE, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+    return precise ? zs_precise_now() : zs_now();
 }
 
 static const char *comm_name(void *comm)
 {
     _Static_assert(MPI_MAX_OBJECT_NAME >= ZS_NAME_BYTES, "the engine copies whole names");
     return ((ompi_communicator_t *)comm)->c_name;
-}
-
-static void print(const char *text)
-{
-    (void)fputs(text, stderr);
-}
-
-/* Newer glibc's fprintf writes 128 bytes at a time, and the ranks' messages would interleave. */
-void zs_print_message(const char *format, ...)
-{
-    char text[1024];
-    va_list arguments;
-
-    va_start(arguments, format);
-    (void)vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    print(text);
 }
 
 const zs_runtime_t zs_ompi_runtime = {.progress = progress,
@@ -86,6 +62,6 @@ const zs_runtime_t zs_ompi_runtime = {.progress = progress,
                                       .local_process = zs_directory_local,
                                       .complete = zs_request_complete,
                                       .is_pending = zs_request_is_pending,
-                                      .print = print,
+                                      .print = zs_print,
                                       .clock = read_clock,
                                       .end_job = zs_abort_job};

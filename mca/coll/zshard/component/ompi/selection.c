@@ -1,6 +1,7 @@
 /* What `--mca coll` says about zshard. */
-#include "component/component.h"
+#include "component/ompi/selection.h"
 
+#include "component/base/versions.h"
 #include "component/ompi/parameter_files.h"
 #include "ompi/mca/coll/base/base.h"
 #include "opal/util/argv.h"

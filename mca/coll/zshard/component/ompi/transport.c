@@ -1,31 +1,11 @@
 #include "component/ompi/transport.h"
 
-#include "component/component.h"
-
+#include "component/ompi/wireup.h"
 #include "opal/memoryhooks/memory.h"
 
 extern mca_base_framework_t opal_memory_base_framework;
 
 static bool reports_unmaps;
-
-/* NULL if no component that is loaded has the parameter. */
-static const void *find_value(const char *name)
-{
-    const void *value = NULL;
-    int index;
-
-    return mca_base_var_find_by_name(name, &index) == OPAL_SUCCESS &&
-                   mca_base_var_get_value(index, &value, NULL, NULL) == OPAL_SUCCESS
-               ? value
-               : NULL;
-}
-
-static const char *find_text(const char *name)
-{
-    const char *const *value = find_value(name);
-
-    return value ? *value : NULL;
-}
 
 static void report_unmap(void *address, size_t bytes, void *transport, bool from_allocator)
 {
@@ -67,8 +47,8 @@ static void choose_interfaces(zs_tl_t *transport, bool has_many_hosts)
 {
     zs_interfaces_t own = {0};
     bool is_named = false;
-    bool is_listed = zs_interfaces_list(find_text("btl_tcp_if_include"),
-                                        find_text("btl_tcp_if_exclude"), &own, &is_named);
+    bool is_listed = zs_interfaces_list(zs_string_parameter("btl_tcp_if_include"),
+                                        zs_string_parameter("btl_tcp_if_exclude"), &own, &is_named);
     bool knows_peers = has_many_hosts && zs_directory_swap_interfaces(&own);
 
     if (!is_named && own.count > 1) {
@@ -82,13 +62,12 @@ static void choose_interfaces(zs_tl_t *transport, bool has_many_hosts)
     }
 }
 
-/* A job that moves Open MPI's ports does so for a firewall. Open MPI takes the lowest, one a rank.
- */
+/* A job that moves Open MPI's ports has a firewall. Open MPI takes the lowest, one a rank. */
 static void choose_ports(zs_tl_t *transport)
 {
     enum { DEFAULT_FIRST = 1024, END = 1 << 16 };
-    const int *first = find_value("btl_tcp_port_min_v4");
-    const int *count = find_value("btl_tcp_port_range_v4");
+    const int *first = zs_find_parameter("btl_tcp_port_min_v4");
+    const int *count = zs_find_parameter("btl_tcp_port_range_v4");
 
     if (first && count && *first > DEFAULT_FIRST && *first < END) {
         int end = *count < END - *first ? *first + *count : END;
@@ -98,7 +77,7 @@ static void choose_ports(zs_tl_t *transport)
 
 void zs_transport_prepare_network(zs_tl_t *transport)
 {
-    const bool *allows_patcher = find_value("opal_common_ucx_opal_mem_hooks");
+    const bool *allows_patcher = zs_find_parameter("opal_common_ucx_opal_mem_hooks");
     bool has_many_hosts = zs_local_ranks() < zs_world_size();
 
     /* UCX is about to need hooks. If it set its own, a later component could overwrite them. */
@@ -108,11 +87,6 @@ void zs_transport_prepare_network(zs_tl_t *transport)
     zs_transport_follow_unmaps(transport);
     choose_interfaces(transport, has_many_hosts);
     choose_ports(transport);
-}
-
-zs_tl_t *zs_transport_create(zs_tl_error_t *error)
-{
-    return zs_tl_create(error);
 }
 
 void zs_transport_destroy(zs_tl_t *transport)

@@ -1,10 +1,9 @@
-/* component/ is Open MPI's side. This sets UCX up to run beside Open MPI. */
-#ifndef ZS_COMPONENT_TRANSPORT_H
-#define ZS_COMPONENT_TRANSPORT_H
+/* component/ompi/ is what Open MPI calls. This sets UCX up to run beside Open MPI. */
+#ifndef ZS_COMPONENT_OMPI_TRANSPORT_H
+#define ZS_COMPONENT_OMPI_TRANSPORT_H
 
 #include "ucx_tl/ucx_tl.h"
 
-zs_tl_t *zs_transport_create(zs_tl_error_t *error);
 /* After zs_directory_publish(). In a job of many hosts it waits for all processes. */
 void zs_transport_prepare_network(zs_tl_t *transport);
 /* Once more when Open MPI has chosen its own transports, which may have hooked munmap. */
