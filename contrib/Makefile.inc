@@ -73,5 +73,5 @@ contrib/bundled/libzshard_relocate.so: contrib/bundled/relocate.c
 	$(CC) $(DEFS) $(CPPFLAGS) $(AM_CFLAGS) $(CFLAGS) -fPIC -shared $(LDFLAGS) \
 		-Wl,-soname,$(@F) $(srcdir)/contrib/bundled/relocate.c -ldl -o $@
 
-EXTRA_DIST += contrib/bench/compare.py contrib/examples/demo \
+EXTRA_DIST += contrib/bench/compare.py contrib/check-rooms contrib/examples/demo \
 	contrib/lint contrib/packages.sh contrib/quickstart contrib/side_by_side.sh

@@ -24,6 +24,7 @@ tools_tests = \
 	%D%/install_man_pages.test \
 	%D%/ompi_source.test \
 	%D%/quickstart_names_packages.test \
+	%D%/rooms.test \
 	%D%/spack_recipe.test \
 	%D%/symbols.test \
 	%D%/without_cuda.test
