@@ -7,12 +7,13 @@ import sys
 import time
 from contextlib import suppress
 from datetime import timedelta
+from unittest.mock import Mock, patch
 
 import torch
 import torch.distributed as dist
 from torch.utils.data import DataLoader
 
-import zshard_torch  # noqa: F401
+from zshard_torch import _background, _mpi
 
 
 def start(**options):
@@ -62,6 +63,10 @@ def share_mpi_with_the_program():
         assert store.add(rank, 1) == 1 and listeners() == before
         add()
         dist.destroy_process_group()
+    with patch.object(sys.modules["torch.distributed.rendezvous"], "TCPStore", None):
+        dist.init_process_group("gloo")
+    add()
+    dist.destroy_process_group()
     mpi.MPI_Finalize()
     time.sleep(0.1)  # a thread that still called MPI would end the job
 
@@ -69,7 +74,12 @@ def share_mpi_with_the_program():
 def recover_from_timeouts():
     """Rank 1 never joins the calls, and works on after rank 0 has ended."""
     rank = start()
-    destroyed, kept = dist.new_group(), dist.new_group()
+    destroyed, kept, busy = dist.new_group(), dist.new_group(), dist.new_group()
+    if rank == 0:
+        works = [dist.all_reduce(torch.ones(3), group=busy, async_op=True) for _ in range(3)]
+        with suppress(dist.DistBackendError):
+            works[1].wait(timedelta(seconds=0.1))
+            raise AssertionError("no timeout")
     for group in [destroyed, destroyed, kept] * (rank == 0):
         group.set_timeout(timedelta(seconds=0.1))
         with suppress(dist.DistBackendError):
@@ -85,6 +95,25 @@ def recover_from_timeouts():
     except SystemExit as error:
         assert error.code == 3
     time.sleep(6 * rank)  # longer than a rank that has failed would wait
+
+
+def leave_a_gpu_to_the_waiter():
+    """A mock stream makes a strided tensor pass for one on a GPU."""
+    if start() == 1:
+        add()
+        dist.send(torch.ones(3), 0)
+        return
+    tensor = torch.zeros(6)[::2]
+    work = dist.irecv(tensor, 1)
+    work._call._stream = stream = Mock(cuda_stream=_mpi.NO_STREAM)
+    with patch("torch.cuda.stream") as on_stream, patch("torch.cuda.device") as on_device:
+        add()
+        while work._call in _background._calls:
+            time.sleep(0.01)
+        on_stream.assert_not_called()
+        work.wait()
+    on_device.assert_called_once_with(stream.device)
+    assert tensor.eq(1).all()
 
 
 def start_mpi_without_threads():

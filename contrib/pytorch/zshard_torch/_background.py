@@ -30,7 +30,7 @@ def _wake() -> None:
 
 
 def watch(call: Call) -> Call:
-    """Has the call advanced until it is done."""
+    """Has the call advanced until MPI has done its part."""
     _calls[call] = None
     _wake()
     return call
@@ -43,8 +43,9 @@ def add_service(serve: Callable[[], bool]) -> None:
 
 
 def advance_calls() -> None:
+    """A copy to a GPU waits for its stream, which would hold up the other calls and the store."""
     for call in _calls.copy():
-        if call.advance(0):
+        if call.advance(0, may_use_cuda=False):
             _calls.pop(call, None)
 
 

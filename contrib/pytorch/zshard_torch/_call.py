@@ -162,8 +162,11 @@ class Call:
             self.error = self.error or self.explain(code)
         return bool(code or flag.value)
 
-    def advance(self, seconds: float) -> bool:
-        """Whether the call is done, after waiting that long for each of its parts."""
+    def advance(self, seconds: float, may_use_cuda: bool = True) -> bool:
+        """Whether the call is done, after waiting that long for each of its parts.
+
+        Without `may_use_cuda`, a copy to a GPU is left for a later caller, and does not count.
+        """
         if self.is_done:
             return True
         if not self._lock.acquire(timeout=seconds):
@@ -171,7 +174,7 @@ class Call:
         try:
             while self.earlier:
                 call = self.earlier[-1]
-                if not call.advance(seconds):
+                if not call.advance(seconds, may_use_cuda):
                     return False
                 self.error = self.error or call.take_error()
                 self.earlier.pop()
@@ -179,7 +182,7 @@ class Call:
                 if not self._await(self._requests[0], seconds):
                     return False
                 self._requests.popleft()
-            if not self.is_done:
+            if not self.is_done and (may_use_cuda or self._stream is None or not self._copies):
                 self._finish()
             return True
         finally:
@@ -205,10 +208,11 @@ class Call:
                 for buffer, tensor in self._copies:
                     tensor.copy_(buffer)
                 return
-            with torch.cuda.stream(self._stream):
+            # Alone, stream() would make a context on the thread's current device.
+            with torch.cuda.device(self._stream.device), torch.cuda.stream(self._stream):
                 for buffer, tensor in self._copies:
                     tensor.copy_(buffer)
-            self._stream.synchronize()
+                self._stream.synchronize()
 
     def take_error(self) -> str | None:
         """The error of a finished call, unless somebody has seen it."""
@@ -230,6 +234,10 @@ class Call:
 
     def overdue(self, timeout: float) -> Exception:
         self.is_overdue = True
+        # A program that gives up on one call does not wait for the group's others.
+        for call in list(self.comm.pending):
+            if not call.is_done:
+                call.is_overdue = True
         return DistBackendError(
             f"zshard: {self.name} on {self.comm.name} timed out after {timeout:g} s on its rank "
             f"{self.comm.rank}. The call is still pending, and may yet write its output. Set "

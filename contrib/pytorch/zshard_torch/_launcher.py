@@ -12,6 +12,7 @@ _SOURCES = {
     "LOCAL_WORLD_SIZE": "OMPI_COMM_WORLD_LOCAL_SIZE MV2_COMM_WORLD_LOCAL_SIZE MPI_LOCALNRANKS "
     "PMI_LOCAL_SIZE",
 }
+_exported: dict[str, str] = {}
 
 
 def _source(name: str) -> str | None:
@@ -48,7 +49,14 @@ def export_ranks() -> None:
         if number is None and name == "LOCAL_WORLD_SIZE":
             number = _slurm_local_size()
         if number is not None and not os.environ.get(name):
-            os.environ[name] = str(number)
+            os.environ[name] = _exported[name] = str(number)
+
+
+def users_variables() -> dict[str, str]:
+    """The environment, without what is empty or comes from export_ranks."""
+    return {
+        name: value for name, value in os.environ.items() if value and value != _exported.get(name)
+    }
 
 
 def missed_ranks(mpi_size: int) -> str | None:

@@ -1,7 +1,6 @@
 """Lets init_process_group take the ranks and the store from MPI."""
 
 import inspect
-import os
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 from functools import partial
@@ -35,11 +34,11 @@ def _meet(
     timeout: timedelta = default_pg_timeout,
     **options: Any,
 ) -> _Meeting:
-    """Another backend gets MPI's store only where PyTorch's own handler would fail."""
+    """Another backend gets MPI's store unless the user gave all that PyTorch's handler needs."""
     parts = urlparse(url)
     given = {name.upper(): value for name, value in parse_qsl(parts.query)}
     if parts.scheme == "env":
-        given = {name: value for name, value in os.environ.items() if value} | given
+        given = _launcher.users_variables() | given
     if _is_for_zshard():
         if not _launcher.is_present() and given.get("WORLD_SIZE") != "1":
             raise ValueError(
