@@ -284,12 +284,20 @@ CASE(free_memory, buckets_follow_it_as_it_fills_and_empties, PROMISE)
     set_free_memory(30);
     CHECK(gets_bucket(6 * MIB));
 
+    /* Where memory is tight, the program may need it as soon as it leaves MPI. */
+    trial_run((struct plan){.kind = BARRIER});
+    CHECK(counter_read(BUCKET_MEMORY) <= (uint64_t)4 * MIB);
+    set_free_memory(300);
+    CHECK(gets_bucket(6 * MIB));
+    trial_run((struct plan){.kind = BARRIER});
+    CHECK(counter_read(BUCKET_MEMORY) >= (uint64_t)6 * MIB);
+
     /* The next post must not go by the bucket that it finds mapped. */
     set_free_memory(3);
     CHECK(!gets_bucket(6 * MIB));
     CHECK(counter_read(BUCKET_MEMORY) == 0);
 
-    set_free_memory(30);
+    set_free_memory(300);
     CHECK(gets_bucket(6 * MIB));
     set_free_memory(3);
     progress();

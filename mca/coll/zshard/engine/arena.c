@@ -15,6 +15,8 @@ enum { QUICK_LOOK = 4 };
  * the program keeps room to grow, and mapped pages that are still untouched can always be had.
  */
 enum { FREE_PARTS = 3 };
+/* What it keeps unused is lost to a program that leaves MPI, so that must be a small part. */
+enum { KEPT_PARTS = 16 };
 static const double LOOK_PERIOD = 0.1;
 
 typedef struct zs_region {
@@ -66,6 +68,7 @@ void zs_arena_init(zs_arena_t *arena, zs_tl_t *tl, const zs_topology_t *topology
     atomic_init(&arena->next_look, 0);
     arena->pinned_idle = 0;
     atomic_init(&arena->mapped, 0);
+    atomic_init(&arena->allowance, SIZE_MAX);
     zs_list_init(&arena->regions);
     zs_list_init(&arena->free);
     zs_list_init(&arena->retired);
@@ -182,10 +185,14 @@ static bool has_outgrown_a_segment(zs_arena_t *arena)
     return false;
 }
 
+/* Each look also renews the allowance. */
 static size_t free_share(zs_arena_t *arena)
 {
-    return arena->sharers > 0 ? arena->source->free_bytes(arena) / (size_t)arena->sharers
-                              : SIZE_MAX;
+    size_t share =
+        arena->sharers > 0 ? arena->source->free_bytes(arena) / (size_t)arena->sharers : SIZE_MAX;
+
+    arena->allowance = zs_max(arena->least_segment, share / KEPT_PARTS);
+    return share;
 }
 
 static size_t room_below(const zs_arena_t *arena, size_t limit)
@@ -408,6 +415,20 @@ void zs_arena_trim(zs_arena_t *arena, double now, double idle)
         }
         if (region->taken == 0 && now - region->idle_since >= idle &&
             (!region->mapping.pinned_for || now - region->idle_since >= arena->pinned_idle)) {
+            unmap_region(arena, region);
+        }
+    }
+    zs_unlock(&arena->lock);
+}
+
+/* A pinned segment's end would wait for its device. */
+void zs_arena_shed(zs_arena_t *arena)
+{
+    zs_lock(&arena->lock);
+    reclaim(arena, SIZE_MAX);
+    ZS_LIST_EACH (link, &arena->regions) {
+        region_t *region = ZS_CONTAINER(link, region_t, link);
+        if (region->taken == 0 && !region->mapping.pinned_for && arena->mapped > arena->allowance) {
             unmap_region(arena, region);
         }
     }

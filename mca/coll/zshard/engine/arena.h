@@ -62,8 +62,9 @@ struct zs_arena {
     int sharers;
     bool is_short; /* it held more than that share at the last look */
     _Atomic double next_look;
-    double pinned_idle;   /* the least that a trim asks of a pinned segment */
-    atomic_size_t mapped; /* never above the limit */
+    double pinned_idle;      /* the least that a trim asks of a pinned segment */
+    atomic_size_t mapped;    /* never above the limit */
+    atomic_size_t allowance; /* above this, unused segments go at once */
     zs_list_t regions, free, retired, spare;
 };
 
@@ -80,6 +81,8 @@ uint32_t zs_arena_first_segment(zs_arena_t *arena);
 void zs_arena_trim(zs_arena_t *arena, double now, double idle);
 /* Unmaps those that are unused now, if memory has filled. It looks only now and then. */
 void zs_arena_heed_shortage(zs_arena_t *arena, double now);
+/* Unmaps unused segments until the arena is within its allowance. */
+void zs_arena_shed(zs_arena_t *arena);
 /* Takes back the blocks of a team that is over on all ranks, finished or not. */
 void zs_arena_free_all_of(zs_arena_t *arena, uint64_t user);
 /* Whether some retired block still awaits its finish event. */
@@ -98,6 +101,15 @@ void zs_block_retire(zs_block_t *block);
 int zs_block_first_reader(const zs_block_t *block);
 /* Clears a finished block's flags, for another use. */
 void zs_block_rearm(zs_block_t *block);
+
+/* Cheap enough for the end of every call. */
+static inline void zs_arena_heed_surplus(zs_arena_t *arena)
+{
+    if (atomic_load_explicit(&arena->mapped, memory_order_relaxed) >
+        atomic_load_explicit(&arena->allowance, memory_order_relaxed)) {
+        zs_arena_shed(arena);
+    }
+}
 
 /* A peer's block's data as mapped here, or NULL. */
 static inline char *zs_block_open(zs_tl_peer_t *peer, zs_ref_t ref, zs_tl_error_t *error)

@@ -250,6 +250,7 @@ OFF_THE_LINE static void start_slowly(zs_call_t *call, bool is_published)
         zs_contact_progress(team);
     }
     zs_calls_complete(&ended);
+    zs_arena_heed_surplus(&team->engine->buckets);
     if (owes_progress) {
         team->engine->runtime.progress();
     }
@@ -294,6 +295,7 @@ static void end_small(zs_call_t *call)
         zs_call_leave_guard(call, &ended);
         zs_calls_complete(&ended);
     }
+    zs_arena_heed_surplus(&call->team->engine->buckets);
     if (owes_progress) {
         call->team->engine->runtime.progress();
     }
@@ -378,6 +380,7 @@ STRAIGHT_LINE zs_status_t zs_call_run(zs_call_t *call)
         return ZS_OK;
     }
     await(call);
+    zs_arena_heed_surplus(&call->team->engine->buckets);
     return call->status;
 }
 
