@@ -239,6 +239,13 @@ static bool leads_to(const zs_subnet_t *subnet, const zs_interfaces_t *own,
     return false;
 }
 
+bool zs_interfaces_are_remote(const zs_interfaces_t *own, const zs_interfaces_t *peer)
+{
+    const zs_subnet_t everywhere = {0};
+
+    return leads_to(&everywhere, own, peer);
+}
+
 /* `peer` is NULL if none is known. */
 static evidence_t weigh(const zs_interface_t *interface, const zs_interfaces_t *own,
                         const zs_interfaces_t *peer)
@@ -258,7 +265,7 @@ static evidence_t weigh(const zs_interface_t *interface, const zs_interfaces_t *
             continue;
         }
         if (route.subnet.bits == MAPPED_BITS) {
-            evidence = peer ? DEFAULT_ROUTE : NO_ROUTE;
+            evidence = DEFAULT_ROUTE;
         } else if (peer && leads_to(&route.subnet, own, peer)) {
             evidence = OWN_ROUTE;
         }
@@ -270,7 +277,6 @@ static evidence_t weigh(const zs_interface_t *interface, const zs_interfaces_t *
 void zs_interfaces_narrow(zs_interfaces_t *list, const zs_interfaces_t *peers, int peer_count)
 {
     const zs_interfaces_t own = *list;
-    const zs_subnet_t everywhere = {0};
     evidence_t best = SHARED_ADDRESS;
 
     list->count = 0;
@@ -278,8 +284,7 @@ void zs_interfaces_narrow(zs_interfaces_t *list, const zs_interfaces_t *peers, i
         evidence_t least = OWN_ROUTE;
         bool knows_peer = false;
         for (const zs_interfaces_t *peer = peers; peer < peers + peer_count; peer++) {
-            /* Otherwise it is on this host. */
-            if (leads_to(&everywhere, &own, peer)) {
+            if (zs_interfaces_are_remote(&own, peer)) {
                 evidence_t evidence = weigh(entry, &own, peer);
                 least = evidence < least ? evidence : least;
                 knows_peer = true;

@@ -39,6 +39,8 @@ bool zs_interfaces_list(const char *include, const char *exclude, zs_interfaces_
                         bool *is_named);
 /* Keeps those that are likeliest to join this host to all of the peers, and never none. */
 void zs_interfaces_narrow(zs_interfaces_t *list, const zs_interfaces_t *peers, int peer_count);
+/* Whether the peer has an address that this host lacks. */
+bool zs_interfaces_are_remote(const zs_interfaces_t *own, const zs_interfaces_t *peer);
 bool zs_interfaces_have(const zs_interfaces_t *list, const char *name);
 bool zs_interface_is_bridge(const char *name);
 /* Of this host, for IPv4. */

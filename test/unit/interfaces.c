@@ -41,7 +41,8 @@ static const struct {
     /* The first peer is on this host. */
     {"lan=10.0.0.1 wan=192.0.2.9", {"lan=10.0.0.1 wan=192.0.2.9", "lan=10.0.0.2"}, "lan"},
     /* No peer is known. */
-    {"docker=172.17.0.1 wan=192.0.2.9 lan=10.0.0.1", {NULL}, "wan lan"},
+    {"docker=172.17.0.1 wan=192.0.2.9 lan=10.0.0.1", {NULL}, "wan"},
+    {"docker=172.17.0.1 lan=10.0.0.1 fast=10.1.0.1", {NULL}, "lan fast"},
     {"docker=172.17.0.1", {NULL}, "docker"}};
 
 static zs_interfaces_t parse(const char *text)

@@ -140,6 +140,15 @@ CASE(empty, on_an_intercommunicator_is_legal, NEEDS_PEERS)
     MPI_Comm_free(&half);
 }
 
+/* For a job in which some rank drops them. A call that was seen would meet the others' sum. */
+CASE(dropped, empty_calls_on_one_rank_are_dropped_on_all, PROMISE)
+{
+    if (world_rank == 0) {
+        CHECK(MPI_Bcast(&(int){0}, 0, MPI_INT, 0, MPI_COMM_WORLD) == MPI_SUCCESS);
+    }
+    trial_run((struct plan){.kind = ALLREDUCE, .count = 3});
+}
+
 CASE(outranked, empty_calls_are_left_alone, ANYWHERE)
 {
     run_all_empty(MPI_COMM_WORLD, true);

@@ -45,6 +45,26 @@ static int progress(void)
     return zs_flags_progress() + zs_engine_progress(zs_process_engine);
 }
 
+/* A rank that saw a call which another drops would be out of step with it. */
+static void agree_on_empty_calls(void)
+{
+    if (!zs_parameters.settings.empty_calls) {
+        return;
+    }
+    zs_empty_calls_census_t census = zs_directory_census();
+    if (census.first_to_drop < 0) {
+        return;
+    }
+    if (census.first_to_see == zs_world_rank()) {
+        zs_print_message("zshard: rank %d does not see calls of zero elements, so all ranks drop "
+                         "them. Send the count before a batch that may be empty.\n",
+                         census.first_to_drop);
+    }
+    zs_parameters.settings.empty_calls = false;
+    zs_engine_drop_empty_calls(zs_process_engine);
+    zs_empty_calls_close();
+}
+
 /* The first communicator is the first moment at which all processes have told of themselves. */
 bool zs_component_prepare(void)
 {
@@ -54,6 +74,7 @@ bool zs_component_prepare(void)
     pthread_mutex_lock(&lock);
     if (!knows_processes && zs_directory_open()) {
         knows_processes = true;
+        agree_on_empty_calls();
         if (zs_parameters.settings.trace) {
             zs_engine_prepare_trace(zs_process_engine);
         }
@@ -115,7 +136,7 @@ static void start_engine(void)
             settings->world_rank, error.text);
         zs_abort_job();
     }
-    zs_directory_publish(zs_engine_presence(zs_process_engine));
+    zs_directory_publish(zs_engine_presence(zs_process_engine), settings->empty_calls);
     zs_transport_prepare_network(transport);
     /* If this fails, the first call that needs the network tells all its ranks why. */
     if (settings->local_ranks < settings->world_size) {

@@ -73,14 +73,21 @@ zs_module_t *zs_module_of(const ompi_communicator_t *comm);
 bool zs_module_is_outranked(const zs_module_t *module, const ompi_communicator_t *comm);
 
 /* directory.c */
-void zs_directory_publish(const zs_presence_t *presence);
+typedef struct {
+    int first_to_see, first_to_drop; /* world ranks, or -1 */
+} zs_empty_calls_census_t;
+
+/* `sees` is whether this process sees calls of zero elements. */
+void zs_directory_publish(const zs_presence_t *presence, bool sees);
+/* The same in all processes, once all have told of themselves. */
+zs_empty_calls_census_t zs_directory_census(void);
 /* Once all processes have told of themselves, and before any is looked up. False without memory. */
 bool zs_directory_open(void);
 void zs_directory_close(void);
 void zs_directory_find(int world_rank, zs_process_t *process);
 bool zs_directory_local(int index, zs_process_t *process);
 bool zs_directory_is_local(ompi_group_t *group, int rank);
-/* All processes call this as they start. False if the job has asked to start without a barrier. */
+/* All processes call this as they start. False under a launcher without PMIx. */
 bool zs_directory_swap_interfaces(const zs_interfaces_t *own);
 bool zs_directory_find_interfaces(int world_rank, zs_interfaces_t *interfaces);
 void zs_directory_publish_address(const void *address, size_t bytes);

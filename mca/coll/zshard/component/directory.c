@@ -11,6 +11,8 @@
 #define PRESENCE_KEY "presence"
 #define ADDRESS_KEY "address"
 #define INTERFACES_KEY "interfaces"
+#define EMPTY_CALLS_KEY "empty_calls"
+#define CENSUS_KEY "census"
 
 typedef struct {
     int64_t pid;
@@ -28,6 +30,9 @@ static struct {
  * answers with what was published before, so each start has keys of its own.
  */
 static unsigned starts;
+
+/* Of this start. */
+static bool sees_empty_calls, has_swapped;
 
 typedef struct {
     char text[48];
@@ -67,8 +72,7 @@ static void own_identity(identity_t *identity)
     gethostname(identity->host, sizeof identity->host - 1);
 }
 
-/* A failure only makes stall reports say less. */
-void zs_directory_publish(const zs_presence_t *presence)
+void zs_directory_publish(const zs_presence_t *presence, bool sees)
 {
     identity_t identity;
 
@@ -76,6 +80,9 @@ void zs_directory_publish(const zs_presence_t *presence)
     own_identity(&identity);
     publish(IDENTITY_KEY, true, &identity, sizeof identity);
     publish(PRESENCE_KEY, false, presence, sizeof *presence);
+    publish(EMPTY_CALLS_KEY, true, &sees, sizeof sees);
+    sees_empty_calls = sees;
+    has_swapped = false;
 }
 
 void zs_directory_publish_address(const void *address, size_t bytes)
@@ -111,14 +118,60 @@ void *zs_directory_find_address(int world_rank)
     return fetch(world_rank, ADDRESS_KEY, &bytes);
 }
 
-/* Launchers without PMIx may take what is published only once. */
+static bool look_up(int world_rank, const char *key, void *value, size_t bytes)
+{
+    size_t found_bytes = 0;
+    void *found = fetch(world_rank, key, &found_bytes);
+    bool is_found = found && found_bytes == bytes;
+
+    if (is_found) {
+        memcpy(value, found, bytes);
+    }
+    free(found);
+    return is_found;
+}
+
+static zs_empty_calls_census_t take_census(void)
+{
+    zs_empty_calls_census_t census = {-1, -1};
+
+    for (int rank = zs_world_size() - 1; rank >= 0; rank--) {
+        bool sees = sees_empty_calls;
+        if (rank != zs_world_rank()) {
+            look_up(rank, EMPTY_CALLS_KEY, &sees, sizeof sees);
+        }
+        *(sees ? &census.first_to_see : &census.first_to_drop) = rank;
+    }
+    return census;
+}
+
+/* On many hosts rank 0 has taken it for all, between the swap's fence and Open MPI's. */
+zs_empty_calls_census_t zs_directory_census(void)
+{
+    zs_empty_calls_census_t census;
+
+    return has_swapped && look_up(0, CENSUS_KEY, &census, sizeof census) ? census : take_census();
+}
+
 bool zs_directory_swap_interfaces(const zs_interfaces_t *own)
 {
-    if (opal_pmix_base_async_modex || !opal_pmix_collect_all_data || !getenv("PMIX_RANK")) {
+    /* Launchers without PMIx may take what is published only once. */
+    if (!getenv("PMIX_RANK")) {
         return false;
     }
+    /*
+     * After this fence, a PMIx server may answer from what it has collected, which lacks all that
+     * is published later. So Open MPI's own fence must collect too, and be waited for.
+     */
+    opal_pmix_base_async_modex = false;
+    opal_pmix_collect_all_data = true;
     publish(INTERFACES_KEY, true, own, zs_interfaces_bytes(own));
-    return zs_collect_published();
+    has_swapped = zs_collect_published();
+    if (has_swapped && zs_world_rank() == 0) {
+        zs_empty_calls_census_t census = take_census();
+        publish(CENSUS_KEY, true, &census, sizeof census);
+    }
+    return has_swapped;
 }
 
 bool zs_directory_find_interfaces(int world_rank, zs_interfaces_t *interfaces)
@@ -133,17 +186,6 @@ bool zs_directory_find_interfaces(int world_rank, zs_interfaces_t *interfaces)
     }
     free(found);
     return is_sound;
-}
-
-static void look_up(int world_rank, const char *key, void *value, size_t bytes)
-{
-    size_t found_bytes = 0;
-    void *found = fetch(world_rank, key, &found_bytes);
-
-    if (found && found_bytes == bytes) {
-        memcpy(value, found, bytes);
-    }
-    free(found);
 }
 
 /* Open MPI makes an object for each local process at the start, and for the others when needed. */

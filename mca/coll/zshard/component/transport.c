@@ -50,15 +50,18 @@ void zs_transport_follow_unmaps(zs_tl_t *transport)
     }
 }
 
-/* Of the ranks 1, 2, 4, ... places on. From malloc, or NULL. */
-static zs_interfaces_t *sample_peers(int *count)
+/* Of the ranks 1, 2, 4, ... places on, stepping past this host's. From malloc, or NULL. */
+static zs_interfaces_t *sample_peers(const zs_interfaces_t *own, int *count)
 {
     enum { MOST_SAMPLES = 31 };
     zs_interfaces_t *peers = malloc(MOST_SAMPLES * sizeof *peers);
 
-    for (int64_t distance = 1; peers && distance < zs_world_size(); distance *= 2) {
-        *count += zs_directory_find_interfaces(
-            (int)((zs_world_rank() + distance) % zs_world_size()), &peers[*count]);
+    for (int64_t distance = 1; peers && distance < zs_world_size();) {
+        int rank = (int)((zs_world_rank() + distance) % zs_world_size());
+        bool is_remote = zs_directory_find_interfaces(rank, &peers[*count]) &&
+                         zs_interfaces_are_remote(own, &peers[*count]);
+        *count += is_remote;
+        distance += is_remote ? distance : 1;
     }
     return peers;
 }
@@ -73,7 +76,7 @@ static void choose_interfaces(zs_tl_t *transport, bool has_many_hosts)
 
     if (!is_named && own.count > 1) {
         int count = 0;
-        zs_interfaces_t *peers = knows_peers ? sample_peers(&count) : NULL;
+        zs_interfaces_t *peers = knows_peers ? sample_peers(&own, &count) : NULL;
         zs_interfaces_narrow(&own, peers, count);
         free(peers);
     }

@@ -128,9 +128,15 @@ void zs_engine_destroy(zs_engine_t *engine)
     free(engine);
 }
 
+void zs_engine_drop_empty_calls(zs_engine_t *engine)
+{
+    engine->settings.empty_calls = false;
+}
+
 /* Two threads may both find it due, which is harmless. */
 static void give_back_idle_memory(zs_engine_t *engine, double now)
 {
+    zs_arena_heed_surplus(&engine->buckets);
     if (now >= atomic_load_explicit(&engine->next_trim, memory_order_relaxed)) {
         atomic_store_explicit(&engine->next_trim, now + TRIM_PERIOD, memory_order_relaxed);
         zs_engine_free_revoked(engine, false);

@@ -139,6 +139,8 @@ typedef struct {
 /* The transport stays the caller's, and must outlive the engine. NULL without memory. */
 zs_engine_t *zs_engine_create(const zs_settings_t *settings, const zs_runtime_t *runtime,
                               zs_tl_t *tl);
+/* Before any call. Turns the setting `empty_calls` off. */
+void zs_engine_drop_empty_calls(zs_engine_t *engine);
 /* For a job of many machines, as it starts. Otherwise a team does this if it finds that it must. */
 bool zs_engine_open_network(zs_engine_t *engine, zs_tl_error_t *error);
 /* For a process that ends without a barrier of the job, and makes no more calls. */
