@@ -89,7 +89,7 @@ static void start_engine(void)
             settings->world_rank, error.text);
         zs_abort_job();
     }
-    zs_directory_publish(zs_engine_presence(zs_process_engine));
+    zs_directory_publish(zs_engine_presence(zs_process_engine), settings->empty_calls);
     zs_transport_prepare_network(transport);
     /* If this fails, the first call that needs the network tells all its ranks why. */
     if (settings->local_ranks < settings->world_size) {

@@ -13,7 +13,7 @@ static int pass_on(zs_collective_t collective, zs_form_t form, int root, MPI_Com
     zs_arguments_t arguments;
 
     /* At a lower priority, the other ranks' calls go to another component. */
-    if (!module || zs_module_is_outranked(module, comm)) {
+    if (!zs_parameters.settings.empty_calls || !module || zs_module_is_outranked(module, comm)) {
         return MPI_SUCCESS;
     }
     if (form == ZS_BLOCKING) {

@@ -5,15 +5,15 @@
 #include "component/base/process.h"
 #include "ucx_tl/ucx_tl.h"
 
-/* What each process has published: see directory.c. */
-void zs_directory_publish(const zs_presence_t *presence);
+/* What each process has published: see directory.c. `sees` is about calls of zero elements. */
+void zs_directory_publish(const zs_presence_t *presence, bool sees);
 /* For each new communicator, before any process is looked up. False without memory. */
 bool zs_directory_open(void);
 void zs_directory_close(void);
 void zs_directory_find(int world_rank, zs_process_t *process);
 bool zs_directory_local(int index, zs_process_t *process);
 bool zs_directory_is_local(ompi_group_t *group, int rank);
-/* All processes call this as they start. False if the job has asked to start without a barrier. */
+/* All processes call this as they start. False under a launcher without PMIx. */
 bool zs_directory_swap_interfaces(const zs_interfaces_t *own);
 bool zs_directory_find_interfaces(int world_rank, zs_interfaces_t *interfaces);
 void zs_directory_publish_address(const void *address, size_t bytes);

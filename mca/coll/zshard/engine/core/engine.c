@@ -69,6 +69,11 @@ zs_engine_t *zs_engine_create(const zs_settings_t *settings, const zs_runtime_t 
     return engine;
 }
 
+void zs_engine_drop_empty_calls(zs_engine_t *engine)
+{
+    engine->settings.empty_calls = false;
+}
+
 const zs_presence_t *zs_engine_presence(const zs_engine_t *engine)
 {
     return &engine->presence;

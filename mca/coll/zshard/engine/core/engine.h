@@ -15,6 +15,8 @@ typedef struct {
 /* The transport stays the caller's, and must outlive the engine. NULL without memory. */
 zs_engine_t *zs_engine_create(const zs_settings_t *settings, const zs_runtime_t *runtime,
                               zs_tl_t *tl);
+/* Before any call. Turns the setting `empty_calls` off. */
+void zs_engine_drop_empty_calls(zs_engine_t *engine);
 /* For a process that ends without a barrier of the job, and makes no more calls. */
 void zs_engine_linger(zs_engine_t *engine);
 /* Also ends the teams that were never closed. */

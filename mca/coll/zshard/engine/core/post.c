@@ -244,6 +244,7 @@ OUT_OF_LINE static void start_slowly(zs_call_t *call, bool is_published)
         zs_wireup_progress(team);
     }
     zs_work_do(&work);
+    zs_arena_heed_surplus(&team->engine->buckets);
     if (owes_progress) {
         team->engine->runtime.progress();
     }
@@ -287,6 +288,7 @@ static void end_small(zs_call_t *call)
         zs_call_leave_guard(call, &work);
         zs_work_do(&work);
     }
+    zs_arena_heed_surplus(&call->team->engine->buckets);
     if (owes_progress) {
         call->team->engine->runtime.progress();
     }
@@ -389,6 +391,7 @@ SMALL_PATH zs_status_t zs_call_run(zs_call_t *call)
         return ZS_OK;
     }
     await(call);
+    zs_arena_heed_surplus(&call->team->engine->buckets);
     return call->status;
 }
 
