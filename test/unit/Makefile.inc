@@ -1,6 +1,7 @@
 # One part of one room at a time. ../support/Makefile.inc says how these are built.
 unit_tests = \
 	%D%/algorithms/hosts \
+	%D%/algorithms/plan \
 	%D%/algorithms/reduction \
 	%D%/algorithms/shards \
 	%D%/algorithms/stores \
@@ -18,6 +19,9 @@ unit_tests = \
 
 check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)
+
+# The ring needs a network to link with.
+%C%_algorithms_plan_LDADD = $(sim_libs)
 
 %C%_algorithms_stores_LDFLAGS = -Wl,--wrap=clock_gettime
 

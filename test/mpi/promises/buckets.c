@@ -113,7 +113,8 @@ CASE(buckets, bucket_is_reused_only_after_its_readers_finish, PROMISE)
     }
 }
 
-/* With a core each, such posts feed each other, or give that up. test/sim/algorithms/feeding.c forces both. */
+/* With a core each, such posts feed each other, or give that up. test/sim/algorithms/feeding.c
+ * forces both. */
 CASE(buckets, send_buffers_are_free_when_all_ranks_post_at_once, PROMISE)
 {
     for (int step = 0; step < 2 * KINDS; step++) {

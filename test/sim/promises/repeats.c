@@ -1,5 +1,5 @@
 /* One gather per parameter. programs.c mixes repeats with everything else. */
-#include "engine/state/call.h"
+#include "engine/core/small.h"
 #include "test/sim/world/program.h"
 
 enum { RANKS = 3, SIZES = 3, CASES = 4 * SIZES };
@@ -129,6 +129,39 @@ START_TEST(inactive_requests_on_one_output_cost_a_start_nothing)
 }
 END_TEST
 
+static bool takes_small_path(zs_sim_trial_t *trial)
+{
+    bool applies = zs_small_applies(zs_sim_trial_call(trial));
+
+    zs_sim_trial_destroy(trial);
+    return applies;
+}
+
+static void call_beside_a_gather(zs_sim_actor_t *self)
+{
+    zs_sim_spec_t spec = {.collective = ZS_ALLGATHER, .form = ZS_PERSISTENT, .count = 8};
+    zs_sim_trial_t *gather = zs_sim_post(self->world, &spec);
+
+    while (!zs_sim_trial_is_complete(gather)) {
+        zs_sim_progress();
+    }
+    ZS_SIM_REQUIRE(!takes_small_path(zs_sim_trial_repeat(gather, ZS_BLOCKING, 0)),
+                   "a repeat would pass the gather that is still pending");
+    zs_sim_trial_wait(gather);
+    spec.form = ZS_BLOCKING;
+    for (spec.collective = 0; spec.collective < ZS_BARRIER; spec.collective++) {
+        ZS_SIM_REQUIRE(takes_small_path(zs_sim_trial_create(self->world, &spec)),
+                       "a small %s takes the general path", zs_collectives[spec.collective].name);
+    }
+    zs_sim_trial_destroy(gather);
+}
+
+START_TEST(only_a_repeat_leaves_the_small_path_for_a_persistent_gather)
+{
+    zs_sim_run(&(zs_sim_config_t){.ranks = RANKS}, call_beside_a_gather);
+}
+END_TEST
+
 Suite *zs_test_suite(void)
 {
     Suite *suite = suite_create("repeats");
@@ -137,6 +170,7 @@ Suite *zs_test_suite(void)
 
     tcase_add_loop_test(tests, an_unchanged_repeat_writes_nothing, 0, CASES);
     tcase_add_loop_test(tests, each_receiver_decides_alone_whether_a_gather_repeats, 0, CASES);
+    tcase_add_test(tests, only_a_repeat_leaves_the_small_path_for_a_persistent_gather);
     /* These three are never in place, where the output is also the input. */
     tcase_add_loop_test(tests, a_repeat_writes_only_the_shard_that_changed, 0, CASES / 2);
     tcase_add_loop_test(tests, a_repeat_trusts_only_what_the_output_holds, 0, CASES / 2);
