@@ -21,7 +21,7 @@ check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)
 
 # The ring needs a network to link with.
-%C%_algorithms_plan_LDADD = $(sim_libs)
+%C%_algorithms_plan_LDADD = libzs_check.la libzs_core.la libzs_ucx_tl.la
 
 %C%_algorithms_stores_LDFLAGS = -Wl,--wrap=clock_gettime
 

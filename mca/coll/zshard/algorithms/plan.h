@@ -86,31 +86,39 @@ static inline bool zs_suits_doubling(const zs_task_t *task, const zs_hosts_t *ho
     X(barrier, task->collective == ZS_BARRIER)
 
 #define ZS_DECLARE(name, condition) extern const zs_algorithm_t zs_##name;
-#define ZS_CHOOSE(name, condition) (condition) ? &zs_##name:
+#define ZS_CHOOSE(name, condition)                                                                 \
+    if (condition) {                                                                               \
+        return &zs_##name;                                                                         \
+    }
 
 ZS_ALGORITHMS(ZS_DECLARE)
 
 /* Whether this rank's task can. Nor may its input be shared whole. */
 bool zs_swap_suits(const zs_task_t *task);
 
-static inline zs_plan_t zs_plan(const zs_task_t *task, const zs_terms_t *terms, zs_offers_t offers)
+static inline const zs_algorithm_t *zs_algorithm_for(const zs_task_t *task, const zs_terms_t *terms,
+                                                     zs_offers_t offers)
 {
     bool is_whole = task->collective == ZS_ALLREDUCE && task->bytes <= terms->whole_limit;
-    bool is_from_root = zs_task_is_from_root(task);
     size_t pieces = is_whole ? 1 : (size_t)task->ranks; /* in a chunk */
-    size_t input = zs_task_largest_input(task);
-    /* Where every rank both writes and reads, short rounds have nothing to overlap. */
-    zs_plan_t plan = {ZS_ALGORITHMS(ZS_CHOOSE) NULL, ZS_BY_PIPE, offers.chunk_bytes};
 
-    if (!plan.algorithm) {
-        abort();
-    }
-    if (input <= ZS_SLOT_PAYLOAD &&
-        (terms->hosts ? plan.algorithm == &zs_doubling : plan.algorithm->at_once != NULL)) {
+    ZS_ALGORITHMS(ZS_CHOOSE)
+    abort();
+}
+
+static inline zs_plan_t zs_plan(const zs_task_t *task, const zs_terms_t *terms, zs_offers_t offers)
+{
+    /* Where every rank both writes and reads, short rounds have nothing to overlap. */
+    zs_plan_t plan = {zs_algorithm_for(task, terms, offers), ZS_BY_PIPE, offers.chunk_bytes};
+    bool is_from_root = zs_task_is_from_root(task);
+    size_t input = zs_task_largest_input(task);
+
+    if (terms->hosts) {
+        zs_protocol_t small = input <= ZS_SLOT_PAYLOAD ? ZS_IN_SLOT : ZS_EAGER;
+        plan.protocol = plan.algorithm->init ? ZS_BY_PIPE : small;
+    } else if (input <= ZS_SLOT_PAYLOAD && plan.algorithm->at_once) {
         plan.protocol = ZS_IN_SLOT;
-    } else if (terms->hosts ? plan.algorithm == &zs_doubling
-                            : input <= terms->eager_size &&
-                                  (!is_from_root || input <= ZS_MOST_EAGER_FROM_ROOT)) {
+    } else if (input <= terms->eager_size && (!is_from_root || input <= ZS_MOST_EAGER_FROM_ROOT)) {
         plan.protocol = ZS_EAGER;
     }
     if (offers.is_staged || (is_from_root && !offers.is_direct)) {

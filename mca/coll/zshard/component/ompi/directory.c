@@ -152,7 +152,7 @@ static census_t take_census(void)
 }
 
 /* On many hosts rank 0 has taken it for all, between the swap's fence and Open MPI's. */
-static census_t take_census(void)
+static census_t find_census(void)
 {
     census_t census;
 
@@ -222,7 +222,7 @@ static void agree_on_empty_calls(void)
     if (!zs_parameters.settings.empty_calls) {
         return;
     }
-    census_t census = take_census();
+    census_t census = find_census();
     if (census.first_to_drop < 0) {
         return;
     }
