@@ -120,7 +120,8 @@ static int linger(void)
         return OMPI_SUCCESS;
     }
     zs_engine_stop_thread(zs_process_engine);
-    if (zs_ends_without_barrier()) {
+    /* A rank that has died would never come. */
+    if (zs_ends_without_barrier() && !zs_tolerates_faults()) {
         zs_engine_linger(zs_process_engine);
     }
     return OMPI_SUCCESS;

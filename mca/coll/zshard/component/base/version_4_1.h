@@ -69,32 +69,6 @@ static inline void zs_call_before_closing(int (*hook)(void))
     (void)hook;
 }
 
-/* Whether the job goes on when a rank dies, and its program may revoke communicators. */
-static inline bool zs_tolerates_faults(void)
-{
-    return false;
-}
-
-/* The error class with which Open MPI now fails collectives there, or MPI_SUCCESS. */
-static inline int zs_comm_failure(ompi_communicator_t *comm)
-{
-    (void)comm;
-    return MPI_SUCCESS;
-}
-
-static inline bool zs_has_failed(ompi_communicator_t *comm, int rank)
-{
-    (void)comm;
-    (void)rank;
-    return false;
-}
-
-/* The class for a rank that zshard has found to be lost. */
-static inline int zs_lost_rank_error(void)
-{
-    return MPI_ERR_OTHER;
-}
-
 /* Open MPI's own way to device memory. Only a build with CUDA has these functions. */
 typedef struct {
     bool (*check)(char *first, char *second);

@@ -59,54 +59,10 @@ static inline bool zs_starts_by_session(void)
     return ompi_mpi_state != OMPI_MPI_STATE_INIT_STARTED;
 }
 
-static inline bool zs_tolerates_faults(void)
-{
-#if OPAL_ENABLE_FT_MPI
-    return ompi_ftmpi_enabled;
-#else
-    return false;
-#endif
-}
-
-static inline int zs_comm_failure(ompi_communicator_t *comm)
-{
-#if OPAL_ENABLE_FT_MPI
-    if (ompi_comm_is_revoked(comm)) {
-        return MPI_ERR_REVOKED;
-    }
-    return ompi_comm_coll_revoked(comm) ? MPI_ERR_PROC_FAILED : MPI_SUCCESS;
-#else
-    (void)comm;
-    return MPI_SUCCESS;
-#endif
-}
-
-static inline bool zs_has_failed(ompi_communicator_t *comm, int rank)
-{
-#if OPAL_ENABLE_FT_MPI
-    /* By name: the group of a rank that never sent to the dead one holds only a placeholder. */
-    ompi_proc_t *proc =
-        (ompi_proc_t *)ompi_proc_lookup(ompi_group_get_proc_name(comm->c_local_group, rank));
-
-    return proc && !ompi_proc_is_active(proc);
-#else
-    (void)comm;
-    (void)rank;
-    return false;
-#endif
-}
-
-static inline int zs_lost_rank_error(void)
-{
-    return zs_tolerates_faults() ? MPI_ERR_PROC_FAILED : MPI_ERR_OTHER;
-}
-
 static inline bool zs_ends_without_barrier(void)
 {
-    bool may_have_lost_some = ompi_async_mpi_finalize || zs_tolerates_faults();
-
-    return !may_have_lost_some && (ompi_mpi_state < OMPI_MPI_STATE_FINALIZE_STARTED ||
-                                   ompi_mpi_state == OMPI_MPI_STATE_FINALIZE_COMPLETED);
+    return !ompi_async_mpi_finalize && (ompi_mpi_state < OMPI_MPI_STATE_FINALIZE_STARTED ||
+                                        ompi_mpi_state == OMPI_MPI_STATE_FINALIZE_COMPLETED);
 }
 
 static inline void zs_call_before_closing(int (*hook)(void))

@@ -29,6 +29,55 @@ static inline void zs_abort_job(void)
     ompi_rte_abort(1, NULL);
 }
 
+/* Whether the job goes on when a rank dies, and its program may revoke communicators. */
+static inline bool zs_tolerates_faults(void)
+{
+#if OPAL_ENABLE_FT_MPI
+    return ompi_ftmpi_enabled;
+#else
+    return false;
+#endif
+}
+
+/* The error class with which Open MPI now fails collectives there, or MPI_SUCCESS. */
+static inline int zs_comm_failure(ompi_communicator_t *comm)
+{
+#if OPAL_ENABLE_FT_MPI
+    if (ompi_comm_is_revoked(comm)) {
+        return MPI_ERR_REVOKED;
+    }
+    return ompi_comm_coll_revoked(comm) ? MPI_ERR_PROC_FAILED : MPI_SUCCESS;
+#else
+    (void)comm;
+    return MPI_SUCCESS;
+#endif
+}
+
+static inline bool zs_has_failed(ompi_communicator_t *comm, int rank)
+{
+#if OPAL_ENABLE_FT_MPI
+    /* By name: the group of a rank that never sent to the dead one holds only a placeholder. */
+    ompi_proc_t *proc =
+        (ompi_proc_t *)ompi_proc_lookup(ompi_group_get_proc_name(comm->c_local_group, rank));
+
+    return proc && !ompi_proc_is_active(proc);
+#else
+    (void)comm;
+    (void)rank;
+    return false;
+#endif
+}
+
+/* The class for a rank that zshard has found to be lost. */
+static inline int zs_lost_rank_error(void)
+{
+#if OPAL_ENABLE_FT_MPI
+    return zs_tolerates_faults() ? MPI_ERR_PROC_FAILED : MPI_ERR_OTHER;
+#else
+    return MPI_ERR_OTHER;
+#endif
+}
+
 static inline int zs_local_ranks(void)
 {
     return (int)ompi_process_info.num_local_peers + 1;

@@ -22,11 +22,6 @@ static void recycle(zs_request_t *request)
     }
 }
 
-static ompi_request_t *handle_of(const zs_call_t *call)
-{
-    return &ZS_CONTAINER(call, zs_request_t, arguments.call)->super.super;
-}
-
 static void activate(ompi_request_t *handle)
 {
     handle->req_type = OMPI_REQUEST_COLL;
@@ -206,5 +201,7 @@ void zs_request_complete(zs_call_t *call)
 
 bool zs_request_is_pending(const zs_call_t *call)
 {
-    return handle_of(call)->req_state == OMPI_REQUEST_ACTIVE;
+    const zs_request_t *request = ZS_CONTAINER(call, zs_request_t, arguments.call);
+
+    return request->super.super.req_state == OMPI_REQUEST_ACTIVE;
 }
