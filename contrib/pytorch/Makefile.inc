@@ -19,13 +19,13 @@ EXTRA_DIST += \
 	contrib/pytorch/zshard_torch/_exit_status.py \
 	contrib/pytorch/zshard_torch/_futures.py \
 	contrib/pytorch/zshard_torch/_group.py \
+	contrib/pytorch/zshard_torch/_guard.py \
 	contrib/pytorch/zshard_torch/_job.py \
 	contrib/pytorch/zshard_torch/_launcher.py \
 	contrib/pytorch/zshard_torch/_library.py \
 	contrib/pytorch/zshard_torch/_messages.py \
 	contrib/pytorch/zshard_torch/_mpi.py \
 	contrib/pytorch/zshard_torch/_rendezvous.py \
-	contrib/pytorch/zshard_torch/_spans.py \
 	contrib/pytorch/zshard_torch/_store.py \
 	contrib/pytorch/zshard_torch/_tensors.py \
 	contrib/pytorch/zshard_torch/_types.py \

@@ -5,6 +5,9 @@ import threading
 from queue import SimpleQueue
 from typing import Any
 
+import torch
+from torch import Tensor
+
 from . import _mpi
 from ._call import Call
 from ._communicator import Communicator
@@ -66,6 +69,17 @@ class BlockingCall(Call):
 
     Wait for it before the group's next call, which could otherwise overtake it.
     """
+
+    def names(self) -> list[int | None]:
+        return [self.comm.handle.value]
+
+    def source(self, tensor: Tensor, dtype: torch.dtype | None = None) -> Tensor:
+        buffer = super().source(tensor, dtype)
+        # The thread may post after the call has claimed its output, and would wait for that claim.
+        for start, size in self._writes:
+            if -buffer.nbytes < buffer.data_ptr() - start < size:
+                return self.copy_of(buffer)
+        return buffer
 
     def post(
         self, function: _mpi.Function, *arguments: object, comm: Communicator | None = None

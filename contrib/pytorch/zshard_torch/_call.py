@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.distributed import DistBackendError
 
-from . import _callbacks, _mpi, _spans, _tensors, _types
+from . import _callbacks, _guard, _mpi, _tensors, _types
 from ._communicator import Communicator
 
 # Python handles signals only between C calls.
@@ -45,7 +45,9 @@ class Call:
         self.kept: list[object] = []
         self._requests: deque[Any] = deque()
         self._copies: list[tuple[Tensor, Tensor]] = []
-        self._spans: list[_spans.Span] = []
+        # The ranges that copies and messages use, which the guard cannot see by itself.
+        self._reads: list[tuple[int, int]] = []
+        self._writes: list[tuple[int, int]] = []
         self._stream: torch.cuda.Stream | None = None
         self._lock = threading.Lock()
 
@@ -55,12 +57,27 @@ class Call:
 
     def __exit__(self, kind: object, *_: object) -> None:
         if kind is not None:
+            self.kept += self._copies
             self._copies.clear()
         if kind is None or self._requests:
             if self.is_collective:
-                _spans.add(self, self._spans)
+                self._enter_guard()
             self.comm.enlist(self)
         _posting.discard(self)
+
+    def _enter_guard(self) -> None:
+        """After the posts, which would otherwise wait for the call's own claims."""
+        if self._reads or self._writes:
+            with self._lock:  # another thread may finish the call as soon as it can find it
+                _guard.pending[self] = None
+                _guard.claim(self, self._reads, is_written=False)
+                _guard.claim(self, self._writes, is_written=True)
+        else:
+            _guard.pending[self] = None
+
+    def names(self) -> list[int | None]:
+        """How the guard knows the call's posts."""
+        return [request._obj.value for request in self._requests.copy()] if self.is_served else []
 
     def device_for(self, tensor: Tensor) -> torch.device:
         """Where MPI is to see the tensor's data."""
@@ -77,14 +94,14 @@ class Call:
             and not (_tensors.is_wrapper(tensor) or tensor.is_conj() or tensor.is_neg())
         )
 
-    def touch(self, tensor: Tensor, is_written: bool, is_guarded: bool = False) -> _spans.Span:
-        """Waits for the pending calls that the guard would not keep apart from this access."""
+    def touch(self, tensor: Tensor, is_written: bool, is_served: bool = False) -> tuple[int, int]:
+        """Waits for the calls that conflict with an access. Returns its start and size."""
         if _tensors.is_wrapper(tensor):
-            return _spans.Span(0, 0, False, True)
-        span = _spans.span_of(tensor, is_written, is_guarded)
-        for call in _spans.in_the_way(span):
+            return 0, 0
+        start, size = tensor.data_ptr(), _tensors.extent(tensor)
+        for call in _guard.in_the_way(start, size, is_written, is_served):
             call.finish(call.comm.timeout)
-        return span
+        return start, size
 
     def fill(self, buffer: Tensor, tensor: Tensor) -> None:
         self.device_for(tensor)
@@ -104,12 +121,15 @@ class Call:
     def deliver(self, buffer: Tensor, tensor: Tensor) -> None:
         """Has the buffer copied to the tensor when the call completes."""
         self.device_for(tensor)
-        self._spans.append(self.touch(tensor, is_written=True))
+        self._writes.append(self.touch(tensor, is_written=True))
         # As in other backends, a collective does not count as a change for autograd.
         self._copies.append((buffer.view(tensor.shape), tensor.data))
 
     def _borrow(self, tensor: Tensor, is_written: bool) -> Tensor:
-        self._spans.append(self.touch(tensor, is_written, self.is_served))
+        if not self.is_served:
+            (self._writes if is_written else self._reads).append(self.touch(tensor, is_written))
+        elif _guard.claims:
+            self.touch(tensor, is_written, is_served=True)
         # An alias holds the memory even if the program assigns to tensor.data.
         alias = tensor.data
         self.kept.append(alias)
@@ -177,6 +197,8 @@ class Call:
                 self.earlier.pop()
             while self._requests:
                 if not self._await(self._requests[0], seconds):
+                    if seconds:
+                        _guard.advance_claimants()
                     return False
                 self._requests.popleft()
             if not self.is_done:
@@ -191,9 +213,9 @@ class Call:
                 self._copy_back()
             except RuntimeError as error:  # it belongs to this call's waiter, not to a reaper
                 self.error = f"zshard: {self.name} cannot write its output: {error}"
+        _guard.release(self)
         self._copies.clear()
         self.kept.clear()
-        _spans.remove(self)
         self.is_done = True
         if self.error is None:
             self.comm.pending.pop(self, None)

@@ -26,7 +26,7 @@ class _LastCall(Call):
         byte = c_uint8()
         self.kept[:] = [byte]
         self.comm.set_type_tag(0)
-        reduction = 1, _mpi.handle("uint8_t"), _mpi.handle("op_lxor")
+        reduction = 1, _mpi.handle("UINT8_T"), _mpi.handle("LXOR")
         self.post(_mpi.iallreduce, _mpi.IN_PLACE, byref(byte), *reduction)
 
     def _await(self, request: Any, seconds: float) -> bool:
@@ -50,7 +50,7 @@ def _leave_job(job: Communicator) -> Call:
     with Call(job, "the end of the job", is_last=True) as call:
         flag = c_int()
         call.kept.append(flag)
-        reduction = 1, _mpi.handle("int"), _mpi.handle("op_max")
+        reduction = 1, _mpi.handle("INT"), _mpi.handle("MAX")
         call.post(_mpi.iallreduce, _mpi.IN_PLACE, byref(flag), *reduction)
     return call
 

@@ -43,9 +43,14 @@ def _folder_of(function: object) -> Path:
     return Path(os.fsdecode(info[0] or b"")).absolute().parent
 
 
+# Its handle also finds the symbols of the libmpi that it was built for.
 zshard = _load(os.environ.get("ZSHARD_LIBRARY") or next(_candidates()))
 folder = _folder_of(zshard.MPIX_Zshard_serves)
-mpi = zshard  # its handle also finds the symbols of the libmpi that it was built for
+if not hasattr(zshard, "zshard_backend"):
+    raise ImportError(
+        f"zshard: the libzshard in {folder} is older than zshard_torch. Install both from one "
+        "release."
+    )
 
 
 def select_component() -> None:

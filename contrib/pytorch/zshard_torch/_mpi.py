@@ -1,9 +1,10 @@
-"""The C functions and handles in use. Open MPI's handles are pointers; ctypes drops the GIL."""
+"""The C functions and handles in use. The values of mpi.h come from libzshard."""
 
 import ctypes
 from collections.abc import Callable
-from ctypes import c_char, c_double, c_int, c_size_t, c_void_p
+from ctypes import c_char, c_char_p, c_double, c_int, c_ssize_t, c_void_p
 from functools import cache
+from itertools import count, takewhile
 from typing import Any
 
 from torch.distributed import DistBackendError
@@ -12,12 +13,36 @@ from . import _library
 
 Function = Callable[..., int]
 
+
+class _Constant(ctypes.Structure):
+    _fields_ = [("name", c_char_p), ("value", c_ssize_t)]
+
+
+def _read_constants() -> dict[str, int]:
+    rows = ctypes.pointer(_Constant.in_dll(_library.zshard, "zshard_backend"))
+    named = takewhile(lambda row: row.name, (rows[index] for index in count()))
+    return {row.name.decode(): row.value for row in named}
+
+
+_constants = _read_constants()
+
+
+def handle(name: str) -> int:
+    return _constants[f"MPI_{name}"]
+
+
 INT_MAX = 2**31 - 1
-IN_PLACE = 1
-ANY_SOURCE = -1
-THREAD_MULTIPLE = 3
 NO_STREAM = -1
-_TAG_UB = 0
+IN_PLACE = handle("IN_PLACE")
+ANY_SOURCE = handle("ANY_SOURCE")
+THREAD_MULTIPLE = handle("THREAD_MULTIPLE")
+WORLD = handle("COMM_WORLD")
+SELF = handle("COMM_SELF")
+BYTE = handle("BYTE")
+INT64 = handle("INT64_T")
+BXOR = handle("BXOR")
+ERRORS_RETURN = handle("ERRORS_RETURN")
+REQUEST_NULL = handle("REQUEST_NULL")
 
 _DeleteFunction = ctypes.CFUNCTYPE(c_int, c_void_p, c_int, c_void_p, c_void_p)
 # MPI holds only their addresses.
@@ -25,34 +50,30 @@ _callbacks: list[object] = []
 
 
 class Status(ctypes.Structure):
+    """Room for an MPI_Status, of which only the source is read."""
+
     _fields_ = [
+        ("_before", c_char * _constants["offsetof(MPI_Status, MPI_SOURCE)"]),
         ("source", c_int),
-        ("tag", c_int),
-        ("error", c_int),
-        ("cancelled", c_int),
-        ("bytes", c_size_t),
+        ("_after", c_char * _constants["sizeof(MPI_Status)"]),
     ]
 
 
+_KINDS: dict[str, Any] = {"p": c_void_p, "i": c_int, "d": c_double, "z": c_ssize_t}
+
+
 def _declare(name: str, arguments: str, result: Any = c_int) -> Function:
-    kinds: dict[str, Any] = {"p": c_void_p, "i": c_int, "d": c_double}
-    function = (_library.zshard if name.startswith("MPIX_") else _library.mpi)[name]
-    function.argtypes = [kinds[letter] for letter in arguments]
+    """Its calls release the GIL."""
+    function = _library.zshard[name]
+    function.argtypes = [_KINDS[letter] for letter in arguments]
     function.restype = result
     return function
 
 
-def handle(name: str) -> int:
-    return ctypes.addressof(c_char.in_dll(_library.mpi, f"ompi_mpi_{name}"))
+def _declare_brief(name: str, arguments: str) -> Function:
+    """It never waits, and keeps the GIL: winning that back could take far longer than the call."""
+    return ctypes.PYFUNCTYPE(c_int, *(_KINDS[letter] for letter in arguments))(_constants[name])
 
-
-WORLD = handle("comm_world")
-SELF = handle("comm_self")
-BYTE = handle("byte")
-INT64 = handle("int64_t")
-BXOR = handle("op_bxor")
-ERRORS_RETURN = handle("errors_return")
-REQUEST_NULL = ctypes.addressof(c_char.in_dll(_library.mpi, "ompi_request_null"))
 
 abort = _declare("MPI_Abort", "pi")
 comm_create_group = _declare("MPI_Comm_create_group", "ppip")
@@ -70,6 +91,7 @@ comm_size = _declare("MPI_Comm_size", "pp")
 error_string = _declare("MPI_Error_string", "ipp")
 finalize = _declare("MPI_Finalize", "")
 finalized = _declare("MPI_Finalized", "p")
+get_count = _declare("MPI_Get_count", "ppp")
 group_free = _declare("MPI_Group_free", "p")
 group_incl = _declare("MPI_Group_incl", "pipp")
 init_thread = _declare("MPI_Init_thread", "ppip")
@@ -104,13 +126,17 @@ wait_for = _declare("MPIX_Zshard_wait_for", "pdp")
 zshard_datatype = _declare("MPIX_Zshard_datatype", "i", c_void_p)
 zshard_op = _declare("MPIX_Zshard_op", "i", c_void_p)
 
+claim = _declare_brief("claim", "ippip")
+conflicts = _declare_brief("conflicts", "pzipi")
+guard_release = _declare_brief("MPIX_Zshard_guard_release", "p")
+
 
 def array(kind: Any, values: list[int]) -> Any:
     return (kind * len(values))(*values)
 
 
 def explain(code: int) -> str:
-    text = ctypes.create_string_buffer(256)
+    text = ctypes.create_string_buffer(handle("MAX_ERROR_STRING"))
     error_string(code, text, ctypes.byref(c_int()))
     return f"zshard: {text.value.decode(errors='replace')}"
 
@@ -136,7 +162,7 @@ def get_handle(function: Function, *arguments: object) -> c_void_p:
 @cache
 def largest_tag() -> int:
     value = ctypes.POINTER(c_int)()
-    get_int(comm_get_attr, WORLD, _TAG_UB, ctypes.byref(value))
+    get_int(comm_get_attr, WORLD, handle("TAG_UB"), ctypes.byref(value))
     return value.contents.value
 
 
@@ -149,7 +175,7 @@ def call_at_finalize(function: Callable[[], None]) -> int:
 
     _callbacks.append(_DeleteFunction(delete))
     key = c_int()
-    no_copy = _library.mpi["OMPI_C_MPI_COMM_NULL_COPY_FN"]
+    no_copy = handle("COMM_NULL_COPY_FN")
     check(comm_create_keyval(no_copy, _callbacks[-1], ctypes.byref(key), None))
     check(comm_set_attr(SELF, key, None))
     return key.value

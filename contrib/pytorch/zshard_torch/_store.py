@@ -49,7 +49,7 @@ class _Channel:
         _mpi.check(_mpi.improbe(*envelope, byref(flag), byref(message), byref(status)))
         if not flag.value:
             return None
-        data = create_string_buffer(status.bytes)
+        data = create_string_buffer(_mpi.get_int(_mpi.get_count, byref(status), _mpi.BYTE))
         _mpi.check(_mpi.mrecv(data, len(data), _mpi.BYTE, byref(message), None))
         return pickle.loads(data.raw), status.source
 

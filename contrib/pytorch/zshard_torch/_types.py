@@ -12,23 +12,23 @@ import torch
 from . import _mpi
 
 _NATIVE = {
-    torch.float32: "float",
-    torch.float64: "double",
-    torch.complex64: "c_float_complex",
-    torch.complex128: "c_double_complex",
-    torch.int8: "int8_t",
-    torch.int16: "int16_t",
+    torch.float32: "FLOAT",
+    torch.float64: "DOUBLE",
+    torch.complex64: "C_FLOAT_COMPLEX",
+    torch.complex128: "C_DOUBLE_COMPLEX",
+    torch.int8: "INT8_T",
+    torch.int16: "INT16_T",
     # Not MPI_INT, whose one-element MAX and MIN zshard leaves to Open MPI.
-    torch.int32: "int32_t",
-    torch.int64: "int64_t",
-    torch.uint8: "uint8_t",
-    torch.uint16: "uint16_t",
-    torch.uint32: "uint32_t",
-    torch.uint64: "uint64_t",
-    torch.bool: "uint8_t",
+    torch.int32: "INT32_T",
+    torch.int64: "INT64_T",
+    torch.uint8: "UINT8_T",
+    torch.uint16: "UINT16_T",
+    torch.uint32: "UINT32_T",
+    torch.uint64: "UINT64_T",
+    torch.bool: "UINT8_T",
 }
-_OPEN_MPI_OPS = {"SUM": "sum", "PRODUCT": "prod", "MIN": "min", "MAX": "max"}
-_BIT_OPS = {"BAND": "band", "BOR": "bor", "BXOR": "bxor"}
+_MPI_OPS = {"SUM": "SUM", "PRODUCT": "PROD", "MIN": "MIN", "MAX": "MAX"}
+_BIT_OPS = "BAND", "BOR", "BXOR"
 _BLOCK = 2**30
 
 # The numbers in zshard.h.
@@ -80,7 +80,7 @@ class Op:
 
 @cache
 def for_moving(dtype: torch.dtype) -> int:
-    return _mpi.handle(_NATIVE.get(dtype) or f"uint{8 * dtype.itemsize}_t")
+    return _mpi.handle(_NATIVE.get(dtype) or f"UINT{8 * dtype.itemsize}_T")
 
 
 @contextmanager
@@ -119,8 +119,8 @@ def for_reducing(dtype: torch.dtype, name: str) -> tuple[torch.dtype, int, int]:
     if dtype in _NATIVE:
         if name == "AVG" and dtype != torch.bool:
             return dtype, for_moving(dtype), _mpi.zshard_op(_ZSHARD_OPS[name])
-        if name in _OPEN_MPI_OPS and not (dtype.is_complex and name in ("MIN", "MAX")):
-            return dtype, for_moving(dtype), _mpi.handle(f"op_{_OPEN_MPI_OPS[name]}")
+        if name in _MPI_OPS and not (dtype.is_complex and name in ("MIN", "MAX")):
+            return dtype, for_moving(dtype), _mpi.handle(_MPI_OPS[name])
         if name in _BIT_OPS and not (dtype.is_floating_point or dtype.is_complex):
-            return dtype, for_moving(dtype), _mpi.handle(f"op_{_BIT_OPS[name]}")
+            return dtype, for_moving(dtype), _mpi.handle(name)
     raise TypeError(f"zshard: ReduceOp.{name} is not defined for {dtype}.")

@@ -5,13 +5,14 @@ import os
 import signal as signals
 import time
 import weakref
+from datetime import timedelta
 from unittest.mock import patch
 
 import torch
 import torch.distributed as dist
 from harness import RANK, RANKS, await_signal, raises, same, served, signal, strided
 from torch.distributed.algorithms.ddp_comm_hooks import powerSGD_hook
-from zshard_torch import _mpi
+from zshard_torch import _guard, _mpi
 
 
 def fall_behind():
@@ -102,6 +103,66 @@ def test_a_call_follows_one_that_copies_to_its_tensor():
     dist.all_reduce(outputs[0])
     work.wait()
     same(outputs[0], torch.full([2], float(RANKS)))
+
+
+def test_a_copy_waits_for_every_call_that_writes_its_tensor():
+    tensor = torch.ones(6)
+    groups = [dist.new_group() for _ in range(3)]
+    fall_behind()
+    for group, piece in zip(groups, tensor.chunk(3), strict=True):
+        dist.all_reduce(piece, group=group, async_op=True)
+    dist.all_reduce(tensor[::2])
+    same(tensor, torch.tensor([RANKS**2, RANKS] * 3, dtype=torch.float32))
+
+
+def test_calls_that_only_share_their_input_do_not_wait():
+    tensor = torch.ones(RANKS)
+    outputs = torch.empty(RANKS), torch.empty(RANKS**2), torch.empty(RANKS)
+    if RANK:
+        await_signal("shared")
+    works = [
+        dist.all_to_all_single(outputs[0], tensor, async_op=True),
+        dist.all_gather_into_tensor(outputs[1], tensor, async_op=True),
+        dist.all_to_all_single(outputs[2], tensor, async_op=True),
+    ]
+    signal("shared")
+    for work in works:
+        work.wait()
+    same(torch.cat(outputs), torch.ones(RANKS * (RANKS + 2)))
+
+
+def test_the_guard_holds_a_call_that_missed_a_claim():
+    tensor = torch.ones(4)
+    work = dist.all_reduce(tensor[::2], async_op=True, group=dist.new_group())
+    with patch.object(_guard, "in_the_way", return_value=[]):
+        dist.all_reduce(tensor)
+    work.wait()
+    same(tensor, torch.tensor([RANKS**2, RANKS] * 2, dtype=torch.float32))
+
+
+def test_a_blocking_call_may_copy_into_its_own_input():
+    input = torch.ones(RANKS << 20)
+    output = input[::RANKS]
+    dist.reduce_scatter_tensor(output, input)
+    same(output, torch.full([1 << 20], float(RANKS)))
+
+
+def test_a_copy_waits_for_a_blocking_call_that_timed_out():
+    group = dist.new_group()
+    output, input = torch.zeros(1 << 20), torch.ones(RANKS << 20)
+    dist.barrier(group)
+    if RANK:
+        await_signal("gave up blocking")
+        fall_behind()
+        dist.reduce_scatter_tensor(output, input, group=group)
+    else:
+        group.set_timeout(timedelta(seconds=0.2))
+        with raises(dist.DistBackendError, "timed out"):
+            dist.reduce_scatter_tensor(output, input, group=group)
+        group.set_timeout(timedelta(seconds=60))
+        signal("gave up blocking")
+    dist.all_reduce(output[::2])
+    same(output[:2], torch.tensor([RANKS**2, RANKS], dtype=torch.float32))
 
 
 def test_a_wait_completes_the_groups_earlier_calls():

@@ -9,14 +9,15 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "algorithms/collective.h"
 #include "api/zshard.h"
-
-/* The component exports a table of this name. */
-#define ZS_BRIDGE mca_coll_zshard_bridge
 
 /* The numbers in zshard.h. */
 enum { ZS_HANDLE_FLOAT16, ZS_HANDLE_BFLOAT16, ZS_DATATYPE_HANDLES };
 enum { ZS_HANDLE_AVG, ZS_HANDLE_SUM, ZS_HANDLE_PROD, ZS_HANDLE_MIN, ZS_HANDLE_MAX, ZS_OP_HANDLES };
+
+/* A claim is a hold that does not wait: see backend.c. */
+typedef enum { ZS_CLAIM_TO_READ, ZS_CLAIM_TO_WRITE, ZS_AWAIT_TURN } zs_hold_mode_t;
 
 typedef struct {
     int count;
@@ -26,7 +27,7 @@ typedef struct {
     MPI_Datatype type;
 } zs_tensors_t;
 
-/* Those that return an int return an MPI error class, and call no handler. */
+/* Exported as mca_coll_zshard_bridge. An int is an MPI error class, for which no handler ran. */
 typedef struct {
     const char *version; /* first in every release */
     bool (*is_running)(void);
@@ -40,10 +41,9 @@ typedef struct {
     MPI_Datatype (*datatype)(int number);
     MPI_Op (*op)(int number);
 
-    int (*allgather)(const zs_tensors_t *tensors, MPI_Comm comm, MPI_Request *request);
-    int (*reduce_scatter)(const zs_tensors_t *tensors, MPI_Op op, MPI_Comm comm,
-                          MPI_Request *request);
-    int (*bcast)(const zs_tensors_t *tensors, int root, MPI_Comm comm, MPI_Request *request);
+    /* The operation and the root count only if the collective has one. */
+    int (*coalesce)(zs_collective_t collective, const zs_tensors_t *tensors, MPI_Op op, int root,
+                    MPI_Comm comm, MPI_Request *request);
     int (*counted_bcast)(void *buffer, MPI_Count count, MPI_Datatype type, int root,
                          MPI_Count *root_count, MPI_Comm comm, MPI_Request *request);
 
@@ -56,8 +56,11 @@ typedef struct {
     void (*reducer_flush)(MPIX_Zshard_reducer reducer);
     void (*reducer_free)(MPIX_Zshard_reducer reducer);
 
-    int (*hold)(int ranges, void *const *starts, const MPI_Count *bytes, MPIX_Zshard_hold *hold);
+    int (*hold)(int ranges, void *const *starts, const MPI_Count *bytes, zs_hold_mode_t mode,
+                MPIX_Zshard_hold *hold);
     void (*release)(MPIX_Zshard_hold hold);
+    /* Returns their count. */
+    int (*conflicts)(uintptr_t start, size_t bytes, bool is_write, void **names, int room);
 
     void (*set_stream)(void *stream);
     void (*set_type_tag)(MPI_Comm comm, uint8_t tag);

@@ -2,7 +2,6 @@
 #include <stdint.h>
 
 #include "api/checks.h"
-#include "api/connect.h"
 
 int MPIX_Zshard_serves(MPI_Comm comm, int *flag)
 {
@@ -48,24 +47,28 @@ static void clear(MPI_Request *request)
     }
 }
 
-/* A natural slip for NULL. */
-static const void *const *unless_in_place(const void *const *sends)
+static int coalesce(const char *function, zs_collective_t collective, zs_tensors_t list, MPI_Op op,
+                    int root, MPI_Comm comm, MPI_Request *request)
 {
-    return sends == MPI_IN_PLACE ? NULL : sends;
+    zs_entry_t entry;
+
+    clear(request);
+    /* A natural slip for NULL. */
+    list.sends = list.sends == MPI_IN_PLACE ? NULL : list.sends;
+    if (zs_enter_on(&entry, function, comm) && zs_require_tensors(&entry, &list) &&
+        (!zs_collectives[collective].reduces || zs_require_op(&entry, list.type, op)) &&
+        (!zs_collectives[collective].has_root || zs_require_root(&entry, root))) {
+        entry.error = entry.bridge->coalesce(collective, &list, op, root, comm, request);
+    }
+    return zs_leave(&entry);
 }
 
 int MPIX_Zshard_allgather_coalesced(int tensors, const void *const sends[], void *const receives[],
                                     const MPI_Count counts[], MPI_Datatype type, MPI_Comm comm,
                                     MPI_Request *request)
 {
-    zs_tensors_t list = {tensors, unless_in_place(sends), receives, counts, type};
-    zs_entry_t entry;
-
-    clear(request);
-    if (zs_enter_on(&entry, __func__, comm) && zs_require_tensors(&entry, &list)) {
-        entry.error = entry.bridge->allgather(&list, comm, request);
-    }
-    return zs_leave(&entry);
+    return coalesce(__func__, ZS_ALLGATHER, (zs_tensors_t){tensors, sends, receives, counts, type},
+                    NULL, 0, comm, request);
 }
 
 int MPIX_Zshard_reduce_scatter_coalesced(int tensors, const void *const sends[],
@@ -73,29 +76,15 @@ int MPIX_Zshard_reduce_scatter_coalesced(int tensors, const void *const sends[],
                                          MPI_Datatype type, MPI_Op op, MPI_Comm comm,
                                          MPI_Request *request)
 {
-    zs_tensors_t list = {tensors, unless_in_place(sends), receives, counts, type};
-    zs_entry_t entry;
-
-    clear(request);
-    if (zs_enter_on(&entry, __func__, comm) && zs_require_tensors(&entry, &list) &&
-        zs_require_op(&entry, type, op)) {
-        entry.error = entry.bridge->reduce_scatter(&list, op, comm, request);
-    }
-    return zs_leave(&entry);
+    return coalesce(__func__, ZS_REDUCE_SCATTER,
+                    (zs_tensors_t){tensors, sends, receives, counts, type}, op, 0, comm, request);
 }
 
 int MPIX_Zshard_bcast_coalesced(int tensors, void *const buffers[], const MPI_Count counts[],
                                 MPI_Datatype type, int root, MPI_Comm comm, MPI_Request *request)
 {
-    zs_tensors_t list = {tensors, NULL, buffers, counts, type};
-    zs_entry_t entry;
-
-    clear(request);
-    if (zs_enter_on(&entry, __func__, comm) && zs_require_tensors(&entry, &list) &&
-        zs_require_root(&entry, root)) {
-        entry.error = entry.bridge->bcast(&list, root, comm, request);
-    }
-    return zs_leave(&entry);
+    return coalesce(__func__, ZS_BCAST, (zs_tensors_t){tensors, NULL, buffers, counts, type}, NULL,
+                    root, comm, request);
 }
 
 int MPIX_Zshard_bcast(void *buffer, MPI_Count count, MPI_Datatype type, int root,
@@ -207,7 +196,7 @@ int MPIX_Zshard_guard_hold(int ranges, void *const starts[], const MPI_Count byt
     }
     if (zs_enter(&entry, __func__) && zs_require_pointer(&entry, hold, "hold") &&
         require_ranges(&entry, ranges, starts, bytes)) {
-        entry.error = entry.bridge->hold(ranges, starts, bytes, hold);
+        entry.error = entry.bridge->hold(ranges, starts, bytes, ZS_AWAIT_TURN, hold);
     }
     return zs_leave(&entry);
 }

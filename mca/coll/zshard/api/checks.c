@@ -3,8 +3,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "api/connect.h"
-
 /* More than any address space, and small enough that no sum or product here overflows. */
 static const double MOST_BYTES = 0x1p60;
 

@@ -4,6 +4,11 @@
 
 #include "api/bridge.h"
 
+/* connect.c: NULL unless the component of this release is running. */
+const zs_bridge_t *zs_connect(void);
+/* Says why that was NULL, once, and returns an error code whose string says the same. */
+int zs_refuse(void);
+
 /* One call of the API. After its first error every check is false, and says nothing more. */
 typedef struct {
     const zs_bridge_t *bridge;

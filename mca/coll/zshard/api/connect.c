@@ -1,4 +1,5 @@
-#include "api/connect.h"
+/* Finds the component that Open MPI has loaded. */
+#include "api/checks.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -7,9 +8,6 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
-
-#define SPELL(name) #name
-#define SPELL_EXPANDED(macro) SPELL(macro)
 
 static const zs_bridge_t *_Atomic found;
 
@@ -30,7 +28,7 @@ static const zs_bridge_t *find(void)
 
     if (!bridge && dl_iterate_phdr(copy_plugin_path, path)) {
         void *plugin = dlopen(path, RTLD_NOW | RTLD_NOLOAD);
-        bridge = plugin ? dlsym(plugin, SPELL_EXPANDED(ZS_BRIDGE)) : NULL;
+        bridge = plugin ? dlsym(plugin, "mca_coll_zshard_bridge") : NULL;
         atomic_store(&found, bridge);
     }
     return bridge;

@@ -4,6 +4,7 @@
 #include "component/mpix/tensors.h"
 #include "component/ompi/request.h"
 #include "engine/core/hold.h"
+#include "engine/guard/guard.h"
 
 /* A call that is blocking unless it has a handle. */
 typedef struct {
@@ -34,8 +35,8 @@ static int issue(extended_t *call)
     return MPI_SUCCESS;
 }
 
-static int coalesce(zs_collective_t collective, const zs_tensors_t *tensors, MPI_Op op, int root,
-                    MPI_Comm comm, MPI_Request *handle)
+int zs_coalesce(zs_collective_t collective, const zs_tensors_t *tensors, MPI_Op op, int root,
+                MPI_Comm comm, MPI_Request *handle)
 {
     extended_t call;
     zs_task_t *task = zs_describe_begin(begin(&call, comm, handle), collective, comm);
@@ -46,22 +47,6 @@ static int coalesce(zs_collective_t collective, const zs_tensors_t *tensors, MPI
         zs_describe_operation(call.arguments, tensors->type, op);
     }
     return issue(&call);
-}
-
-int zs_coalesced_allgather(const zs_tensors_t *tensors, MPI_Comm comm, MPI_Request *request)
-{
-    return coalesce(ZS_ALLGATHER, tensors, NULL, 0, comm, request);
-}
-
-int zs_coalesced_reduce_scatter(const zs_tensors_t *tensors, MPI_Op op, MPI_Comm comm,
-                                MPI_Request *request)
-{
-    return coalesce(ZS_REDUCE_SCATTER, tensors, op, 0, comm, request);
-}
-
-int zs_coalesced_bcast(const zs_tensors_t *tensors, int root, MPI_Comm comm, MPI_Request *request)
-{
-    return coalesce(ZS_BCAST, tensors, NULL, root, comm, request);
 }
 
 /* As from MPI_Get_count, it is undefined unless the root sent whole elements. */
@@ -128,9 +113,10 @@ static bool may_hold(void)
     return is_main;
 }
 
-int zs_hold_ranges(int ranges, void *const *starts, const MPI_Count *bytes, MPIX_Zshard_hold *hold)
+int zs_hold_ranges(int ranges, void *const *starts, const MPI_Count *bytes, zs_hold_mode_t mode,
+                   MPIX_Zshard_hold *hold)
 {
-    if (!may_hold()) {
+    if (mode == ZS_AWAIT_TURN && !may_hold()) {
         return MPI_ERR_OTHER;
     }
     zs_layout_t *layout = zs_layout_create(0);
@@ -140,7 +126,12 @@ int zs_hold_ranges(int ranges, void *const *starts, const MPI_Count *bytes, MPIX
     for (int i = 0; fits && i < ranges; i++) {
         fits = zs_layout_append(layout, (ptrdiff_t)starts[i], (size_t)bytes[i]);
     }
-    *hold = fits ? (MPIX_Zshard_hold)zs_hold_take(zs_process_engine, layout) : NULL;
+    if (fits) {
+        *hold =
+            (MPIX_Zshard_hold)(mode == ZS_AWAIT_TURN ? zs_hold_take(zs_process_engine, layout)
+                                                     : zs_hold_claim(zs_process_engine, layout,
+                                                                     mode == ZS_CLAIM_TO_WRITE));
+    }
     zs_layout_release(layout);
     return *hold ? MPI_SUCCESS : zs_lacks_memory("a hold");
 }
@@ -149,4 +140,20 @@ void zs_release_ranges(MPIX_Zshard_hold hold)
 {
     zs_follow_thread_level();
     zs_hold_release((zs_hold_t *)hold);
+}
+
+static void *name_of(zs_call_t *call)
+{
+    if (call->form == ZS_HOLD) {
+        return ZS_CONTAINER(call, zs_hold_t, call);
+    }
+    return call->form == ZS_BLOCKING ? zs_team_comm(call->team)
+                                     : ZS_CONTAINER(call, zs_request_t, arguments.call);
+}
+
+int zs_find_conflicts(uintptr_t start, size_t bytes, bool is_write, void **names, int room)
+{
+    zs_follow_thread_level();
+    return zs_guard_conflicts(&zs_process_engine->guard, start, bytes, is_write, name_of, names,
+                              room);
 }

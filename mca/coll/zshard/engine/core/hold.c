@@ -14,11 +14,11 @@ static bool is_granted(void *call)
            ZS_CALL_RUNNING;
 }
 
-zs_hold_t *zs_hold_take(zs_engine_t *engine, zs_layout_t *ranges)
+/* A broadcast's root only reads. */
+static zs_hold_t *create(zs_engine_t *engine, zs_layout_t *ranges, bool is_write)
 {
     static const char no_name[ZS_NAME_BYTES];
     zs_hold_t *hold = calloc(1, sizeof *hold);
-    zs_work_t work;
 
     if (!hold) {
         return NULL;
@@ -31,24 +31,49 @@ zs_hold_t *zs_hold_take(zs_engine_t *engine, zs_layout_t *ranges)
     call->form = ZS_HOLD;
     call->state = ZS_CALL_HELD;
     call->since = engine->runtime.clock(false);
-    call->task = (zs_task_t){.collective = ZS_ALLREDUCE,
+    call->task = (zs_task_t){.collective = is_write ? ZS_ALLREDUCE : ZS_BCAST,
                              .ranks = 1,
                              .bytes = ranges->size,
                              .input.layout = ranges,
                              .output.layout = ranges};
     zs_layout_retain(ranges);
-    zs_journal_begin(call);
+    return hold;
+}
 
-    zs_work_init(&work);
-    zs_guard_enter(&engine->guard, call, &work.actions);
-    zs_work_do(&work);
-    zs_engine_await(engine, &(zs_wait_t){is_granted, call, INFINITY, true});
-
+static void grant(zs_engine_t *engine, zs_hold_t *hold)
+{
     zs_lock(&engine->guard.lock);
     hold->granted_at = engine->runtime.clock(false);
     zs_list_append(&engine->holds, &hold->link);
     atomic_store_explicit(&engine->has_holds, true, memory_order_relaxed);
     zs_unlock(&engine->guard.lock);
+}
+
+zs_hold_t *zs_hold_take(zs_engine_t *engine, zs_layout_t *ranges)
+{
+    zs_hold_t *hold = create(engine, ranges, true);
+    zs_work_t work;
+
+    if (hold) {
+        zs_journal_begin(&hold->call);
+        zs_work_init(&work);
+        zs_guard_enter(&engine->guard, &hold->call, &work.actions);
+        zs_work_do(&work);
+        zs_engine_await(engine, &(zs_wait_t){is_granted, &hold->call, INFINITY, true});
+        grant(engine, hold);
+    }
+    return hold;
+}
+
+zs_hold_t *zs_hold_claim(zs_engine_t *engine, zs_layout_t *ranges, bool is_write)
+{
+    zs_hold_t *hold = create(engine, ranges, is_write);
+
+    if (hold) {
+        zs_call_move(&hold->call, ZS_CALL_RUNNING);
+        zs_guard_insert(&engine->guard, &hold->call);
+        grant(engine, hold);
+    }
     return hold;
 }
 

@@ -6,6 +6,8 @@
 
 /* Waits for its turn. The layout's origin is zero, and it is retained. NULL without memory. */
 zs_hold_t *zs_hold_take(zs_engine_t *engine, zs_layout_t *ranges);
+/* A hold that does not wait, since its taker has seen to the calls before it. It may only read. */
+zs_hold_t *zs_hold_claim(zs_engine_t *engine, zs_layout_t *ranges, bool is_write);
 void zs_hold_release(zs_hold_t *hold);
 
 #endif

@@ -178,9 +178,9 @@ static void reopen_checksum(zs_call_t *call)
     for (int i = 0; i < list->input_count; i++) {
         zs_tensor_t *tensor = &list->inputs[i];
         bool was_late = call->place.wants_copy && tensor->is_late;
-        tensor->is_late = was_late || zs_claims_write(&call->team->engine->guard.claims,
-                                                      call->place.claim.position, tensor->start,
-                                                      tensor->shard_bytes * shards);
+        tensor->is_late = was_late || zs_claims_latest_at(&call->team->engine->guard.claims,
+                                                          call->place.claim.position, tensor->start,
+                                                          tensor->shard_bytes * shards, false);
         for (size_t at = start; tensor->is_late && !was_late && at < bytes; at += bytes / shards) {
             zs_checksum_remove(&call->checksum, at, at + tensor->shard_bytes);
         }

@@ -102,6 +102,33 @@ bool zs_guard_try_enter(zs_guard_t *guard, zs_call_t *call)
     return is_free;
 }
 
+void zs_guard_insert(zs_guard_t *guard, zs_call_t *call)
+{
+    zs_lock(&guard->lock);
+    admit(guard, call);
+    index_sole(guard);
+    zs_unlock(&guard->lock);
+}
+
+int zs_guard_conflicts(zs_guard_t *guard, uintptr_t start, size_t bytes, bool is_write,
+                       void *(*name_of)(zs_call_t *call), void **names, int room)
+{
+    uint64_t below = UINT64_MAX;
+    int count = 0;
+
+    zs_lock(&guard->lock);
+    index_sole(guard);
+    for (zs_claim_t *claim;
+         (claim = zs_claims_latest_at(&guard->claims, below, start, bytes, is_write)); count++) {
+        below = claim->position;
+        if (count < room) {
+            names[count] = name_of(ZS_CONTAINER(claim, zs_call_t, place.claim));
+        }
+    }
+    zs_unlock(&guard->lock);
+    return count;
+}
+
 static void assign(zs_call_t *call, zs_action_t action, zs_list_t *actions)
 {
     zs_place_t *place = &call->place;
@@ -162,8 +189,9 @@ static bool is_partly_late(zs_guard_t *guard, zs_call_t *call)
     }
     for (int i = 0; i < list->input_count; i++) {
         zs_tensor_t *tensor = &list->inputs[i];
-        tensor->is_late = zs_claims_write(&guard->claims, call->place.claim.position, tensor->start,
-                                          tensor->shard_bytes * zs_task_shards_sent(&call->task));
+        tensor->is_late =
+            zs_claims_latest_at(&guard->claims, call->place.claim.position, tensor->start,
+                                tensor->shard_bytes * zs_task_shards_sent(&call->task), false);
         late += tensor->is_late;
     }
     list->is_copied_in_parts = late < list->input_count;

@@ -16,6 +16,11 @@ void zs_guard_destroy(zs_guard_t *guard);
 
 /* Enters a call if nothing conflicts with it, and says whether it did. */
 bool zs_guard_try_enter(zs_guard_t *guard, zs_call_t *call);
+/* Enters a call that waits for nothing, even if earlier ones conflict with it. */
+void zs_guard_insert(zs_guard_t *guard, zs_call_t *call);
+/* Counts the calls that conflict with an access to some bytes. Names `room` of them, under lock. */
+int zs_guard_conflicts(zs_guard_t *guard, uintptr_t start, size_t bytes, bool is_write,
+                       void *(*name_of)(zs_call_t *call), void **names, int room);
 /* Enters a call parked. Its `wants_` are set. */
 void zs_guard_enter(zs_guard_t *guard, zs_call_t *call, zs_list_t *actions);
 /* The call's input has been copied. It may have ended since, but not been freed. */

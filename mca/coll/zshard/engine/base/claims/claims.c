@@ -202,7 +202,8 @@ zs_claim_t *zs_claims_latest_conflict(zs_claims_t *claims, const zs_claim_t *cla
     return search.found ? claim_of(search.found) : NULL;
 }
 
-bool zs_claims_write(zs_claims_t *claims, uint64_t position, uintptr_t start, size_t bytes)
+zs_claim_t *zs_claims_latest_at(zs_claims_t *claims, uint64_t position, uintptr_t start,
+                                size_t bytes, bool is_write)
 {
     zs_task_t reader = {.collective = ZS_BCAST, .ranks = 1, .bytes = bytes, .input.origin = start};
     zs_claim_t claim = {.task = &reader, .position = position, .reads = true};
@@ -212,7 +213,11 @@ bool zs_claims_write(zs_claims_t *claims, uint64_t position, uintptr_t start, si
                                     .id = ++claims->last_id,
                                     .claim = &claim,
                                     .only.range = zs_range_solid(start, bytes)};
-    return zs_claims_latest_conflict(claims, &claim, true) != NULL;
+    if (is_write) {
+        claim.output = claim.input;
+        claim.input.count = 0;
+    }
+    return zs_claims_latest_conflict(claims, &claim, !is_write);
 }
 
 bool zs_claims_conflict(const zs_claim_t *a, const zs_claim_t *b)

@@ -54,8 +54,9 @@ void zs_claims_drop_reads(zs_claims_t *claims, zs_claim_t *claim);
  */
 zs_claim_t *zs_claims_latest_conflict(zs_claims_t *claims, const zs_claim_t *claim,
                                       bool input_only);
-/* Whether a claim below that position writes any of these bytes, of which there are some. */
-bool zs_claims_write(zs_claims_t *claims, uint64_t position, uintptr_t start, size_t bytes);
+/* The same for a read or a write of these bytes, of which there are some, at that position. */
+zs_claim_t *zs_claims_latest_at(zs_claims_t *claims, uint64_t position, uintptr_t start,
+                                size_t bytes, bool is_write);
 /* Both are in the table. */
 bool zs_claims_conflict(const zs_claim_t *a, const zs_claim_t *b);
 /* Call after changing positions of claims in the table, in a way that kept their order. O(n). */

@@ -1,0 +1,38 @@
+/* The private export, for zshard_torch of the same release, whose arguments it trusts. */
+#include "api/checks.h"
+
+_Static_assert(sizeof(MPI_Comm) == sizeof(void *), "zshard_torch passes handles as pointers");
+
+/* As MPIX_Zshard_guard_hold, but it does not wait, and readers may share the bytes. */
+static int claim(int ranges, void *const *starts, const MPI_Count *bytes, int is_write,
+                 MPIX_Zshard_hold *hold)
+{
+    const zs_bridge_t *bridge = zs_connect();
+    zs_hold_mode_t mode = is_write ? ZS_CLAIM_TO_WRITE : ZS_CLAIM_TO_READ;
+
+    return bridge ? bridge->hold(ranges, starts, bytes, mode, hold) : zs_refuse();
+}
+
+/* Counts what an access must wait for. A name is a hold, a request, or a blocking call's comm. */
+static int conflicts(uintptr_t start, size_t bytes, int is_write, void **names, int room)
+{
+    const zs_bridge_t *bridge = zs_connect();
+
+    return bridge && bytes > 0 ? bridge->conflicts(start, bytes, is_write, names, room) : 0;
+}
+
+/* clang-format off */
+#define ROW(expression) {#expression, (intptr_t)(expression)}
+
+/* Those functions, and what only a compiler can read from mpi.h. */
+const struct { const char *name; intptr_t value; } zshard_backend[] = {
+    ROW(claim), ROW(conflicts), ROW(MPIX_Zshard_guard_release),
+    ROW(MPI_COMM_WORLD), ROW(MPI_COMM_SELF), ROW(MPI_REQUEST_NULL), ROW(MPI_ERRORS_RETURN),
+    ROW(MPI_IN_PLACE), ROW(MPI_ANY_SOURCE), ROW(MPI_TAG_UB), ROW(MPI_THREAD_MULTIPLE),
+    ROW(MPI_COMM_NULL_COPY_FN), ROW(MPI_MAX_ERROR_STRING),
+    ROW(sizeof(MPI_Status)), ROW(offsetof(MPI_Status, MPI_SOURCE)),
+    ROW(MPI_INT8_T), ROW(MPI_INT16_T), ROW(MPI_INT32_T), ROW(MPI_INT64_T), ROW(MPI_INT),
+    ROW(MPI_UINT8_T), ROW(MPI_UINT16_T), ROW(MPI_UINT32_T), ROW(MPI_UINT64_T), ROW(MPI_BYTE),
+    ROW(MPI_FLOAT), ROW(MPI_DOUBLE), ROW(MPI_C_FLOAT_COMPLEX), ROW(MPI_C_DOUBLE_COMPLEX),
+    ROW(MPI_SUM), ROW(MPI_PROD), ROW(MPI_MIN), ROW(MPI_MAX),
+    ROW(MPI_BAND), ROW(MPI_BOR), ROW(MPI_BXOR), ROW(MPI_LXOR), {NULL, 0}};
