@@ -14,7 +14,7 @@ libzs_core_la_SOURCES += \
 	%D%/host/avx2.c \
 	%D%/host/avx512.c \
 	%D%/host/choice.c \
-	%D%/host/half_loops.h \
+	%D%/host/formats.h \
 	%D%/host/integer_means.c \
 	%D%/host/mean_kernels.h \
 	%D%/host/mean_loops.h \

@@ -52,7 +52,6 @@ ZS_INLINE zs_halves_t round_FLOAT16(zs_wide_t floats)
 }
 
 #include "memory/host/mean_kernels.h"
-#include "memory/host/vector_kernels.h"
 
 const zs_memory_t zs_host_avx2 = ZS_HOST_TABLE("avx2");
 

@@ -9,10 +9,7 @@
 /* A hypervisor may hide it, and older compilers' __builtin_cpu_supports() cannot ask for it. */
 static bool has_f16c(void)
 {
-    unsigned eax;
-    unsigned ebx;
-    unsigned ecx;
-    unsigned edx;
+    unsigned eax, ebx, ecx, edx;
 
     return __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
 }

@@ -29,18 +29,16 @@
 ZS_DEFINE_TOTAL(FLOAT, float, int32_t)
 ZS_DEFINE_TOTAL(DOUBLE, double, int64_t)
 
-#define ZS_DEFINE_REAL(type, lane, total, widen, round)                                            \
+#define ZS_DEFINE_REAL(type, format, total)                                                        \
     ZS_INLINE zs_real_t real_##type(void)                                                          \
     {                                                                                              \
-        return (zs_real_t){sizeof(lane),                                                           \
+        return (zs_real_t){format,                                                                 \
                            ZS_TYPE_##type != ZS_TYPE_FLOAT16,                                      \
                            wide_##total##_SUM,                                                     \
                            wide_##total##_PROD,                                                    \
                            wide_##total##_DIV,                                                     \
                            finite_or_##total,                                                      \
-                           spread_##total,                                                         \
-                           widen,                                                                  \
-                           round};                                                                 \
+                           spread_##total};                                                        \
     }                                                                                              \
                                                                                                    \
     static ZS_TARGET void mean_##type(void *out, const void *const *in, int inputs, size_t count,  \
@@ -58,10 +56,10 @@ ZS_DEFINE_TOTAL(DOUBLE, double, int64_t)
         }                                                                                          \
     }
 
-ZS_DEFINE_REAL(FLOAT16, uint16_t, FLOAT, widen_FLOAT16, round_FLOAT16)
-ZS_DEFINE_REAL(BFLOAT16, uint16_t, FLOAT, widen_BFLOAT16, round_BFLOAT16)
-ZS_DEFINE_REAL(FLOAT, float, FLOAT, NULL, NULL)
-ZS_DEFINE_REAL(DOUBLE, double, DOUBLE, NULL, NULL)
+ZS_DEFINE_REAL(FLOAT16, ZS_HALF(FLOAT16), FLOAT)
+ZS_DEFINE_REAL(BFLOAT16, ZS_HALF(BFLOAT16), FLOAT)
+ZS_DEFINE_REAL(FLOAT, ZS_PLAIN(float), FLOAT)
+ZS_DEFINE_REAL(DOUBLE, ZS_PLAIN(double), DOUBLE)
 
 /* A complex mean is the mean of its parts. */
 #define ZS_DEFINE_COMPLEX_MEAN(type, of_parts)                                                     \
@@ -79,25 +77,12 @@ ZS_DEFINE_COMPLEX_MEAN(QUAD, zs_scalar_mean_QUAD)
 
 #define ZS_MEAN_ENTRY(type) [ZS_TYPE_##type] = mean_##type,
 #define ZS_REFILLING_ENTRY(type) [ZS_TYPE_##type] = refilling_sum_##type,
+#define ZS_EACH_REAL(X) X(FLOAT16) X(BFLOAT16) X(FLOAT) X(DOUBLE)
+#define ZS_EACH_COMPLEX(X)                                                                         \
+    X(FLOAT16_COMPLEX) X(FLOAT_COMPLEX) X(DOUBLE_COMPLEX) X(LONG_DOUBLE_COMPLEX) X(QUAD_COMPLEX)
 
-// clang-format off
-#define ZS_MEANS                                                                                   \
-    ZS_MEAN_ENTRY(FLOAT16)                                                                         \
-    ZS_MEAN_ENTRY(BFLOAT16)                                                                        \
-    ZS_MEAN_ENTRY(FLOAT)                                                                           \
-    ZS_MEAN_ENTRY(DOUBLE)                                                                          \
-    ZS_MEAN_ENTRY(FLOAT16_COMPLEX)                                                                 \
-    ZS_MEAN_ENTRY(FLOAT_COMPLEX)                                                                   \
-    ZS_MEAN_ENTRY(DOUBLE_COMPLEX)                                                                  \
-    ZS_MEAN_ENTRY(LONG_DOUBLE_COMPLEX)                                                             \
-    ZS_MEAN_ENTRY(QUAD_COMPLEX)                                                                    \
-    ZS_EACH_SCALAR_MEAN(ZS_SCALAR_MEAN_ENTRY)
-
-#define ZS_REFILLING_SUMS                                                                          \
-    ZS_REFILLING_ENTRY(FLOAT16)                                                                    \
-    ZS_REFILLING_ENTRY(BFLOAT16)                                                                   \
-    ZS_REFILLING_ENTRY(FLOAT)                                                                      \
-    ZS_REFILLING_ENTRY(DOUBLE)
-// clang-format on
+#define ZS_VECTOR_MEANS ZS_EACH_REAL(ZS_MEAN_ENTRY) ZS_EACH_COMPLEX(ZS_MEAN_ENTRY)
+#define ZS_MEANS ZS_VECTOR_MEANS ZS_EACH_SCALAR_MEAN(ZS_SCALAR_MEAN_ENTRY)
+#define ZS_REFILLING_SUMS ZS_EACH_REAL(ZS_REFILLING_ENTRY)
 
 #endif

@@ -8,19 +8,15 @@
 
 #include <float.h>
 
-#include "memory/host/half_loops.h"
+#include "memory/host/vector_loops.h"
 #include "memory/memory.h"
-
-typedef zs_wide_t zs_spread_fn(double number);
 
 /* A type of real. It is a constant wherever it is used, so that no indirect call remains. */
 typedef struct {
-    size_t bytes;
+    zs_format_t format;
     bool may_overflow; /* in a total, which is a float for 16-bit reals */
     zs_wide_fn *add, *multiply, *divide, *finite_or;
-    zs_spread_fn *spread;
-    zs_widen_fn *widen; /* these two are for 16-bit reals */
-    zs_round_fn *round;
+    zs_wide_t (*spread)(double number);
 } zs_real_t;
 
 /* A zs_scale_t in every lane. */
@@ -37,51 +33,6 @@ ZS_INLINE zs_factors_t factors_of(zs_scale_t scale, zs_real_t real)
                           (scale.divisor & (scale.divisor - 1)) == 0};
 }
 
-ZS_INLINE bool is_half(zs_real_t real)
-{
-    return real.bytes == sizeof(uint16_t);
-}
-
-/* What one zs_wide_t of totals comes from. */
-ZS_INLINE size_t vector_bytes(zs_real_t real)
-{
-    return is_half(real) ? sizeof(zs_halves_t) : sizeof(zs_wide_t);
-}
-
-/* `bytes` is a constant: vector_bytes(), or a power of two up to 8. */
-ZS_INLINE zs_wide_t load_reals(const char *from, size_t bytes, zs_real_t real)
-{
-    if (is_half(real)) {
-        return real.widen(load_halves(from, bytes));
-    }
-    return bytes == sizeof(zs_wide_t) ? load_wide(from) : (zs_wide_t){load_narrow(from, bytes)[0]};
-}
-
-ZS_INLINE void store_reals(char *to, zs_wide_t value, size_t bytes, zs_real_t real)
-{
-    if (is_half(real)) {
-        store_halves(to, real.round(value), bytes);
-    } else if (bytes == sizeof(zs_wide_t)) {
-        store_wide(to, value);
-    } else {
-        store_narrow(to, (zs_narrow_t){value[0], 0}, bytes);
-    }
-}
-
-ZS_INLINE zs_block_t load_real_block(const char *from, zs_real_t real)
-{
-    return is_half(real) ? widen_block(from, real.widen) : load_block(from);
-}
-
-ZS_INLINE void store_real_block(char *to, zs_block_t block, bool stream, zs_real_t real)
-{
-    if (is_half(real)) {
-        round_block(to, block, stream, real.round);
-    } else {
-        store_block(to, block, stream);
-    }
-}
-
 ZS_INLINE zs_block_t block_of(zs_wide_t value)
 {
     return (zs_block_t){value, value, value, value};
@@ -90,7 +41,7 @@ ZS_INLINE zs_block_t block_of(zs_wide_t value)
 /* Adding one to an exponent of all ones carries into the sign. Integers raise no exception. */
 ZS_INLINE bool has_overflowed(zs_block_t totals, zs_real_t real)
 {
-    const zs_wide_t one = real.spread(real.bytes == sizeof(double) ? DBL_MIN : FLT_MIN);
+    const zs_wide_t one = real.spread(real.format.bytes == sizeof(double) ? DBL_MIN : FLT_MIN);
     const zs_wide_t signs = real.spread(1) ^ real.spread(-1);
     zs_wide_t changed = ((totals.a + one) ^ totals.a) | ((totals.b + one) ^ totals.b) |
                         ((totals.c + one) ^ totals.c) | ((totals.d + one) ^ totals.d);
@@ -102,12 +53,13 @@ ZS_INLINE zs_wide_t shrunk_mean(const void *const *in, int inputs, size_t at, si
                                 const zs_factors_t *factors, zs_real_t real)
 {
     const zs_wide_t shrink = real.spread(ZS_SHRINK);
-    zs_wide_t total = real.multiply(load_reals((const char *)in[0] + at, bytes, real),
+    zs_wide_t total = real.multiply(load_vector((const char *)in[0] + at, bytes, real.format),
                                     real.multiply(factors->weight, shrink));
 
     for (int i = 1; i < inputs; i++) {
-        total = real.add(total,
-                         real.multiply(load_reals((const char *)in[i] + at, bytes, real), shrink));
+        total =
+            real.add(total, real.multiply(load_vector((const char *)in[i] + at, bytes, real.format),
+                                          shrink));
     }
     return real.divide(total, real.multiply(factors->divisor, shrink));
 }
@@ -116,19 +68,19 @@ ZS_INLINE zs_wide_t shrunk_mean(const void *const *in, int inputs, size_t at, si
 ZS_INLINE size_t average_pieces(char *out, const void *const *in, int inputs, size_t at, size_t end,
                                 size_t bytes, const zs_factors_t *factors, zs_real_t real)
 {
-    for (; bytes >= real.bytes && end - at >= bytes; at += bytes) {
-        zs_wide_t total = load_reals((const char *)in[0] + at, bytes, real);
+    for (; bytes >= real.format.bytes && end - at >= bytes; at += bytes) {
+        zs_wide_t total = load_vector((const char *)in[0] + at, bytes, real.format);
         if (factors->has_weight) {
             total = real.multiply(total, factors->weight);
         }
         for (int i = 1; i < inputs; i++) {
-            total = real.add(total, load_reals((const char *)in[i] + at, bytes, real));
+            total = real.add(total, load_vector((const char *)in[i] + at, bytes, real.format));
         }
         zs_wide_t mean = real.divide(total, factors->divisor);
         if (has_overflowed(block_of(total), real)) {
             mean = real.finite_or(mean, shrunk_mean(in, inputs, at, bytes, factors, real));
         }
-        store_reals(out + at, mean, bytes, real);
+        store_vector(out + at, mean, bytes, real.format);
     }
     return at;
 }
@@ -136,14 +88,14 @@ ZS_INLINE size_t average_pieces(char *out, const void *const *in, int inputs, si
 ZS_INLINE void average_block_again(char *out, const void *const *in, int inputs, size_t at,
                                    const zs_factors_t *factors, zs_real_t real)
 {
-    average_pieces(out, in, inputs, at, at + 4 * vector_bytes(real), vector_bytes(real), factors,
-                   real);
+    average_pieces(out, in, inputs, at, at + 4 * vector_bytes(real.format),
+                   vector_bytes(real.format), factors, real);
 }
 
 ZS_INLINE void average_edge(char *out, const void *const *in, int inputs, size_t at, size_t end,
                             const zs_factors_t *factors, zs_real_t real)
 {
-    at = average_pieces(out, in, inputs, at, end, vector_bytes(real), factors, real);
+    at = average_pieces(out, in, inputs, at, end, vector_bytes(real.format), factors, real);
     at = average_pieces(out, in, inputs, at, end, 8, factors, real);
     at = average_pieces(out, in, inputs, at, end, 4, factors, real);
     average_pieces(out, in, inputs, at, end, 2, factors, real);
@@ -152,13 +104,13 @@ ZS_INLINE void average_edge(char *out, const void *const *in, int inputs, size_t
 ZS_INLINE void average_block(char *out, const void *const *in, int inputs, size_t at, bool stream,
                              const zs_factors_t *factors, zs_real_t real)
 {
-    zs_block_t total = load_real_block((const char *)in[0] + at, real);
+    zs_block_t total = load_block((const char *)in[0] + at, real.format);
 
     if (factors->has_weight) {
         total = combine_blocks(total, block_of(factors->weight), real.multiply);
     }
     for (int i = 1; i < inputs; i++) {
-        total = combine_blocks(total, load_real_block((const char *)in[i] + at, real), real.add);
+        total = combine_blocks(total, load_block((const char *)in[i] + at, real.format), real.add);
     }
     if (has_overflowed(total, real)) {
         average_block_again(out, in, inputs, at, factors, real);
@@ -167,17 +119,17 @@ ZS_INLINE void average_block(char *out, const void *const *in, int inputs, size_
     total = factors->has_reciprocal
                 ? combine_blocks(total, block_of(factors->reciprocal), real.multiply)
                 : combine_blocks(total, block_of(factors->divisor), real.divide);
-    store_real_block(out + at, total, stream, real);
+    store_block(out + at, total, stream, real.format);
 }
 
 ZS_INLINE void average(char *out, const void *const *in, int inputs, size_t count, bool stream,
                        zs_scale_t scale, zs_real_t real)
 {
     const zs_factors_t factors = factors_of(scale, real);
-    const size_t block_bytes = 4 * vector_bytes(real);
-    size_t bytes = count * real.bytes;
+    const size_t block_bytes = 4 * vector_bytes(real.format);
+    size_t bytes = count * real.format.bytes;
 
-    stream = stream && bytes >= sizeof(zs_block_t) && bytes_to_line(out) % real.bytes == 0;
+    stream = stream && bytes >= sizeof(zs_block_t) && bytes_to_line(out) % real.format.bytes == 0;
     size_t at = stream ? bytes_to_line(out) : 0;
 
     average_edge(out, in, inputs, 0, at, &factors, real);

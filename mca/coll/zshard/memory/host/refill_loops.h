@@ -23,7 +23,7 @@ ZS_INLINE void copy_step(char *to, const char *from, bool stream)
 {
 #pragma GCC unroll 8
     for (size_t at = 0; at < ZS_REFILL_STEP; at += sizeof(zs_block_t)) {
-        store_block(to + at, load_block(from + at), stream);
+        store_block(to + at, load_block(from + at, ZS_PLAIN(char)), stream, ZS_PLAIN(char));
     }
 }
 
@@ -50,9 +50,9 @@ ZS_INLINE void add_and_refill(zs_refill_t pass, zs_addend_t own, bool averages, 
         if (own.is_cold) {
             fetch_ahead(own.start + step);
         }
-        for (size_t at = step; at < step + ZS_REFILL_STEP; at += 4 * vector_bytes(real)) {
-            zs_block_t total = combine_blocks(load_real_block(first + at, real),
-                                              load_real_block(second + at, real), real.add);
+        for (size_t at = step; at < step + ZS_REFILL_STEP; at += 4 * vector_bytes(real.format)) {
+            zs_block_t total = combine_blocks(load_block(first + at, real.format),
+                                              load_block(second + at, real.format), real.add);
             if (averages && has_overflowed(total, real)) {
                 const zs_factors_t factors = factors_of(zs_divided_by(2), real);
                 average_block_again(pass.out, (const void *[]){first, second}, 2, at, &factors,
@@ -62,7 +62,7 @@ ZS_INLINE void add_and_refill(zs_refill_t pass, zs_addend_t own, bool averages, 
             if (averages) {
                 total = combine_blocks(total, block_of(real.spread(0.5)), real.multiply);
             }
-            store_real_block(pass.out + at, total, stream, real);
+            store_block(pass.out + at, total, stream, real.format);
         }
         copy_step(pass.chunk + step, pass.next + step, false);
     }

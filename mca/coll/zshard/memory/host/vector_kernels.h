@@ -1,11 +1,10 @@
 /*
  * memory/ copies and reduces bytes. This is the one definition of the vector kernels. Each
- * instruction set's file includes it, and fills its table with ZS_KERNELS.
+ * instruction set's file has it through mean_kernels.h, and fills its table with ZS_KERNELS.
  */
 #ifndef ZS_MEMORY_HOST_VECTOR_KERNELS_H
 #define ZS_MEMORY_HOST_VECTOR_KERNELS_H
 
-#include "memory/host/half_loops.h"
 #include "memory/host/scalar_kernels.h"
 #include "memory/host/vector_loops.h"
 #include "memory/order.h"
@@ -52,75 +51,53 @@
     }
 
 /* The bulk is kept out of line, so that a tiny call does not pay for its stack frame. */
-#define ZS_DEFINE_ENTRY_POINT(type, op, lane)                                                      \
-    static void kernel_##type##_##op(void *out, const void *const *in, int inputs, size_t count,   \
-                                     bool stream)                                                  \
+#define ZS_DEFINE_KERNEL(name, format, step, fold_an_edge, edge_step)                              \
+    static __attribute__((noinline)) ZS_TARGET void edge_##name(char *out, const void *const *in,  \
+                                                                int inputs, size_t at, size_t end) \
     {                                                                                              \
-        size_t bytes = count * sizeof(lane);                                                       \
+        fold_an_edge(out, in, inputs, at, end, format, edge_step);                                 \
+    }                                                                                              \
+                                                                                                   \
+    static __attribute__((noinline)) ZS_TARGET void bulk_##name(                                   \
+        char *out, const void *const *in, int inputs, size_t bytes, bool stream)                   \
+    {                                                                                              \
+        fold_bulk(out, in, inputs, bytes, stream, format, step, edge_##name);                      \
+    }                                                                                              \
+                                                                                                   \
+    static void kernel_##name(void *out, const void *const *in, int inputs, size_t count,          \
+                              bool stream)                                                         \
+    {                                                                                              \
+        size_t bytes = count * (format).bytes;                                                     \
         if (bytes < ZS_LINE_BYTES) {                                                               \
-            edge_##type##_##op(out, in, inputs, 0, bytes);                                         \
+            edge_##name(out, in, inputs, 0, bytes);                                                \
         } else {                                                                                   \
-            bulk_##type##_##op(out, in, inputs, bytes, stream);                                    \
+            bulk_##name(out, in, inputs, bytes, stream);                                           \
         }                                                                                          \
     }
 
 #define ZS_DEFINE_VECTOR_KERNEL(type, op, lane)                                                    \
     ZS_DEFINE_STEP(wide_##type##_##op, zs_wide_t, op, lane)                                        \
     ZS_DEFINE_STEP(narrow_##type##_##op, zs_narrow_t, op, lane)                                    \
-                                                                                                   \
-    static __attribute__((noinline)) ZS_TARGET void edge_##type##_##op(                            \
-        char *out, const void *const *in, int inputs, size_t at, size_t end)                       \
-    {                                                                                              \
-        fold_edge(out, in, inputs, at, end, sizeof(lane), narrow_##type##_##op);                   \
-    }                                                                                              \
-                                                                                                   \
-    static __attribute__((noinline)) ZS_TARGET void bulk_##type##_##op(                            \
-        char *out, const void *const *in, int inputs, size_t bytes, bool stream)                   \
-    {                                                                                              \
-        fold_bulk(out, in, inputs, bytes, stream, sizeof(lane), wide_##type##_##op,                \
-                  edge_##type##_##op);                                                             \
-    }                                                                                              \
-                                                                                                   \
-    ZS_DEFINE_ENTRY_POINT(type, op, lane)
+    ZS_DEFINE_KERNEL(type##_##op, ZS_PLAIN(lane), wide_##type##_##op, fold_edge,                   \
+                     narrow_##type##_##op)
 
-/* The steps are those of floats, between widen_TYPE() and round_TYPE(). */
 #define ZS_DEFINE_HALF_KERNEL(type, op, lane)                                                      \
-    static __attribute__((noinline)) ZS_TARGET void edge_##type##_##op(                            \
-        char *out, const void *const *in, int inputs, size_t at, size_t end)                       \
-    {                                                                                              \
-        fold_half_edge(out, in, inputs, at, end, widen_##type, wide_FLOAT_##op, round_##type);     \
-    }                                                                                              \
-                                                                                                   \
-    static __attribute__((noinline)) ZS_TARGET void bulk_##type##_##op(                            \
-        char *out, const void *const *in, int inputs, size_t bytes, bool stream)                   \
-    {                                                                                              \
-        fold_half_bulk(out, in, inputs, bytes, stream, widen_##type, wide_FLOAT_##op,              \
-                       round_##type, edge_##type##_##op);                                          \
-    }                                                                                              \
-                                                                                                   \
-    ZS_DEFINE_ENTRY_POINT(type, op, lane)
+    ZS_DEFINE_KERNEL(type##_##op, ZS_HALF(type), wide_FLOAT_##op, fold_half_edge, wide_FLOAT_##op)
 
 ZS_EACH_VECTOR_KERNEL(ZS_DEFINE_VECTOR_KERNEL)
 ZS_EACH_HALF_KERNEL(ZS_DEFINE_HALF_KERNEL)
 
 /* A complex sum is the sum of its parts. */
-static void float16_complex_sum(void *out, const void *const *in, int inputs, size_t count,
-                                bool stream)
-{
-    kernel_FLOAT16_SUM(out, in, inputs, 2 * count, stream);
-}
+#define ZS_DEFINE_COMPLEX_SUM(type)                                                                \
+    static void kernel_##type##_COMPLEX_SUM(void *out, const void *const *in, int inputs,          \
+                                            size_t count, bool stream)                             \
+    {                                                                                              \
+        kernel_##type##_SUM(out, in, inputs, 2 * count, stream);                                   \
+    }
 
-static void float_complex_sum(void *out, const void *const *in, int inputs, size_t count,
-                              bool stream)
-{
-    kernel_FLOAT_SUM(out, in, inputs, 2 * count, stream);
-}
-
-static void double_complex_sum(void *out, const void *const *in, int inputs, size_t count,
-                               bool stream)
-{
-    kernel_DOUBLE_SUM(out, in, inputs, 2 * count, stream);
-}
+ZS_DEFINE_COMPLEX_SUM(FLOAT16)
+ZS_DEFINE_COMPLEX_SUM(FLOAT)
+ZS_DEFINE_COMPLEX_SUM(DOUBLE)
 
 #define ZS_VECTOR_ENTRY(type, op, lane) [ZS_TYPE_##type][ZS_OP_##op] = kernel_##type##_##op,
 /* Signed integers borrow the unsigned kernels: the bits are the same, and overflow is defined. */
@@ -134,10 +111,10 @@ static void double_complex_sum(void *out, const void *const *in, int inputs, siz
     ZS_SIGNLESS(ZS_SIGNED_ENTRY, INT16, uint16_t)                                                  \
     ZS_SIGNLESS(ZS_SIGNED_ENTRY, INT32, uint32_t)                                                  \
     ZS_SIGNLESS(ZS_SIGNED_ENTRY, INT64, uint64_t)                                                  \
-    [ZS_TYPE_FLOAT16_COMPLEX][ZS_OP_SUM] = float16_complex_sum,                                    \
+    ZS_VECTOR_ENTRY(FLOAT16_COMPLEX, SUM, )                                                        \
     ZS_SCALAR_ENTRY(FLOAT16_COMPLEX, PROD)                                                         \
-    [ZS_TYPE_FLOAT_COMPLEX][ZS_OP_SUM] = float_complex_sum,                                        \
-    [ZS_TYPE_DOUBLE_COMPLEX][ZS_OP_SUM] = double_complex_sum,                                      \
+    ZS_VECTOR_ENTRY(FLOAT_COMPLEX, SUM, )                                                          \
+    ZS_VECTOR_ENTRY(DOUBLE_COMPLEX, SUM, )                                                         \
     ZS_EACH_SCALAR_KERNEL(ZS_SCALAR_ENTRY)
 // clang-format on
 
