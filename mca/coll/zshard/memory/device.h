@@ -31,9 +31,9 @@ typedef struct {
 /* One call's work on one device, for one thread at a time. After an error it does nothing more. */
 struct zs_queue {
     const zs_device_memory_t *memory;
-    zs_device_t *device; /* NULL only in engine/checksum.h's queue over host memory */
+    zs_device_t *device; /* NULL only in the engine's queue that checksums host memory */
     bool is_direct;      /* packed bytes lie on the device too, and not on the host */
-    /* While it stays: device memory for a reduction's results, on their way into a layout. */
+    /* While direct: device memory for a reduction's results, on their way into a layout. */
     void *scratch;
     size_t scratch_bytes;
     zs_device_error_t error;
@@ -47,8 +47,7 @@ typedef struct {
 struct zs_device_memory {
     /* NULL for host memory, and after an error. */
     zs_device_t *(*device_of)(uintptr_t address, zs_device_error_t *error);
-    /* Its work follows all that the program has so far queued on `stream`, or on the default one.
-     */
+    /* Its work follows all that the program has queued on `stream`, or on the default one. */
     zs_queue_t *(*open_queue)(zs_device_t *device, void *stream, zs_device_error_t *error);
     /* It also follows all that `other` does, which this closes. Neither has had work. */
     void (*follow)(zs_queue_t *queue, zs_queue_t *other);
@@ -62,10 +61,10 @@ struct zs_device_memory {
     /* It is finished. */
     void (*close_queue)(zs_queue_t *queue);
 
-    /* Done when it returns. The queue does not stay. */
+    /* Done when it returns. The queue is not direct. */
     void (*read)(zs_buffer_t from, size_t offset, void *to, size_t bytes);
     /*
-     * These four are done by the next mark. Copies that stay on the device run as one kernel, so
+     * These four are done by the next mark. Copies within the device run as one kernel, so
      * none may depend on another before that mark. Host memory that `write` reads is free at once.
      */
     void (*start_read)(zs_buffer_t from, size_t offset, void *to, size_t bytes);

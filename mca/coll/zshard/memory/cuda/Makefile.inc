@@ -4,31 +4,21 @@ mca_coll_zshard_la_LIBADD += libzs_cuda.la
 libzs_cuda_la_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CFLAGS)
 libzs_cuda_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
 
-cuda_kernel_sources = \
-	mca/coll/zshard/memory/cuda/integer_means.cuh \
-	mca/coll/zshard/memory/cuda/kernels.cu \
-	mca/coll/zshard/memory/cuda/move.cuh \
-	mca/coll/zshard/memory/cuda/operations.cuh \
-	mca/coll/zshard/memory/cuda/reduce.cuh \
-	mca/coll/zshard/memory/cuda/totals.cuh \
-	mca/coll/zshard/memory/cuda/words.cuh
+cuda_kernel_sources = %D%/kernels.cu \
+	%D%/move.cuh %D%/words.cuh \
+	%D%/reduce.cuh %D%/integer_means.cuh %D%/operations.cuh %D%/totals.cuh
 EXTRA_DIST += $(cuda_kernel_sources)
 
 if HAVE_CUDA
 libzs_cuda_la_SOURCES = \
-	mca/coll/zshard/memory/cuda/allocation.c \
-	mca/coll/zshard/memory/cuda/context.c \
-	mca/coll/zshard/memory/cuda/context.h \
-	mca/coll/zshard/memory/cuda/driver.c \
-	mca/coll/zshard/memory/cuda/driver.h \
-	mca/coll/zshard/memory/cuda/launch.c \
-	mca/coll/zshard/memory/cuda/launch.h \
-	mca/coll/zshard/memory/cuda/queue.c \
-	mca/coll/zshard/memory/cuda/queue.h \
-	mca/coll/zshard/memory/cuda/stream.c \
-	mca/coll/zshard/memory/cuda/stream.h \
-	mca/coll/zshard/memory/cuda/table.c \
-	mca/coll/zshard/memory/cuda/transfer.c
+	%D%/allocation.c \
+	%D%/context.c %D%/context.h \
+	%D%/driver.c %D%/driver.h \
+	%D%/launch.c %D%/launch.h \
+	%D%/queue.c %D%/queue.h \
+	%D%/stream.c %D%/stream.h \
+	%D%/table.c \
+	%D%/transfer.c
 # The driver itself is loaded at run time.
 libzs_cuda_la_LIBADD = -ldl
 nodist_libzs_cuda_la_SOURCES = kernels/fatbin.c
@@ -36,11 +26,11 @@ nodist_libzs_cuda_la_SOURCES = kernels/fatbin.c
 # As on the host, results must not depend on fused multiply-adds or on flushing to zero.
 nvcc_command = $(NVCC) $(NVCC_WERROR) -fmad=false -ftz=false $(NVCCFLAGS)
 
-kernels/kernels.ptx: $(cuda_kernel_sources) mca/coll/zshard/memory/cuda/launch.h \
+kernels/kernels.ptx: $(cuda_kernel_sources) %D%/launch.h \
 		mca/coll/zshard/memory/bfloat16.h mca/coll/zshard/memory/element.h \
 		mca/coll/zshard/memory/order.h mca/coll/zshard/memory/scale.h kernels/options
 	$(AM_V_GEN)$(nvcc_command) -std=c++17 $(AM_CPPFLAGS) -arch=$(CUDA_PTX_ARCH) -ptx -o $@ \
-		$(top_srcdir)/mca/coll/zshard/memory/cuda/kernels.cu
+		$(top_srcdir)/%D%/kernels.cu
 
 # The report of each kernel's registers is kept for the tests.
 kernels/kernels.fatbin: kernels/kernels.ptx
@@ -62,5 +52,5 @@ kernels/options: Makefile
 CLEANFILES += kernels/fatbin.c kernels/kernels.fatbin kernels/kernels.ptx kernels/options \
 	kernels/resources
 else
-libzs_cuda_la_SOURCES = mca/coll/zshard/memory/cuda/absent.c
+libzs_cuda_la_SOURCES = %D%/absent.c
 endif

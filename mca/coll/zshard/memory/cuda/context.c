@@ -9,6 +9,13 @@
 
 static pthread_mutex_t contexts_lock = PTHREAD_MUTEX_INITIALIZER;
 static zs_context_t *contexts;
+static const zs_device_memory_t *memory;
+
+bool zs_cuda_open(const zs_device_memory_t *table)
+{
+    memory = table;
+    return zs_cuda_load();
+}
 
 static bool read_id(const void *address, unsigned long long *id, zs_device_error_t *error)
 {
@@ -80,7 +87,7 @@ static zs_context_t *create(CUcontext handle, zs_device_error_t *error)
         free(context);
         return NULL;
     }
-    context->device.memory = &zs_cuda_memory;
+    context->device.memory = memory;
     context->device.ordinal = context->driver_device;
     pthread_mutex_init(&context->lock, NULL);
     context->next = contexts;

@@ -51,14 +51,9 @@ static inline void zs_context_pop(zs_device_error_t *error)
 /* The same between calls, when the program may have destroyed the context. */
 bool zs_context_push_if_alive(zs_context_t *context, zs_device_error_t *error);
 
-zs_device_t *zs_cuda_device_of(uintptr_t address, zs_device_error_t *error);
+/* Loads the driver. Every device will belong to `table`. */
+bool zs_cuda_open(const zs_device_memory_t *table);
 /* NULL after an error. */
 zs_context_t *zs_context_of_handle(CUcontext handle, zs_device_error_t *error);
-bool zs_cuda_enter(zs_device_t *device);
-void zs_cuda_leave(zs_device_t *device);
-void zs_cuda_close(void);
-
-/* table.c */
-extern const zs_device_memory_t zs_cuda_memory;
 
 #endif

@@ -9,8 +9,8 @@ typedef struct zs_cuda_queue {
     zs_context_t *context;
     CUevent opened;      /* in the program's stream, or after a lead in the queue's own */
     bool is_past_opened; /* as the host has seen */
-    struct zs_cuda_queue
-        *followed;       /* by their `next`; the host has yet to see their `opened` pass */
+    /* By their `next`. The host has yet to see their `opened` pass. */
+    struct zs_cuda_queue *followed;
     zs_stream_t *stream; /* NULL while there is no work */
     struct zs_cuda_queue *next;
 } zs_cuda_queue_t;
@@ -49,34 +49,17 @@ void zs_launch_copies(zs_cuda_queue_t *queue);
 void zs_launch_move(zs_cuda_queue_t *queue, zs_move_t move, zs_buffer_t buffer, size_t offset,
                     uintptr_t packed, size_t bytes);
 
-/* The table's entries, from queue.c, transfer.c, launch.c and allocation.c. */
-zs_queue_t *zs_cuda_open_queue(zs_device_t *device, void *stream, zs_device_error_t *error);
-void zs_cuda_follow(zs_queue_t *base, zs_queue_t *other);
-void zs_cuda_lead(zs_queue_t *base, void *stream);
-bool zs_cuda_is_due(zs_queue_t *base);
-void zs_cuda_close_queue(zs_queue_t *base);
-uint64_t zs_cuda_mark(zs_queue_t *base);
-bool zs_cuda_has_passed(zs_queue_t *base, uint64_t mark);
-void zs_cuda_finish(zs_queue_t *base);
+/* The table's entries. The function zs_cuda_ENTRY has the type and meaning that device.h gives. */
+// clang-format off
+#define ZS_CUDA_ENTRIES(X)                                                                         \
+    X(device_of) X(open_queue) X(follow) X(is_due) X(lead) X(close_queue)                          \
+    X(read) X(start_read) X(write) X(fill) X(reduce) X(has_kernels) X(can_reduce) X(stage)         \
+    X(mark) X(has_passed) X(finish)                                                                \
+    X(free_bytes) X(allocate) X(free) X(share) X(map) X(pin) X(unmap) X(unpin)                     \
+    X(enter) X(leave) X(close)
+// clang-format on
 
-void zs_cuda_read(zs_buffer_t from, size_t offset, void *to, size_t bytes);
-void zs_cuda_start_read(zs_buffer_t from, size_t offset, void *to, size_t bytes);
-void zs_cuda_write(zs_buffer_t to, size_t offset, const void *from, size_t bytes);
-void zs_cuda_fill(zs_buffer_t to, size_t offset, unsigned char value, size_t bytes);
-void *zs_cuda_stage(zs_queue_t *base, size_t bytes);
-
-void zs_cuda_reduce(zs_queue_t *base, zs_type_t type, zs_op_t op, zs_scale_t scale, void *out,
-                    const void *const *in, int inputs, size_t count);
-bool zs_cuda_has_kernels(zs_queue_t *base);
-bool zs_cuda_can_reduce(zs_type_t type, zs_op_t op, int inputs);
-
-size_t zs_cuda_free_bytes(zs_device_t *device);
-void *zs_cuda_allocate(zs_queue_t *base, size_t bytes);
-void zs_cuda_free(zs_device_t *device, void *base);
-bool zs_cuda_share(zs_device_t *device, void *base, zs_device_handle_t *handle);
-void *zs_cuda_map(zs_device_t *device, const zs_device_handle_t *handle);
-void zs_cuda_unmap(zs_device_t *device, void *base);
-bool zs_cuda_pin(zs_device_t *device, void *host, size_t bytes);
-void zs_cuda_unpin(zs_device_t *device, void *host);
+#define ZS_CUDA_DECLARE(entry) __typeof__(*((zs_device_memory_t *)0)->entry) zs_cuda_##entry;
+ZS_CUDA_ENTRIES(ZS_CUDA_DECLARE)
 
 #endif

@@ -16,8 +16,7 @@ static void destroy(zs_stream_t *stream, bool is_current)
     free(stream);
 }
 
-/* Of the highest priority, since other ranks wait for its work while the program's fills the GPU.
- */
+/* Of the highest priority, since other ranks wait for its work while the GPU is busy. */
 static zs_stream_t *create(zs_device_error_t *error)
 {
     zs_stream_t *stream = calloc(1, sizeof *stream);
