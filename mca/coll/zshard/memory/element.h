@@ -5,38 +5,42 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Pairs (value, then index) are packed: ZS_TYPE_DOUBLE_INT takes 12 bytes, as it does in a slot. */
-typedef enum {
-    ZS_TYPE_INT8,
-    ZS_TYPE_UINT8,
-    ZS_TYPE_INT16,
-    ZS_TYPE_UINT16,
-    ZS_TYPE_INT32,
-    ZS_TYPE_UINT32,
-    ZS_TYPE_INT64,
-    ZS_TYPE_UINT64,
-    ZS_TYPE_FLOAT16, /* IEEE binary16 */
-    ZS_TYPE_BFLOAT16,
-    ZS_TYPE_FLOAT,
-    ZS_TYPE_DOUBLE,
-    ZS_TYPE_LONG_DOUBLE,
-    ZS_TYPE_QUAD,
-    ZS_TYPE_FLOAT16_COMPLEX,
-    ZS_TYPE_FLOAT_COMPLEX,
-    ZS_TYPE_DOUBLE_COMPLEX,
-    ZS_TYPE_LONG_DOUBLE_COMPLEX,
-    ZS_TYPE_QUAD_COMPLEX,
-    ZS_TYPE_SHORT_INT,
-    ZS_TYPE_INT_INT,
-    ZS_TYPE_LONG_INT,
-    ZS_TYPE_FLOAT_INT,
-    ZS_TYPE_DOUBLE_INT,
-    ZS_TYPE_LONG_DOUBLE_INT,
-    ZS_TYPE_FLOAT_FLOAT,
-    ZS_TYPE_DOUBLE_DOUBLE,
-    ZS_TYPE_OTHER, /* has no kernels */
-    ZS_TYPE_COUNT
-} zs_type_t;
+/*
+ * Calls X(type, bytes, MPI's name). Pairs (value, then index) are packed: ZS_TYPE_DOUBLE_INT takes
+ * 12 bytes, as it does in a slot.
+ */
+#define ZS_EACH_TYPE(X)                                                                            \
+    X(ZS_TYPE_INT8, 1, "MPI_INT8_T")                                                               \
+    X(ZS_TYPE_UINT8, 1, "MPI_UINT8_T")                                                             \
+    X(ZS_TYPE_INT16, 2, "MPI_INT16_T")                                                             \
+    X(ZS_TYPE_UINT16, 2, "MPI_UINT16_T")                                                           \
+    X(ZS_TYPE_INT32, 4, "MPI_INT")                                                                 \
+    X(ZS_TYPE_UINT32, 4, "MPI_UNSIGNED")                                                           \
+    X(ZS_TYPE_INT64, 8, "MPI_INT64_T")                                                             \
+    X(ZS_TYPE_UINT64, 8, "MPI_UINT64_T")                                                           \
+    X(ZS_TYPE_FLOAT16, 2, "MPIX_ZSHARD_FLOAT16 or MPIX_C_FLOAT16") /* IEEE binary16 */             \
+    X(ZS_TYPE_BFLOAT16, 2, "MPIX_ZSHARD_BFLOAT16")                                                 \
+    X(ZS_TYPE_FLOAT, sizeof(float), "MPI_FLOAT")                                                   \
+    X(ZS_TYPE_DOUBLE, sizeof(double), "MPI_DOUBLE")                                                \
+    X(ZS_TYPE_LONG_DOUBLE, sizeof(long double), "MPI_LONG_DOUBLE")                                 \
+    X(ZS_TYPE_QUAD, sizeof(zs_quad_t), "MPI_REAL16")                                               \
+    X(ZS_TYPE_FLOAT16_COMPLEX, 4, "MPIX_C_SHORT_FLOAT_COMPLEX")                                    \
+    X(ZS_TYPE_FLOAT_COMPLEX, 2 * sizeof(float), "MPI_C_FLOAT_COMPLEX")                             \
+    X(ZS_TYPE_DOUBLE_COMPLEX, 2 * sizeof(double), "MPI_C_DOUBLE_COMPLEX")                          \
+    X(ZS_TYPE_LONG_DOUBLE_COMPLEX, 2 * sizeof(long double), "MPI_C_LONG_DOUBLE_COMPLEX")           \
+    X(ZS_TYPE_QUAD_COMPLEX, sizeof(zs_quad_complex_t), "MPI_COMPLEX32")                            \
+    X(ZS_TYPE_SHORT_INT, sizeof(short) + sizeof(int), "MPI_SHORT_INT")                             \
+    X(ZS_TYPE_INT_INT, 2 * sizeof(int), "MPI_2INT")                                                \
+    X(ZS_TYPE_LONG_INT, sizeof(long) + sizeof(int), "MPI_LONG_INT")                                \
+    X(ZS_TYPE_FLOAT_INT, sizeof(float) + sizeof(int), "MPI_FLOAT_INT")                             \
+    X(ZS_TYPE_DOUBLE_INT, sizeof(double) + sizeof(int), "MPI_DOUBLE_INT")                          \
+    X(ZS_TYPE_LONG_DOUBLE_INT, sizeof(long double) + sizeof(int), "MPI_LONG_DOUBLE_INT")           \
+    X(ZS_TYPE_FLOAT_FLOAT, 2 * sizeof(float), "MPI_2REAL")                                         \
+    X(ZS_TYPE_DOUBLE_DOUBLE, 2 * sizeof(double), "MPI_2DOUBLE_PRECISION")                          \
+    X(ZS_TYPE_OTHER, 0, "another datatype") /* has no kernels */
+
+#define ZS_TYPE_ENUMERATOR(type, bytes, name) type,
+typedef enum { ZS_EACH_TYPE(ZS_TYPE_ENUMERATOR) ZS_TYPE_COUNT } zs_type_t;
 
 typedef enum {
     ZS_OP_MAX,

@@ -5,6 +5,7 @@
 #include "memory/layout.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 zs_layout_t *zs_layout_create(ptrdiff_t extent)
 {
@@ -123,24 +124,11 @@ bool zs_layout_is_dense(const zs_layout_t *layout, size_t count)
            (count == 1 || layout->extent == (ptrdiff_t)layout->size);
 }
 
-static bool runs_equal(const zs_run_t *a, const zs_run_t *b)
-{
-    return a->offset == b->offset && a->stride == b->stride && a->length == b->length &&
-           a->count == b->count;
-}
-
 bool zs_layout_equal(const zs_layout_t *a, const zs_layout_t *b)
 {
     if (a == b) {
         return true;
     }
-    if (!a || !b || a->extent != b->extent || a->run_count != b->run_count) {
-        return false;
-    }
-    for (size_t i = 0; i < a->run_count; i++) {
-        if (!runs_equal(&a->runs[i], &b->runs[i])) {
-            return false;
-        }
-    }
-    return true;
+    return a && b && a->extent == b->extent && a->run_count == b->run_count &&
+           (a->run_count == 0 || memcmp(a->runs, b->runs, a->run_count * sizeof *a->runs) == 0);
 }

@@ -31,31 +31,20 @@ ZS_INLINE void move_strided(direction_t direction, uintptr_t address, uintptr_t 
 ZS_INLINE void move_pieces(direction_t direction, uintptr_t address, uintptr_t stride, char *packed,
                            size_t length, size_t count)
 {
+#define ZS_CASE(bytes)                                                                             \
+    case bytes:                                                                                    \
+        move_strided(direction, address, stride, packed, bytes, count);                            \
+        break
+
     switch (length) {
-    case 1:
-        move_strided(direction, address, stride, packed, 1, count);
-        break;
-    case 2:
-        move_strided(direction, address, stride, packed, 2, count);
-        break;
-    case 4:
-        move_strided(direction, address, stride, packed, 4, count);
-        break;
-    case 8:
-        move_strided(direction, address, stride, packed, 8, count);
-        break;
-    case 12: /* MPI_DOUBLE_INT and MPI_LONG_INT */
-        move_strided(direction, address, stride, packed, 12, count);
-        break;
-    case 16:
-        move_strided(direction, address, stride, packed, 16, count);
-        break;
-    case 32:
-        move_strided(direction, address, stride, packed, 32, count);
-        break;
-    case 64:
-        move_strided(direction, address, stride, packed, 64, count);
-        break;
+        ZS_CASE(1);
+        ZS_CASE(2);
+        ZS_CASE(4);
+        ZS_CASE(8);
+        ZS_CASE(12); /* MPI_DOUBLE_INT and MPI_LONG_INT */
+        ZS_CASE(16);
+        ZS_CASE(32);
+        ZS_CASE(64);
     default:
         move_strided(direction, address, stride, packed, length, count);
         break;
