@@ -9,7 +9,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "topology/cgroup.h"
+#include "topology/free_memory.h"
 
 /* A rank's bound beside its buckets, and its largest segment. */
 static const size_t RANK_BYTES = (size_t)32 << 20;

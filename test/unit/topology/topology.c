@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "test/support/unit.h"
-#include "topology/cgroup.h"
+#include "topology/free_memory.h"
 #include "topology/topology.h"
 
 static const char two_sockets[] = "pack:2 [numa(memory=33554432)] l3:2(size=16777216) "

@@ -1,5 +1,4 @@
 libzs_core_la_SOURCES += \
 	%D%/cgroup.c %D%/cgroup.h \
 	%D%/free_memory.c %D%/free_memory.h \
-	%D%/kernel_files.c %D%/kernel_files.h \
 	%D%/topology.c %D%/topology.h

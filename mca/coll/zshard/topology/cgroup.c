@@ -2,37 +2,20 @@
 
 #include <limits.h>
 #include <stdbool.h>
-#include <stdint.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "topology/kernel_files.h"
-
-typedef struct {
-    const char *filesystem;
-    const char *controller; /* version 2 has a single hierarchy, which lists none */
-    const char *limit_file, *usage_file;
-    const char *throttle_file; /* past this limit a job all but stops, though it is not killed */
-    const char *cache_keys[2]; /* in memory.stat. Neither counts shared memory. */
-} version_t;
-
-static const version_t version_1 = {.filesystem = "cgroup",
-                                    .controller = "memory",
-                                    .limit_file = "memory.limit_in_bytes",
-                                    .usage_file = "memory.usage_in_bytes",
-                                    .cache_keys = {"total_inactive_file ", "total_active_file "}};
-static const version_t version_2 = {.filesystem = "cgroup2",
-                                    .limit_file = "memory.max",
-                                    .usage_file = "memory.current",
-                                    .throttle_file = "memory.high",
-                                    .cache_keys = {"inactive_file ", "active_file "}};
-
-struct zs_cgroup {
-    zs_cgroup_t *next;
-    const version_t *version;
-    char directory[];
-};
+static const zs_cgroup_version_t version_1 = {
+    .filesystem = "cgroup",
+    .controller = "memory",
+    .limit_file = "memory.limit_in_bytes",
+    .usage_file = "memory.usage_in_bytes",
+    .cache_keys = {"total_inactive_file ", "total_active_file "}};
+static const zs_cgroup_version_t version_2 = {.filesystem = "cgroup2",
+                                              .limit_file = "memory.max",
+                                              .usage_file = "memory.current",
+                                              .throttle_file = "memory.high",
+                                              .cache_keys = {"inactive_file ", "active_file "}};
 
 typedef struct {
     const char *group; /* the part of the hierarchy that is mounted */
@@ -41,9 +24,11 @@ typedef struct {
     const char *options;
 } mount_t;
 
-static size_t lower(size_t a, size_t b)
+FILE *zs_open_in(const char *directory, const char *name)
 {
-    return a < b ? a : b;
+    char path[PATH_MAX];
+    int length = snprintf(path, sizeof(path), "%s/%s", directory, name);
+    return length > 0 && length < PATH_MAX ? fopen(path, "re") : NULL;
 }
 
 static bool list_has(const char *list, const char *word)
@@ -107,7 +92,8 @@ static const char *path_below(const char *mounted, const char *group)
     return strcmp(below, "/..") == 0 || strncmp(below, "/../", strlen("/../")) == 0 ? NULL : below;
 }
 
-static void add_group(zs_cgroup_t **groups, const char *directory, const version_t *version)
+static void add_group(zs_cgroup_t **groups, const char *directory,
+                      const zs_cgroup_version_t *version)
 {
     size_t bytes = strlen(directory) + 1;
     zs_cgroup_t *group = malloc(sizeof(*group) + bytes);
@@ -121,7 +107,7 @@ static void add_group(zs_cgroup_t **groups, const char *directory, const version
 
 /* Batch systems limit the job, and run its tasks in groups further down. */
 static void add_ancestry(zs_cgroup_t **groups, const char *root, const mount_t *mount,
-                         const char *group, const version_t *version)
+                         const char *group, const zs_cgroup_version_t *version)
 {
     const char *below = path_below(mount->group, group);
     if (!below) {
@@ -142,7 +128,7 @@ static void add_ancestry(zs_cgroup_t **groups, const char *root, const mount_t *
 }
 
 static void search_mounts(zs_cgroup_t **groups, const char *root, const char *group,
-                          const version_t *version)
+                          const zs_cgroup_version_t *version)
 {
     FILE *file = zs_open_in(root, "proc/self/mountinfo");
     if (!file) {
@@ -193,54 +179,4 @@ void zs_cgroups_destroy(zs_cgroup_t *groups)
         next = groups->next;
         free(groups);
     }
-}
-
-/* Anything but a positive number, such as "max", is no limit. */
-static size_t read_limit(const zs_cgroup_t *group, const char *name)
-{
-    size_t limit = name ? zs_read_number(group->directory, name, "", 0) : 0;
-    return limit > 0 ? limit : SIZE_MAX;
-}
-
-size_t zs_cgroups_limit(const zs_cgroup_t *groups)
-{
-    size_t limit = SIZE_MAX;
-    for (const zs_cgroup_t *group = groups; group; group = group->next) {
-        limit = lower(limit, read_limit(group, group->version->limit_file));
-    }
-    return limit;
-}
-
-static size_t free_in_group(const zs_cgroup_t *group, size_t most)
-{
-    const version_t *version = group->version;
-    size_t limit =
-        lower(read_limit(group, version->limit_file), read_limit(group, version->throttle_file));
-    /* Version 1 writes no limit as almost 2^63. */
-    if (limit > SIZE_MAX / 4) {
-        return most;
-    }
-    size_t used = zs_read_number(group->directory, version->usage_file, "", 0);
-    /* The kernel is slow to make memory.stat, so it is read only where it matters. */
-    for (int i = 0; i < 2 && limit - lower(limit, used) < most; i++) {
-        used -=
-            lower(used, zs_read_number(group->directory, "memory.stat", version->cache_keys[i], 0));
-    }
-    return lower(most, limit - lower(limit, used));
-}
-
-size_t zs_cgroups_free_memory(const zs_cgroup_t *groups, size_t most)
-{
-    for (const zs_cgroup_t *group = groups; group; group = group->next) {
-        most = free_in_group(group, most);
-    }
-    return most;
-}
-
-size_t zs_cgroup_memory_limit(const char *root)
-{
-    zs_cgroup_t *groups = zs_cgroups_find(root);
-    size_t limit = zs_cgroups_limit(groups);
-    zs_cgroups_destroy(groups);
-    return limit;
 }

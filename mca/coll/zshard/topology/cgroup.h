@@ -2,9 +2,21 @@
 #ifndef ZS_TOPOLOGY_CGROUP_H
 #define ZS_TOPOLOGY_CGROUP_H
 
-#include <stddef.h>
+#include <stdio.h>
 
-typedef struct zs_cgroup zs_cgroup_t;
+typedef struct {
+    const char *filesystem;
+    const char *controller; /* version 2 has a single hierarchy, which lists none */
+    const char *limit_file, *usage_file;
+    const char *throttle_file; /* past this limit a job all but stops, though it is not killed */
+    const char *cache_keys[2]; /* in memory.stat. Neither counts shared memory. */
+} zs_cgroup_version_t;
+
+typedef struct zs_cgroup {
+    struct zs_cgroup *next;
+    const zs_cgroup_version_t *version;
+    char directory[];
+} zs_cgroup_t;
 
 /*
  * This process's control group and its ancestors, in version 1 or 2. NULL is none. `root` goes
@@ -13,12 +25,7 @@ typedef struct zs_cgroup zs_cgroup_t;
 zs_cgroup_t *zs_cgroups_find(const char *root);
 void zs_cgroups_destroy(zs_cgroup_t *groups);
 
-/* The lowest of their memory limits, or SIZE_MAX. */
-size_t zs_cgroups_limit(const zs_cgroup_t *groups);
-/* The least that any has left now, up to `most`. Cached files count as free. */
-size_t zs_cgroups_free_memory(const zs_cgroup_t *groups, size_t most);
-
-/* zs_cgroups_limit(), for a caller that asks only once. */
-size_t zs_cgroup_memory_limit(const char *root);
+/* For reading. NULL on failure. */
+FILE *zs_open_in(const char *directory, const char *name);
 
 #endif

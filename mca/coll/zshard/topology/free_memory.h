@@ -10,4 +10,9 @@
  */
 size_t zs_free_memory(const char *root, const zs_cgroup_t *groups);
 
+/* The lowest of their memory limits, or SIZE_MAX. */
+size_t zs_cgroups_limit(const zs_cgroup_t *groups);
+/* The same, for a caller that asks only once. */
+size_t zs_cgroup_memory_limit(const char *root);
+
 #endif
