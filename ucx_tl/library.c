@@ -40,6 +40,47 @@ bool zs_ucx_check(const zs_ucx_t *ucx, const char *call, ucs_status_t status, zs
     return status == UCS_OK || zs_tl_fail(error, "%s: %s", call, ucx->ucs_status_string(status));
 }
 
+bool zs_ucx_create_context(const zs_ucx_t *ucx, uint64_t features, const zs_ucx_setting_t *settings,
+                           ucp_context_h *context, zs_tl_error_t *error)
+{
+    const ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES, .features = features};
+    ucp_config_t *config;
+
+    if (!ZS_UCX(ucx, error, ucp_config_read, NULL, NULL, &config)) {
+        return false;
+    }
+    for (; settings->name; settings++) {
+        if (settings->value) {
+            ucx->ucp_config_modify(config, settings->name, settings->value);
+        }
+    }
+    ucs_status_t status =
+        ucx->ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &params, config, context);
+    ucx->ucp_config_release(config);
+    return zs_ucx_check(ucx, "ucp_init", status, error);
+}
+
+char *zs_ucx_describe(const zs_ucx_t *ucx, ucp_context_h context)
+{
+    char *text = NULL;
+    size_t bytes;
+    FILE *stream = open_memstream(&text, &bytes);
+
+    if (stream) {
+        ucx->ucp_context_print_info(context, stream);
+        (void)fclose(stream);
+    }
+    return text;
+}
+
+bool zs_ucx_has_cuda(const zs_ucx_t *ucx, ucp_context_h context)
+{
+    ucp_context_attr_t attributes = {.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};
+
+    return ucx->ucp_context_query(context, &attributes) == UCS_OK &&
+           attributes.memory_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA);
+}
+
 /* Each of our contexts lacks some transports, and UCX would warn that their settings are unused. */
 bool zs_ucx_create_worker(const zs_ucx_t *ucx, ucp_context_h context, ucp_worker_h *worker,
                           zs_tl_error_t *error)
@@ -100,27 +141,16 @@ static void *open_library_keeping_signals(void)
     return library;
 }
 
-static void *find(void *library, const char *name, const char **missing)
-{
-    void *function = dlsym(library, name);
-
-    if (!function) {
-        *missing = name;
-    }
-    return function;
-}
-
 bool zs_ucx_load(zs_ucx_t *ucx, zs_tl_error_t *error)
 {
     /* Never closed: UCX leaves a thread and memory hooks behind. */
     void *library = open_library_keeping_signals();
-    const char *missing = NULL;
+    bool is_whole = library || zs_tl_fail(error, "%s", dlerror());
 
-    if (!library) {
-        return zs_tl_fail(error, "%s", dlerror());
-    }
-#define FIND(name) ucx->name = find(library, #name, &missing);
+#define FIND(name)                                                                                 \
+    is_whole = is_whole && ((ucx->name = dlsym(library, #name)) ||                                 \
+                            zs_tl_fail(error, UCP_SONAME " lacks " #name));
     ZS_UCX_FUNCTIONS(FIND)
 #undef FIND
-    return !missing || zs_tl_fail(error, UCP_SONAME " lacks %s", missing);
+    return is_whole;
 }

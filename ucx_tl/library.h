@@ -23,6 +23,7 @@
     X(ucp_ep_create)                                                                               \
     X(ucp_ep_flush_nbx)                                                                            \
     X(ucp_ep_rkey_unpack)                                                                          \
+    X(ucp_get_version_string)                                                                      \
     X(ucp_init_version)                                                                            \
     X(ucp_mem_map)                                                                                 \
     X(ucp_mem_query)                                                                               \
@@ -58,6 +59,24 @@ bool zs_ucx_load(zs_ucx_t *ucx, zs_tl_error_t *error);
 
 /* Whether `status` is success; if not, `error` names the call and UCX's reason. */
 bool zs_ucx_check(const zs_ucx_t *ucx, const char *call, ucs_status_t status, zs_tl_error_t *error);
+
+#define ZS_UCX(ucx, error, function, ...)                                                          \
+    zs_ucx_check(ucx, #function, (ucx)->function(__VA_ARGS__), error)
+
+/* One with a NULL value is left as the user has it. */
+typedef struct {
+    const char *name, *value;
+} zs_ucx_setting_t;
+
+/* The settings end with one that has no name. */
+bool zs_ucx_create_context(const zs_ucx_t *ucx, uint64_t features, const zs_ucx_setting_t *settings,
+                           ucp_context_h *context, zs_tl_error_t *error);
+/*
+ * No call lists a context's transports, but this printout does, in lines like
+ * "# resource 1 : md 0 dev 1 flags -- tcp/lo". It is from malloc, or NULL.
+ */
+char *zs_ucx_describe(const zs_ucx_t *ucx, ucp_context_h context);
+bool zs_ucx_has_cuda(const zs_ucx_t *ucx, ucp_context_h context);
 
 /* For calls from one thread at a time. */
 bool zs_ucx_create_worker(const zs_ucx_t *ucx, ucp_context_h context, ucp_worker_h *worker,

@@ -11,26 +11,13 @@ static const size_t HEADROOM = (size_t)64 << 20;
 /* With only those network devices, or if that is NULL, with all that the user allows. */
 static bool create_context(zs_net_t *net, const char *devices, zs_tl_error_t *error)
 {
-    const zs_ucx_t *ucx = net->ucx;
-    const ucp_params_t features = {.field_mask = UCP_PARAM_FIELD_FEATURES,
-                                   .features = UCP_FEATURE_TAG};
-    ucp_config_t *config;
+    const zs_ucx_setting_t settings[] = {{"NET_DEVICES", devices},
+                                         {"ACC_DEVICES", net->wants_devices ? NULL : ""},
+                                         /* It is between ranks that could not map each other. */
+                                         {"SHM_DEVICES", ""},
+                                         {0}};
 
-    if (!zs_ucx_check(ucx, "ucp_config_read", ucx->ucp_config_read(NULL, NULL, &config), error)) {
-        return false;
-    }
-    if (devices) {
-        ucx->ucp_config_modify(config, "NET_DEVICES", devices);
-    }
-    if (!net->wants_devices) {
-        ucx->ucp_config_modify(config, "ACC_DEVICES", "");
-    }
-    /* It is between ranks that could not map each other. */
-    ucx->ucp_config_modify(config, "SHM_DEVICES", "");
-    ucs_status_t status =
-        ucx->ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &features, config, &net->context);
-    ucx->ucp_config_release(config);
-    return zs_ucx_check(ucx, "ucp_init", status, error);
+    return zs_ucx_create_context(net->ucx, UCP_FEATURE_TAG, settings, &net->context, error);
 }
 
 /* To a list with commas that has room for it, unless it is there. */
@@ -53,18 +40,11 @@ static void add_word(char *list, const char *word)
     memcpy(list, word, length + 1);
 }
 
-/* UCX can only be told which devices to use, and no call lists them. So this reads its printout. */
+/* UCX can only be told which devices to use, and not which to avoid. */
 static bool keep_to(zs_net_t *net, const zs_interfaces_t *interfaces, zs_tl_error_t *error)
 {
-    char *text = NULL;
-    size_t bytes = 0;
-    FILE *stream = open_memstream(&text, &bytes);
-
-    if (stream) {
-        net->ucx->ucp_context_print_info(net->context, stream);
-        (void)fclose(stream);
-    }
-    char *devices = text ? calloc(1, bytes + 1) : NULL;
+    char *text = zs_ucx_describe(net->ucx, net->context);
+    char *devices = text ? calloc(1, strlen(text) + 1) : NULL;
     bool is_ready = devices || zs_tl_fail(error, "out of memory");
     bool drops_any = false;
     char *rest = text;
@@ -104,20 +84,10 @@ static bool start(zs_net_t *net, const zs_tl_t *tl, zs_tl_error_t *error)
         zs_tl_has_address_space(HEADROOM, error) && create_context(net, NULL, error) &&
         (!chooses || keep_to(net, &tl->interfaces, error)) &&
         zs_ucx_create_worker(ucx, net->context, &net->worker, error) &&
-        zs_ucx_check(ucx, "ucp_worker_get_address",
-                     ucx->ucp_worker_get_address(net->worker, &net->address, &net->address_bytes),
-                     error);
+        ZS_UCX(ucx, error, ucp_worker_get_address, net->worker, &net->address, &net->address_bytes);
 
     zs_ucx_unset_defaults(defaults);
     return started;
-}
-
-static bool has_cuda(const zs_net_t *net)
-{
-    ucp_context_attr_t attributes = {.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};
-
-    return net->ucx->ucp_context_query(net->context, &attributes) == UCS_OK &&
-           attributes.memory_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA);
 }
 
 bool zs_net_takes_devices(const zs_net_t *net)
@@ -142,7 +112,7 @@ zs_net_t *zs_net_open(zs_tl_t *tl, int processes, bool wants_devices, zs_tl_erro
         zs_net_close(net);
         return NULL;
     }
-    net->takes_devices = wants_devices && has_cuda(net);
+    net->takes_devices = wants_devices && zs_ucx_has_cuda(net->ucx, net->context);
     return net;
 }
 

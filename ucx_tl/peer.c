@@ -73,12 +73,10 @@ static bool attach(zs_tl_peer_t *peer, const zs_tl_key_t *key, attachment_t *att
     void *base;
 
     if (!can_attach(peer, key, error) ||
-        !zs_ucx_check(ucx, "ucp_ep_rkey_unpack",
-                      ucx->ucp_ep_rkey_unpack(peer->endpoint, key->packed, &unpacked), error)) {
+        !ZS_UCX(ucx, error, ucp_ep_rkey_unpack, peer->endpoint, key->packed, &unpacked)) {
         return false;
     }
-    if (!zs_ucx_check(ucx, "ucp_rkey_ptr", ucx->ucp_rkey_ptr(unpacked, key->address, &base),
-                      error)) {
+    if (!ZS_UCX(ucx, error, ucp_rkey_ptr, unpacked, key->address, &base)) {
         ucx->ucp_rkey_destroy(unpacked);
         return false;
     }
@@ -95,11 +93,7 @@ static zs_tl_peer_t *find_or_add(zs_tl_t *tl, const zs_tl_identity_t *identity)
     while (peer && memcmp(&peer->identity, identity, sizeof peer->identity) != 0) {
         peer = peer->next;
     }
-    if (peer) {
-        return peer;
-    }
-    peer = calloc(1, sizeof *peer);
-    if (peer) {
+    if (!peer && (peer = calloc(1, sizeof *peer))) {
         peer->identity = *identity;
         peer->tl = tl;
         peer->next = tl->peers;
@@ -113,15 +107,12 @@ static bool reach(zs_tl_peer_t *peer, const zs_tl_wire_address_t *address, zs_tl
 {
     const zs_ucx_t *ucx = &peer->tl->ucx;
 
-    if (!peer->endpoint && !can_attach(peer, &address->directory, error)) {
-        return false;
-    }
     if (!peer->endpoint) {
         const ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS,
                                         .address = (const ucp_address_t *)address->worker};
         ucp_ep_h endpoint;
-        if (!zs_ucx_check(ucx, "ucp_ep_create",
-                          ucx->ucp_ep_create(peer->tl->worker, &params, &endpoint), error)) {
+        if (!can_attach(peer, &address->directory, error) ||
+            !ZS_UCX(ucx, error, ucp_ep_create, peer->tl->worker, &params, &endpoint)) {
             return false;
         }
         peer->endpoint = endpoint;

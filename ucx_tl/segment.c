@@ -14,8 +14,7 @@ static bool pack_key(zs_tl_t *tl, ucp_mem_h memory, zs_tl_key_t *key, zs_tl_erro
     void *packed;
     size_t bytes;
 
-    if (!zs_ucx_check(ucx, "ucp_rkey_pack",
-                      ucx->ucp_rkey_pack(tl->context, memory, &packed, &bytes), error)) {
+    if (!ZS_UCX(ucx, error, ucp_rkey_pack, tl->context, memory, &packed, &bytes)) {
         return false;
     }
     bool fits = bytes <= sizeof key->packed;
@@ -61,8 +60,7 @@ void *zs_tl_map(zs_tl_t *tl, size_t bytes, ucp_mem_h *memory, zs_tl_key_t *key,
     if (!allocate(tl, bytes, &mapped, &key->is_file, error)) {
         return NULL;
     }
-    if (!zs_ucx_check(ucx, "ucp_mem_query", ucx->ucp_mem_query(mapped, &where), error) ||
-        !pack_key(tl, mapped, key, error)) {
+    if (!ZS_UCX(ucx, error, ucp_mem_query, mapped, &where) || !pack_key(tl, mapped, key, error)) {
         ucx->ucp_mem_unmap(tl->context, mapped);
         return NULL;
     }
@@ -74,8 +72,7 @@ void *zs_tl_map(zs_tl_t *tl, size_t bytes, ucp_mem_h *memory, zs_tl_key_t *key,
     return where.address;
 }
 
-/* A rank that shares nothing is a host of its own, and still needs its control block and buckets.
- */
+/* A rank that shares nothing is a host of its own, and needs a control block and buckets too. */
 static void *map_privately(size_t bytes, zs_tl_error_t *error)
 {
     void *base = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -15,20 +15,11 @@ enum { TRIAL_BYTES = 1 << 20 };
 
 static const char greeting[] = "zshard";
 
-/* No call lists them. Its lines are like "# resource 1 : md 0 dev 1 flags -- tcp/lo". */
-static void list_transports(void *library, ucp_context_h context, zs_tl_survey_t *found)
+static void list_transports(const zs_ucx_t *ucx, ucp_context_h context, zs_tl_survey_t *found)
 {
-    __typeof__(ucp_context_print_info) *print = dlsym(library, "ucp_context_print_info");
-    char *text = NULL, *rest = NULL;
-    size_t bytes;
-    FILE *stream = print ? open_memstream(&text, &bytes) : NULL;
+    char *text = zs_ucx_describe(ucx, context), *rest = text;
 
-    if (!stream) {
-        return;
-    }
-    print(context, stream);
-    fclose(stream);
-    for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+    for (const char *line; (line = strsep(&rest, "\n"));) {
         size_t used = strlen(found->transports);
         if (strstr(line, " resource ")) {
             snprintf(found->transports + used, sizeof found->transports - used, "%s",
@@ -38,42 +29,23 @@ static void list_transports(void *library, ucp_context_h context, zs_tl_survey_t
     free(text);
 }
 
-static void survey_context(const zs_ucx_t *ucx, void *library, zs_tl_survey_t *found)
-{
-    const ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES,
-                                 .features = UCP_FEATURE_TAG};
-    ucp_context_attr_t attributes = {.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};
-    ucp_config_t *config;
-    ucp_context_h context;
-
-    if (!zs_ucx_check(ucx, "ucp_config_read", ucx->ucp_config_read(NULL, NULL, &config),
-                      &found->error)) {
-        return;
-    }
-    ucs_status_t status =
-        ucx->ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &params, config, &context);
-    ucx->ucp_config_release(config);
-    if (zs_ucx_check(ucx, "ucp_init", status, &found->error)) {
-        list_transports(library, context, found);
-        found->has_cuda = ucx->ucp_context_query(context, &attributes) == UCS_OK &&
-                          attributes.memory_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA);
-        ucx->ucp_cleanup(context);
-    }
-}
-
 void zs_tl_survey(zs_tl_survey_t *found)
 {
     zs_ucx_t ucx;
     Dl_info where;
+    ucp_context_h context;
 
     if (!zs_ucx_load(&ucx, &found->error) || !dladdr(ucx.ucp_init_version, &where)) {
         return;
     }
-    void *library = dlopen(where.dli_fname, RTLD_NOW | RTLD_NOLOAD);
-    __typeof__(ucp_get_version_string) *version = dlsym(library, "ucp_get_version_string");
-    snprintf(found->version, sizeof found->version, "%s", version ? version() : "unknown");
+    snprintf(found->version, sizeof found->version, "%s", ucx.ucp_get_version_string());
     snprintf(found->library, sizeof found->library, "%s", where.dli_fname);
-    survey_context(&ucx, library, found);
+    if (zs_ucx_create_context(&ucx, UCP_FEATURE_TAG, &(zs_ucx_setting_t){0}, &context,
+                              &found->error)) {
+        list_transports(&ucx, context, found);
+        found->has_cuda = zs_ucx_has_cuda(&ucx, context);
+        ucx.ucp_cleanup(context);
+    }
 }
 
 typedef struct {

@@ -199,8 +199,7 @@ void zs_net_post(zs_link_t *link, uint64_t tag, const void *data, size_t bytes, 
     zs_net_leave(net);
 }
 
-/* A send is polled past its link's failure, since UCX then completes it, and lets go of its data.
- */
+/* A send is polled past its link's failure, since UCX then completes it and lets go of its data. */
 void zs_net_drop_outgoing(zs_net_t *net, bool only_done)
 {
     for (zs_outgoing_t **next = &net->outgoing; *next;) {

@@ -1,5 +1,4 @@
 /* The process's UCP context and worker. */
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -31,28 +30,18 @@ zs_tl_t *zs_tl_create(zs_tl_error_t *error)
 /* With only that transport, or if it is NULL, with all that the user allows. */
 static bool create_context(zs_tl_t *tl, const char *transport, zs_tl_error_t *error)
 {
-    const zs_ucx_t *ucx = &tl->ucx;
-    const ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES,
-                                 .features = UCP_FEATURE_RMA};
-    ucp_config_t *config;
+    const zs_ucx_setting_t settings[] = {
+        {"TLS", transport},
+        /* This context only maps memory: it opens no socket, pins no page and touches no GPU. */
+        {"NET_DEVICES", ""},
+        {"ACC_DEVICES", ""},
+        /* A registration cache would patch the C library's munmap under the program's threads. */
+        {"RCACHE_ENABLE", "no"},
+        /* By default UCX ends with private memory, and a peer would find that out too late. */
+        {"ALLOC_PRIO", "md:sysv,md:posix"},
+        {0}};
 
-    if (!zs_ucx_check(ucx, "ucp_config_read", ucx->ucp_config_read(NULL, NULL, &config), error)) {
-        return false;
-    }
-    if (transport) {
-        ucx->ucp_config_modify(config, "TLS", transport);
-    }
-    /* This context only maps memory: it opens no socket, pins no page and touches no GPU. */
-    ucx->ucp_config_modify(config, "NET_DEVICES", "");
-    ucx->ucp_config_modify(config, "ACC_DEVICES", "");
-    /* A registration cache would patch the C library's munmap under the program's threads. */
-    ucx->ucp_config_modify(config, "RCACHE_ENABLE", "no");
-    /* By default UCX ends with private memory, and a peer would find that out too late. */
-    ucx->ucp_config_modify(config, "ALLOC_PRIO", "md:sysv,md:posix");
-    ucs_status_t status =
-        ucx->ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &params, config, &tl->context);
-    ucx->ucp_config_release(config);
-    return zs_ucx_check(ucx, "ucp_init", status, error);
+    return zs_ucx_create_context(&tl->ucx, UCP_FEATURE_RMA, settings, &tl->context, error);
 }
 
 static bool create_worker(zs_tl_t *tl, zs_tl_error_t *error)
@@ -68,8 +57,7 @@ static bool create_worker(zs_tl_t *tl, zs_tl_error_t *error)
     /* Its buffers carry none of our data, but UCX keeps pointers in them. */
     bool created = zs_ucx_create_worker(ucx, tl->context, &tl->worker, error);
     if (zs_access_close(&access, error) < 0 || !created ||
-        !zs_ucx_check(ucx, "ucp_worker_get_address",
-                      ucx->ucp_worker_get_address(tl->worker, &address, &bytes), error)) {
+        !ZS_UCX(ucx, error, ucp_worker_get_address, tl->worker, &address, &bytes)) {
         return false;
     }
     bool fits = bytes <= sizeof tl->address.worker;
@@ -115,17 +103,13 @@ static void close_context(zs_tl_t *tl)
     tl->context = NULL;
 }
 
-/* No call lists a context's transports. */
 static bool has_both_kinds(const zs_tl_t *tl)
 {
-    char text[8192] = "";
-    FILE *stream = fmemopen(text, sizeof text - 1, "w");
+    char *text = zs_ucx_describe(&tl->ucx, tl->context);
+    bool has_both = text && strstr(text, " sysv/") && strstr(text, " posix/");
 
-    if (stream) {
-        tl->ucx.ucp_context_print_info(tl->context, stream);
-        (void)fclose(stream);
-    }
-    return strstr(text, " sysv/") && strstr(text, " posix/");
+    free(text);
+    return has_both;
 }
 
 /* By its size and not its free room, so that all ranks of the host agree. */
