@@ -64,21 +64,19 @@ CASE(type_tags, that_differ_are_a_mismatch, NEEDS_ZSHARD | NEEDS_PEERS)
 
     messages_begin();
     for (int kind = 0; kind < CALLS; kind++) {
-        bool is_hashed = kind == RAGGED_GATHER || kind == LIST_GATHER || kind == LIST_BCAST;
-
         CHECK(MPIX_Zshard_set_type_tag(comm, 255) == MPI_SUCCESS);
         CHECK(run(kind, comm) == MPI_SUCCESS);
         CHECK(MPIX_Zshard_set_type_tag(comm, is_odd ? 255 : 0) == MPI_SUCCESS);
         int class = run(kind, comm);
         /* The others may leave a broadcast unaware. */
-        CHECK_THAT(class == (is_hashed ? MPI_ERR_COUNT : MPI_ERR_TYPE) ||
+        CHECK_THAT(class == MPI_ERR_TYPE ||
                        (class == MPI_SUCCESS && kind >= PLAIN_BCAST && !is_odd),
                    "class %d for kind %d", class, kind);
         CHECK(MPI_Barrier(comm) == MPI_SUCCESS);
     }
     messages_end();
     CHECK_PRINTED(CALLS, "zshard: mismatch");
-    CHECK_PRINTED(4, ", type tag 255");
+    CHECK_PRINTED(CALLS, ", type tag 255");
     MPI_Comm_free(&comm);
 }
 
