@@ -5,11 +5,12 @@ check_PROGRAMS += %D%/suite %D%/component/spawned
 	%D%/harness/buffer.c %D%/harness/buffer.h \
 	%D%/harness/call.c %D%/harness/call.h \
 	%D%/harness/datatypes.c %D%/harness/datatypes.h \
-	%D%/harness/elements.c \
+	%D%/harness/elements.c %D%/harness/elements.h \
 	%D%/harness/errors.c %D%/harness/errors.h \
 	%D%/harness/footprint.c %D%/harness/footprint.h \
 	%D%/harness/foreign.c %D%/harness/foreign.h \
 	%D%/harness/harness.h \
+	%D%/harness/inputs.c \
 	%D%/harness/main.c \
 	%D%/harness/meet.c \
 	%D%/harness/memory.c %D%/harness/memory.h \
@@ -17,7 +18,6 @@ check_PROGRAMS += %D%/suite %D%/component/spawned
 	%D%/harness/operations.c \
 	%D%/harness/path.c %D%/harness/path.h \
 	%D%/harness/random.c \
-	%D%/harness/reference.c %D%/harness/reference.h \
 	%D%/harness/served.c %D%/harness/served.h \
 	%D%/harness/shapes.c %D%/harness/shapes.h \
 	%D%/harness/trial.c %D%/harness/trial.h \
@@ -53,7 +53,7 @@ check_PROGRAMS += %D%/suite %D%/component/spawned
 	%D%/results/sizes.c
 # Making inputs is much of a large case's time.
 %C%_suite_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS) $(UCX_CFLAGS) -ftree-vectorize
-%C%_suite_LDADD = $(MPI_LIBS) -ldl
+%C%_suite_LDADD = libzs_reference.la $(MPI_LIBS) -ldl
 
 %C%_component_spawned_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS)
 %C%_component_spawned_LDADD = $(MPI_LIBS)

@@ -47,10 +47,12 @@ __attribute__((noinline)) void *reach_elsewhere(uint64_t address, size_t bytes, 
         has_faulted = true;
         return nowhere;
     }
-    if (windows.count < most_windows) {
-        windows.last_used = windows.count++;
+    if (window.bytes > 0) {
+        if (windows.count < most_windows) {
+            windows.last_used = windows.count++;
+        }
+        windows.open[windows.last_used] = window;
     }
-    windows.open[windows.last_used] = window;
     return pass_through(window, address, bytes);
 }
 

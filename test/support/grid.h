@@ -1,6 +1,6 @@
 /* The product's kernels, compiled for the host and run one thread after another. */
-#ifndef ZS_TEST_CUDA_DRIVER_GRID_H
-#define ZS_TEST_CUDA_DRIVER_GRID_H
+#ifndef ZS_TEST_GRID_H
+#define ZS_TEST_GRID_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -20,7 +20,7 @@ typedef struct {
     void (*run_thread)(const void *parameter);
 } zs_host_kernel_t;
 
-/* Addresses that the running kernel may reach. */
+/* Addresses that the running kernel may reach. A window of no bytes serves only one access. */
 typedef struct {
     uint64_t base, bytes;
     char *hidden;

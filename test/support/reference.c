@@ -10,7 +10,7 @@
 #include <string.h>
 
 #include "memory/quad.h"
-#include "test/support/unit.h"
+#include "test/support/random.h"
 
 /* An element is one number, or two: a complex number's parts, or a pair's value and index. */
 typedef struct {
@@ -50,6 +50,29 @@ static parts_t parts_of(zs_type_t type)
         [ZS_TYPE_DOUBLE_DOUBLE] = {ZS_TYPE_DOUBLE, ZS_TYPE_DOUBLE},
     };
     return is_complex(type) || is_pair(type) ? parts[type] : (parts_t){type, ZS_TYPE_OTHER};
+}
+
+static size_t size_of(zs_type_t type)
+{
+    static const size_t numbers[ZS_TYPE_COUNT] = {
+        [ZS_TYPE_INT8] = 1,
+        [ZS_TYPE_UINT8] = 1,
+        [ZS_TYPE_INT16] = 2,
+        [ZS_TYPE_UINT16] = 2,
+        [ZS_TYPE_INT32] = 4,
+        [ZS_TYPE_UINT32] = 4,
+        [ZS_TYPE_INT64] = 8,
+        [ZS_TYPE_UINT64] = 8,
+        [ZS_TYPE_FLOAT16] = 2,
+        [ZS_TYPE_BFLOAT16] = 2,
+        [ZS_TYPE_FLOAT] = sizeof(float),
+        [ZS_TYPE_DOUBLE] = sizeof(double),
+        [ZS_TYPE_LONG_DOUBLE] = sizeof(long double),
+        [ZS_TYPE_QUAD] = sizeof(zs_quad_t),
+    };
+    parts_t parts = parts_of(type);
+
+    return numbers[parts.first] + numbers[parts.second];
 }
 
 bool zs_reference_defines(zs_type_t type, zs_op_t op)
@@ -119,7 +142,7 @@ float zs_reference_half_value(zs_type_t type, uint16_t half)
     return half >= HALF_SIGN ? -magnitude : magnitude;
 }
 
-uint16_t zs_reference_nearest_half(zs_type_t type, float value)
+uint16_t zs_reference_nearest_half(zs_type_t type, double value)
 {
     double magnitude = value < 0 ? -value : value;
     unsigned below = 0;
@@ -158,18 +181,18 @@ typedef union {
 static number_t load(zs_type_t type, const char *from)
 {
     number_t number = {.ld = 0};
-    memcpy(&number, from, zs_type_size(type));
+    memcpy(&number, from, size_of(type));
     return number;
 }
 
 static size_t significant_bytes(zs_type_t type)
 {
-    return type == ZS_TYPE_LONG_DOUBLE && LDBL_MANT_DIG == 64 ? 10 : zs_type_size(type);
+    return type == ZS_TYPE_LONG_DOUBLE && LDBL_MANT_DIG == 64 ? 10 : size_of(type);
 }
 
 static void store(zs_type_t type, char *to, number_t number)
 {
-    memset(to, 0, zs_type_size(type));
+    memset(to, 0, size_of(type));
     memcpy(to, &number, significant_bytes(type));
 }
 
@@ -260,7 +283,7 @@ static __attribute__((noinline)) number_t combine(zs_type_t type, zs_op_t op, nu
         return is_less(type, a, b) ? a : b;
     }
     if (is_integer(type)) {
-        size_t size = zs_type_size(type);
+        size_t size = size_of(type);
         return truncate_to(size, combine_bits(op, widen(size, a), widen(size, b)));
     }
     if (type == ZS_TYPE_FLOAT) {
@@ -318,7 +341,7 @@ static void combine_pairs(parts_t parts, zs_op_t op, number_t a[2], const number
 static void combine_element(zs_type_t type, zs_op_t op, char *left, const char *right)
 {
     parts_t parts = parts_of(type);
-    size_t split = zs_type_size(parts.first);
+    size_t split = size_of(parts.first);
     number_t a[2] = {load(parts.first, left), load(parts.second, left + split)};
     number_t b[2] = {load(parts.first, right), load(parts.second, right + split)};
     if (is_complex(type)) {
@@ -335,23 +358,29 @@ static void combine_element(zs_type_t type, zs_op_t op, char *left, const char *
 #define ADD_EACH(type)                                                                             \
     for (size_t at = 0; at < bytes; at += sizeof(type)) {                                          \
         type a, b;                                                                                 \
-        memcpy(&a, left + at, sizeof a);                                                           \
-        memcpy(&b, right + at, sizeof b);                                                          \
+        memcpy(&a, (char *)left + at, sizeof a);                                                   \
+        memcpy(&b, (const char *)right + at, sizeof b);                                            \
         a += b;                                                                                    \
-        memcpy(left + at, &a, sizeof a);                                                           \
+        memcpy((char *)left + at, &a, sizeof a);                                                   \
     }
 
-/* The simulated ranks make gigabytes of the first two. */
-void zs_reference_accumulate(zs_type_t type, zs_op_t op, char *left, const char *right,
+/* Tests make gigabytes of these sums, so they have loops that the compiler can vectorise. */
+void zs_reference_accumulate(zs_type_t type, zs_op_t op, void *left, const void *right,
                              size_t bytes)
 {
-    if (op == ZS_OP_SUM && type == ZS_TYPE_UINT32) {
+    size_t size = size_of(type);
+
+    if (op == ZS_OP_SUM && is_integer(type) && size == sizeof(uint32_t)) {
         ADD_EACH(uint32_t)
+    } else if (op == ZS_OP_SUM && is_integer(type) && size == sizeof(uint64_t)) {
+        ADD_EACH(uint64_t)
     } else if (op == ZS_OP_SUM && type == ZS_TYPE_FLOAT) {
         ADD_EACH(float)
+    } else if (op == ZS_OP_SUM && type == ZS_TYPE_DOUBLE) {
+        ADD_EACH(double)
     } else {
-        for (size_t at = 0; at < bytes; at += zs_type_size(type)) {
-            combine_element(type, op, left + at, right + at);
+        for (size_t at = 0; at < bytes; at += size) {
+            combine_element(type, op, (char *)left + at, (const char *)right + at);
         }
     }
 }
@@ -382,7 +411,7 @@ static void fold_halves(zs_type_t type, zs_op_t op, char *out, const void *const
 void zs_reference_fold(zs_type_t type, zs_op_t op, char *out, const void *const *in, int inputs,
                        size_t count)
 {
-    size_t size = zs_type_size(type);
+    size_t size = size_of(type);
 
     for (size_t at = 0; at < count * size; at += size) {
         if (is_half(parts_of(type).first)) {
@@ -405,7 +434,7 @@ static uint64_t most_negative(size_t size)
 static number_t mean_of_integers(zs_type_t type, const void *const *in, int inputs, size_t at,
                                  int divisor)
 {
-    size_t size = zs_type_size(type);
+    size_t size = size_of(type);
     uint64_t quotients = 0;
     int64_t remainders = 0;
 
@@ -482,7 +511,7 @@ void zs_reference_mean(zs_type_t type, char *out, const void *const *in, int inp
 {
     zs_type_t part = parts_of(type).first;
 
-    for (size_t at = 0; at < count * zs_type_size(type); at += zs_type_size(part)) {
+    for (size_t at = 0; at < count * size_of(type); at += size_of(part)) {
         store(part, out + at,
               is_integer(part) ? mean_of_integers(part, in, inputs, at, scale.divisor)
                                : mean_of_reals(part, in, inputs, at, scale));
@@ -492,7 +521,7 @@ void zs_reference_mean(zs_type_t type, char *out, const void *const *in, int inp
 static void generate_number(zs_type_t type, uint64_t *seed, char *to)
 {
     static const long double common[] = {0.0L, -0.0L, 1, -1};
-    size_t size = zs_type_size(type);
+    size_t size = size_of(type);
     zs_test_random_bytes(seed, to, size);
     uint32_t choice = zs_test_random(seed) % 12;
     if (is_integer(type)) {
@@ -539,8 +568,8 @@ bool zs_reference_is_finite(zs_type_t type, const char *element)
 void zs_reference_generate(zs_type_t type, uint64_t *seed, char *to, size_t count)
 {
     parts_t parts = parts_of(type);
-    for (size_t i = 0; i < count; i++, to += zs_type_size(type)) {
+    for (size_t i = 0; i < count; i++, to += size_of(type)) {
         generate_number(parts.first, seed, to);
-        generate_number(parts.second, seed, to + zs_type_size(parts.first));
+        generate_number(parts.second, seed, to + size_of(parts.first));
     }
 }

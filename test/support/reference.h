@@ -1,11 +1,16 @@
-/* MPI's predefined reductions, one element at a time, with no code in common with the kernels. */
+/*
+ * MPI's predefined reductions, one element at a time, for every kind of test. It takes only names
+ * from the product, and links with none of it. Nor does it use Open MPI's kernels, which saturate
+ * narrow sums and compare MPI_UNSIGNED_LONG as signed.
+ */
 #ifndef ZS_TEST_REFERENCE_H
 #define ZS_TEST_REFERENCE_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "memory/memory.h"
+#include "memory/element.h"
+#include "memory/scale.h"
 
 bool zs_reference_defines(zs_type_t type, zs_op_t op);
 
@@ -19,7 +24,7 @@ bool zs_reference_is_finite(zs_type_t type, const char *element);
 
 /* The 16-bit reals by their definitions. Rounding is to the nearest, ties to even. */
 float zs_reference_half_value(zs_type_t type, uint16_t half);
-uint16_t zs_reference_nearest_half(zs_type_t type, float value);
+uint16_t zs_reference_nearest_half(zs_type_t type, double value);
 
 /* What a zs_kernel_fn must give, into a separate output. */
 void zs_reference_fold(zs_type_t type, zs_op_t op, char *out, const void *const *in, int inputs,
@@ -29,7 +34,7 @@ void zs_reference_mean(zs_type_t type, char *out, const void *const *in, int inp
                        zs_scale_t scale);
 
 /* left = left op right, for elements that are not of half precision. */
-void zs_reference_accumulate(zs_type_t type, zs_op_t op, char *left, const char *right,
+void zs_reference_accumulate(zs_type_t type, zs_op_t op, void *left, const void *right,
                              size_t bytes);
 
 #endif

@@ -35,17 +35,14 @@ TESTS += $(unit_tests)
 %C%_ucx_tl_interfaces_LDFLAGS = -Wl,--wrap=fopen,--wrap=access
 %C%_ucx_tl_interfaces_LDADD = libzs_check.la libzs_ucx_tl.la
 
-# The kernels need no Toolkit to run on the host.
 if HAVE_CXX
 check_PROGRAMS += %D%/memory/device_kernels
 TESTS += %D%/memory/device_kernels
 endif
 %C%_memory_device_kernels_SOURCES = \
-	%D%/memory/device_grid.cc %D%/memory/device_grid.h \
+	%D%/memory/device_grid.c %D%/memory/device_grid.h \
 	%D%/memory/device_kernels.c %D%/memory/device_kernels.h \
 	%D%/memory/device_moves.c \
 	%D%/memory/device_reductions.c
 %C%_memory_device_kernels_CFLAGS = $(check_cflags)
-%C%_memory_device_kernels_CXXFLAGS = $(AM_CXXFLAGS) $(CHECK_CFLAGS)
-# CFLAGS may name a sanitizer, whose runtime the C objects need.
-%C%_memory_device_kernels_LDFLAGS = $(CFLAGS)
+%C%_memory_device_kernels_LDADD = libzs_grid.la $(LDADD)

@@ -2,8 +2,8 @@
  * Lists of tensors. Inputs and outputs each lie in one arena, in a seeded order and with gaps, and
  * the whole of the outputs' arena is compared with a serial model.
  */
+#include "test/mpi/harness/elements.h"
 #include "test/mpi/harness/memory.h"
-#include "test/mpi/harness/reference.h"
 #include "test/mpi/harness/served.h"
 
 #include <stdlib.h>
@@ -89,9 +89,9 @@ static void lay_out(const struct list *list, struct arena *arena, size_t *at,
 
 static void fill(const struct list *list, int tensor, int rank, void *input)
 {
-    reference_fill(element_of(list->recipe.type),
-                   (list->recipe.seed << 24) + (uint64_t)tensor * MAX_RANKS + (uint64_t)rank, input,
-                   input_bytes(list, tensor));
+    elements_fill(element_of(list->recipe.type),
+                  (list->recipe.seed << 24) + (uint64_t)tensor * MAX_RANKS + (uint64_t)rank, input,
+                  input_bytes(list, tensor));
 }
 
 static size_t own_offset(const struct list *list, int tensor, enum kind kind)
@@ -181,7 +181,7 @@ static void model(const struct list *list, int tensor)
         } else if (rank == (list->recipe.kind == BCAST ? list->root : 0)) {
             memcpy(output, input + own_offset(list, tensor, REDUCE_SCATTER), shard);
         } else if (list->recipe.kind == REDUCE_SCATTER) {
-            reference_fold(element_of(list->recipe.type), list->recipe.operation, output,
+            operation_fold(element_of(list->recipe.type), list->recipe.operation, output,
                            input + world_rank * shard, shard);
         }
     }

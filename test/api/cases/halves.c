@@ -3,6 +3,7 @@
 #include "test/mpi/harness/call.h"
 #include "test/mpi/harness/datatypes.h"
 #include "test/mpi/harness/path.h"
+#include "test/support/reference.h"
 
 #include <float.h>
 #include <math.h>
@@ -29,33 +30,6 @@ struct problem {
     bool is_brief; /* one call of each size, and not every kind in every form */
 };
 
-static double half_magnitude(enum format format, unsigned bits)
-{
-    unsigned steps = format == FP16 ? 1024 : 128;
-    double magnitude = format == FP16 ? 0x1p-24 : 0x1p-133;
-
-    for (unsigned exponent = bits / steps; exponent > 1; exponent--) {
-        magnitude *= 2;
-    }
-    return magnitude * (bits < steps ? bits : steps + bits % steps);
-}
-
-/* By search, so that it shares nothing with the kernels. */
-static uint16_t nearest_half(enum format format, double value)
-{
-    double magnitude = value < 0 ? -value : value;
-    unsigned below = 0;
-    unsigned above = format == FP16 ? 0x7c00 : 0x7f80;
-
-    while (above - below > 1) {
-        unsigned middle = (below + above) / 2;
-        *(half_magnitude(format, middle) <= magnitude ? &below : &above) = middle;
-    }
-    double tie = (half_magnitude(format, below) + half_magnitude(format, above)) / 2;
-    bool goes_up = magnitude == tie ? above % 2 == 0 : magnitude > tie;
-    return (uint16_t)((__builtin_signbit(value) ? 0x8000 : 0) + (goes_up ? above : below));
-}
-
 /* Writes total / divisor, as the format's own arithmetic has it. */
 static void encode(const struct problem *problem, double total, int divisor, char *to)
 {
@@ -70,7 +44,8 @@ static void encode(const struct problem *problem, double total, int divisor, cha
 
     if (problem->format <= BF16) {
         number.half =
-            nearest_half(problem->format, ldexp((float)total / (float)divisor, problem->exponent));
+            zs_reference_nearest_half(problem->format == FP16 ? ZS_TYPE_FLOAT16 : ZS_TYPE_BFLOAT16,
+                                      ldexp((float)total / (float)divisor, problem->exponent));
     } else if (problem->format == FLOAT) {
         number.narrow = ldexpf((float)total / (float)divisor, problem->exponent);
     } else if (problem->format == DOUBLE) {
@@ -86,10 +61,13 @@ static void encode(const struct problem *problem, double total, int divisor, cha
 
 static double step(MPI_Op op, double a, double b)
 {
-    if (op == MPIX_ZSHARD_MAX || op == MPIX_ZSHARD_MIN) {
-        return (a > b) == (op == MPIX_ZSHARD_MAX) ? a : b;
-    }
-    return op == MPIX_ZSHARD_PROD ? a * b : a + b;
+    zs_op_t known = op == MPIX_ZSHARD_MAX    ? ZS_OP_MAX
+                    : op == MPIX_ZSHARD_MIN  ? ZS_OP_MIN
+                    : op == MPIX_ZSHARD_PROD ? ZS_OP_PROD
+                                             : ZS_OP_SUM;
+
+    zs_reference_accumulate(ZS_TYPE_DOUBLE, known, &a, &b, sizeof(a));
+    return a;
 }
 
 struct period {

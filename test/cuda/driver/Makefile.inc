@@ -15,8 +15,6 @@ check_LTLIBRARIES += %D%/libcuda.la
 	%D%/entry_points.def \
 	%D%/errors.c \
 	%D%/events.c \
-	test/support/grid.cc \
-	test/support/grid.h \
 	%D%/ipc_memory.c \
 	%D%/launches.c \
 	%D%/objects.c \
@@ -31,11 +29,10 @@ check_LTLIBRARIES += %D%/libcuda.la
 	%D%/work.c %D%/work.h
 %C%_libcuda_la_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CFLAGS)
 %C%_libcuda_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
-%C%_libcuda_la_CXXFLAGS = $(AM_CXXFLAGS) -O2 -fvisibility=hidden -fno-exceptions
 # Only -rpath makes libtool build a shared library. Its state must outlast a dlclose.
 %C%_libcuda_la_LDFLAGS = -rpath /nowhere -version-info 1 \
 	-Wl,-z,nodelete,-Bsymbolic-functions
-%C%_libcuda_la_LIBADD = -lpthread
+%C%_libcuda_la_LIBADD = libzs_grid.la -lpthread
 
 check_DATA += %D%/lib/libcuda.so.1
 CLEANFILES += %D%/lib/libcuda.so.1

@@ -1,11 +1,11 @@
-/* Modules and launches. The image is not run: its kernels are those that grid.cc compiled. */
+/* Modules and launches. The image is not run: its kernels are those of support/grid.h. */
 #include <stdalign.h>
 #include <string.h>
 
 #include "memory/cuda/launch.h"
-#include "test/support/grid.h"
 #include "test/cuda/driver/ranges.h"
 #include "test/cuda/driver/work.h"
+#include "test/support/grid.h"
 
 /* A function's handle is its module's, followed by the kernel's number. */
 enum { KERNEL_BITS = 8, MOST_BLOCKS_YZ = 65535, MOST_SHARED_BYTES = 48 << 10 };

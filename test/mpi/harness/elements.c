@@ -1,5 +1,5 @@
 /* Every predefined datatype that a predefined operation can take. */
-#include "reference.h"
+#include "elements.h"
 
 #include <float.h>
 
@@ -80,6 +80,29 @@ const struct element elements[] = {
 #endif
 };
 const int element_count = LENGTH(elements);
+
+zs_type_t element_reference_type(const struct element *element)
+{
+    enum { LONG_DOUBLE = sizeof(long double) };
+    /* By family and width. */
+    static const zs_type_t types[][LONG_DOUBLE + 1] = {
+        [SIGNED] =
+            {[1] = ZS_TYPE_INT8, [2] = ZS_TYPE_INT16, [4] = ZS_TYPE_INT32, [8] = ZS_TYPE_INT64},
+        [UNSIGNED] =
+            {[1] = ZS_TYPE_UINT8, [2] = ZS_TYPE_UINT16, [4] = ZS_TYPE_UINT32, [8] = ZS_TYPE_UINT64},
+        [REAL] = {[4] = ZS_TYPE_FLOAT, [8] = ZS_TYPE_DOUBLE, [LONG_DOUBLE] = ZS_TYPE_LONG_DOUBLE},
+        [COMPLEX] = {[4] = ZS_TYPE_FLOAT_COMPLEX,
+                     [8] = ZS_TYPE_DOUBLE_COMPLEX,
+                     [LONG_DOUBLE] = ZS_TYPE_LONG_DOUBLE_COMPLEX},
+        [INTEGER_PAIR] = {[2] = ZS_TYPE_SHORT_INT, [4] = ZS_TYPE_INT_INT, [8] = ZS_TYPE_LONG_INT},
+        [REAL_INT_PAIR] = {[4] = ZS_TYPE_FLOAT_INT,
+                           [8] = ZS_TYPE_DOUBLE_INT,
+                           [LONG_DOUBLE] = ZS_TYPE_LONG_DOUBLE_INT},
+        [REAL_PAIR] = {[4] = ZS_TYPE_FLOAT_FLOAT, [8] = ZS_TYPE_DOUBLE_DOUBLE},
+    };
+
+    return types[element->family == LOGICAL ? UNSIGNED : element->family][element->width];
+}
 
 const struct element *element_of(MPI_Datatype type)
 {

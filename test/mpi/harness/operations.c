@@ -1,5 +1,5 @@
-/* The MPI handles of the operations that the reference knows. */
-#include "reference.h"
+/* The operations: their MPI handles, and what they must give. */
+#include "elements.h"
 
 #include <stdlib.h>
 
@@ -11,12 +11,13 @@ enum {
     PAIRS = 1 << INTEGER_PAIR | 1 << REAL_INT_PAIR | 1 << REAL_PAIR
 };
 
-#define PREDEFINED(name, families) [name] = {"MPI_" #name, MPI_##name, families}
+#define PREDEFINED(name, families) [name] = {"MPI_" #name, MPI_##name, families, ZS_OP_##name}
 
 static const struct {
     const char *name;
     MPI_Op op;
     unsigned families;
+    zs_op_t in_reference;
 } operations[OPERATIONS] = {
     PREDEFINED(SUM, NUMBERS),
     PREDEFINED(PROD, NUMBERS),
@@ -30,8 +31,8 @@ static const struct {
     PREDEFINED(BXOR, INTEGERS),
     PREDEFINED(MAXLOC, PAIRS),
     PREDEFINED(MINLOC, PAIRS),
-    [USER_COMMUTATIVE] = {"a commutative user operation", MPI_OP_NULL, 0},
-    [USER_ORDERED] = {"a non-commutative user operation", MPI_OP_NULL, 0},
+    [USER_COMMUTATIVE] = {"a commutative user operation", MPI_OP_NULL, 0, ZS_OP_USER},
+    [USER_ORDERED] = {"a non-commutative user operation", MPI_OP_NULL, 0, ZS_OP_USER},
 };
 
 const char *operation_name(enum operation operation)
@@ -58,6 +59,35 @@ bool operation_applies(enum operation operation, const struct element *element)
     return error == MPI_SUCCESS;
 }
 
+/* A byte is the map x -> scale * x + shift (mod 16), with an odd scale so that no rank's part is
+ * lost. Composing maps is associative, as MPI requires, but not commutative. */
+static unsigned char compose(unsigned left, unsigned right)
+{
+    unsigned scale = left >> 4 | 1;
+
+    return (unsigned char)(scale * (right >> 4 | 1) << 4 | ((scale * right + left) & 0xf));
+}
+
+void operation_fold(const struct element *element, enum operation operation, void *left,
+                    const void *right, size_t bytes)
+{
+    unsigned char *a = left;
+    const unsigned char *b = right;
+
+    if (element != NULL) {
+        zs_reference_accumulate(element_reference_type(element), operations[operation].in_reference,
+                                left, right, bytes);
+    } else if (operation == USER_ORDERED) {
+        for (size_t at = 0; at < bytes; at++) {
+            a[at] = compose(a[at], b[at]);
+        }
+    } else {
+        for (size_t at = 0; at < bytes; at++) {
+            a[at] += b[at];
+        }
+    }
+}
+
 /* Packing lets one function serve every datatype, and faults if a pointer is off by its bound. */
 static void apply(enum operation operation, void *in, void *inout, int count, MPI_Datatype type)
 {
@@ -72,7 +102,7 @@ static void apply(enum operation operation, void *in, void *inout, int count, MP
 
     MPI_Pack(in, count, type, both, 2 * bytes, &packed, MPI_COMM_SELF);
     MPI_Pack(inout, count, type, both, 2 * bytes, &packed, MPI_COMM_SELF);
-    reference_fold(NULL, operation, both, both + bytes, (size_t)bytes);
+    operation_fold(NULL, operation, both, both + bytes, (size_t)bytes);
     MPI_Unpack(both, bytes, &unpacked, inout, count, type, MPI_COMM_SELF);
     free(both);
 }

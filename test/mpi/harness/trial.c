@@ -176,8 +176,8 @@ static unsigned char *contribution(const struct trial *trial, int rank, int bloc
     size_t bytes = block_bytes(trial, block);
     unsigned char *packed = allocate(bytes);
 
-    reference_fill(element_for(trial), trial->seed + (uint64_t)(rank * MAX_RANKS + block), packed,
-                   bytes);
+    elements_fill(element_for(trial), trial->seed + (uint64_t)(rank * MAX_RANKS + block), packed,
+                  bytes);
     if (rank == trial->altered_rank && bytes > 0) {
         packed[bytes - 1] ^= 1;
     }
@@ -228,7 +228,7 @@ static unsigned char *expected_block(const struct trial *trial, int block)
     for (int rank = 1; rank < trial->ranks; rank++) {
         unsigned char *next = contribution(trial, rank, block);
 
-        reference_fold(element_for(trial), trial->plan.operation, result, next,
+        operation_fold(element_for(trial), trial->plan.operation, result, next,
                        block_bytes(trial, block));
         free(next);
     }
@@ -255,8 +255,8 @@ static void check_block(struct trial *trial, int block, int first_element)
     unsigned char *actual = allocate(bytes);
 
     buffer_read(&trial->output, first_element, trial->counts[block], actual);
-    reference_clear_padding(element_for(trial), expected, bytes);
-    reference_clear_padding(element_for(trial), actual, bytes);
+    elements_clear_padding(element_for(trial), expected, bytes);
+    elements_clear_padding(element_for(trial), actual, bytes);
     if (memcmp(actual, expected, bytes) != 0) {
         char problem[128];
         size_t at = 0;

@@ -5,7 +5,7 @@
 
 #include "buffer.h"
 #include "call.h"
-#include "reference.h"
+#include "elements.h"
 
 /* Sets of kinds. */
 enum {

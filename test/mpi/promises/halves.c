@@ -1,9 +1,9 @@
-/* Half precision is folded in fp32 and rounded once a host. The compiler's type is the reference.
- */
+/* Half precision is folded in fp32 and rounded once a host, as the compiler's type rounds. */
 #include "test/mpi/harness/buffer.h"
 #include "test/mpi/harness/datatypes.h"
 #include "test/mpi/harness/errors.h"
 #include "test/mpi/harness/messages.h"
+#include "test/support/reference.h"
 
 #include <mpi-ext.h>
 #include <stdlib.h>
@@ -82,41 +82,28 @@ static half signs(MPI_Op op, int rank, int index)
     return inexact(op, rank, index) < 1 ? -1 : 1;
 }
 
-static float step(MPI_Op op, float a, float b)
-{
-    if (op == MPI_MAX || op == MPI_MIN) {
-        return (a > b) == (op == MPI_MAX) ? a : b;
-    }
-    return op == MPI_SUM ? a + b : a * b;
-}
-
-static float complex_product(const struct problem *problem, int index)
-{
-    float parts[2] = {1, 0};
-
-    for (int rank = 0; rank < world_size; rank++) {
-        float real = (float)problem->input(MPI_PROD, rank, index & ~1);
-        float imaginary = (float)problem->input(MPI_PROD, rank, index | 1);
-        float next_real = parts[0] * real - parts[1] * imaginary;
-
-        parts[1] = parts[0] * imaginary + parts[1] * real;
-        parts[0] = next_real;
-    }
-    return parts[index % 2];
-}
-
 static float unrounded(const struct problem *problem, int index)
 {
-    if (problem->type == MPIX_C_SHORT_FLOAT_COMPLEX && problem->op == MPI_PROD) {
-        return complex_product(problem, index);
-    }
+    zs_op_t op = problem->op == MPI_MAX    ? ZS_OP_MAX
+                 : problem->op == MPI_MIN  ? ZS_OP_MIN
+                 : problem->op == MPI_PROD ? ZS_OP_PROD
+                                           : ZS_OP_SUM;
+    int parts = problem->type == MPIX_C_SHORT_FLOAT_COMPLEX && op == ZS_OP_PROD ? 2 : 1;
+    float total[2] = {0};
 
-    float total = (float)problem->input(problem->op, 0, index);
+    for (int rank = 0; rank < world_size; rank++) {
+        float next[2];
 
-    for (int rank = 1; rank < world_size; rank++) {
-        total = step(problem->op, total, (float)problem->input(problem->op, rank, index));
+        for (int part = 0; part < parts; part++) {
+            (rank == 0 ? total : next)[part] =
+                (float)problem->input(problem->op, rank, index - index % parts + part);
+        }
+        if (rank > 0) {
+            zs_reference_accumulate(parts == 2 ? ZS_TYPE_FLOAT_COMPLEX : ZS_TYPE_FLOAT, op, total,
+                                    next, (size_t)parts * sizeof(float));
+        }
     }
-    return total;
+    return total[index % parts];
 }
 
 static bool is_right(const struct problem *problem, int index, half actual)

@@ -55,7 +55,7 @@ static void broadcast(MPI_Comm comm, const struct batch *batch)
     uint64_t shorts = counter_read(SHORT_BCASTS);
 
     memset(expected, batch->is_signed && mode_is("pad") ? 0xff : OLD_BYTE, bytes);
-    reference_fill(NULL, sent + batch->form, expected, sent);
+    elements_fill(NULL, sent + batch->form, expected, sent);
     buffer_write(&buffer, 0, count, distance == 0 ? expected : actual);
 
     int error = errors_run(&call);

@@ -1,4 +1,4 @@
-/* Runs the CUDA kernels on the host, thread by thread, and checks their every access to memory. */
+/* Launches the CUDA kernels on support/grid.h, and checks their every access to memory. */
 #ifndef ZS_TEST_DEVICE_GRID_H
 #define ZS_TEST_DEVICE_GRID_H
 

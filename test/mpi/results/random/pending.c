@@ -9,7 +9,7 @@ static unsigned char *contents(const struct buffer *buffer, int count, uint64_t 
     size_t bytes = (size_t)count * (size_t)buffer->element_bytes;
     unsigned char *packed = allocate(bytes);
 
-    reference_fill(NULL, seed, packed, bytes);
+    elements_fill(NULL, seed, packed, bytes);
     return packed;
 }
 

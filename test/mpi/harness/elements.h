@@ -1,9 +1,9 @@
-/* The serial reference for reductions, on packed bytes. It uses none of Open MPI's kernels, which
- * saturate narrow sums and compare MPI_UNSIGNED_LONG as signed. */
-#ifndef TEST_REFERENCE_H
-#define TEST_REFERENCE_H
+/* MPI's predefined datatypes and operations, with inputs and expected results. */
+#ifndef TEST_ELEMENTS_H
+#define TEST_ELEMENTS_H
 
 #include "harness.h"
+#include "test/support/reference.h"
 
 enum operation {
     SUM,
@@ -39,6 +39,8 @@ extern const int element_count;
 /* NULL for a derived type. */
 const struct element *element_of(MPI_Datatype type);
 
+zs_type_t element_reference_type(const struct element *element);
+
 const char *operation_name(enum operation operation);
 bool operation_applies(enum operation operation, const struct element *element);
 
@@ -46,11 +48,11 @@ MPI_Op operation_create(enum operation operation);
 void operation_free(enum operation operation, MPI_Op *op);
 
 /* With no element these work on plain bytes, and only user operations apply. */
-void reference_fill(const struct element *element, uint64_t seed, void *packed, size_t bytes);
-void reference_fold(const struct element *element, enum operation operation, void *left,
+void elements_fill(const struct element *element, uint64_t seed, void *packed, size_t bytes);
+void operation_fold(const struct element *element, enum operation operation, void *left,
                     const void *right, size_t bytes);
 
 /* Zeroes the bytes of each long double that hold no value, so that results compare as bytes. */
-void reference_clear_padding(const struct element *element, void *packed, size_t bytes);
+void elements_clear_padding(const struct element *element, void *packed, size_t bytes);
 
 #endif
