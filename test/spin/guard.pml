@@ -1,6 +1,6 @@
 /*
  * The guard's protocol for three ranks and three calls. The inlines follow the functions of the
- * same names in engine/guard.c, cycle.c and vote.c, and must change with them.
+ * same names in engine/guard/guard.c and cycle.c, and must change with them and engine/core/step.c.
  *
  * Checked, for every scenario in `init`, all posting orders and all interleavings:
  *
@@ -15,19 +15,19 @@
  *
  *   What happens under the guard's lock is one step, and includes publishing the header. A rank
  *   reads an attempt's headers any time later, which also covers a header that is published late.
- *   Pacing is left out: a contested call is refused at any time.
- *   Of an attempt's refusals only the lowest rank's is kept, as no other is read. The attempt bit
- *   is the split between `voted`, for the open attempt, and `unread`, for the one before.
+ *   Pacing is left out: a rank may ask for a retry of a contested call at any time.
+ *   Of an attempt's retry requests only the lowest rank's is kept, as no other is read. The attempt
+ *   bit is the split between `published`, for the open attempt, and `unread`, for the one before.
  *   A call takes effect and leaves the guard in one step, on each rank by itself.
  *   Bytes are a fixed relation of conflict on each rank: no claim drops its reads, and there are
- *   no chores of copies or digests. There are no broadcasts, faults, first contact or full slots.
+ *   no copies or digests to wait for. There are no broadcasts, faults, wire-up or full slots.
  *   All calls are posted before any header is read. A late post joins the end of the line, much
- *   like an early one whose rank has been slow to read or refuse.
- *   Where a call spans three ranks (`in_step`), they read a refusal in the same step. Without that,
- *   three such calls in total conflict have six million states for one of rank 0's orders alone.
+ *   like an early one whose rank has been slow to read or to ask for a retry.
+ *   Where a call spans three ranks (`in_step`), they read a retry request in the same step. Without
+ *   that, three such calls in total conflict have six million states for one of rank 0's orders.
  *
- * Ranks and calls are not symmetric, since the lowest rank's refusal counts and keys break ties
- * between labels. So no posting order is left out.
+ * Ranks and calls are not symmetric, since the lowest rank's retry request counts and keys break
+ * ties between labels. So no posting order is left out.
  *
  * -DNO_CYCLE_BREAKING and -DNO_PROOF each plant an error.
  */
@@ -67,7 +67,7 @@
 #define UNPOSTED 0
 #define PARKED 1
 #define OFFERING 2
-#define REFUSING 3
+#define ASKS_RETRY 3
 #define ENDED 4
 
 typedef Place {
@@ -82,12 +82,12 @@ typedef Place {
 
 typedef Call {
     unsigned ranks : 3;
-    unsigned voted : 3;
-    unsigned refuser : 2 = NONE;
+    unsigned published : 3;
+    unsigned asker : 2 = NONE;
     unsigned front : 2 = NONE;
     unsigned label : 6;
     unsigned unread : 3;
-    unsigned last_front : 2 = NONE; /* NONE if no rank refused */
+    unsigned last_front : 2 = NONE; /* NONE if no rank asked for a retry */
     unsigned last_label : 6
 }
 
@@ -127,17 +127,17 @@ inline front_of(r, c)
     od
 }
 
-inline cast(r, c)
+inline publish(r, c)
 {
-    assert(!((calls[c].voted | calls[c].unread) & BIT(r)));
-    calls[c].voted = calls[c].voted | BIT(r);
+    assert(!((calls[c].published | calls[c].unread) & BIT(r)));
+    calls[c].published = calls[c].published | BIT(r);
     if
-    :: calls[c].voted == calls[c].ranks ->
+    :: calls[c].published == calls[c].ranks ->
         calls[c].unread = calls[c].ranks;
         calls[c].last_front = calls[c].front;
         calls[c].last_label = calls[c].label;
-        calls[c].voted = 0;
-        calls[c].refuser = NONE;
+        calls[c].published = 0;
+        calls[c].asker = NONE;
         calls[c].front = NONE;
         calls[c].label = 0
     :: else
@@ -155,7 +155,7 @@ inline review(r, c)
             assert(exclusive)
         }
         P(r, c).state = OFFERING;
-        cast(r, c)
+        publish(r, c)
     :: else
     fi
 }
@@ -176,19 +176,19 @@ inline enter(r, c)
     review(r, c)
 }
 
-inline refuse(r, c)
+inline ask_for_retry(r, c)
 {
     front_of(r, c);
     assert(found != NONE);
-    P(r, c).state = REFUSING;
+    P(r, c).state = ASKS_RETRY;
     if
-    :: r < calls[c].refuser ->
-        calls[c].refuser = r;
+    :: r < calls[c].asker ->
+        calls[c].asker = r;
         calls[c].front = found;
         calls[c].label = P(r, found).label
     :: else
     fi;
-    cast(r, c)
+    publish(r, c)
 }
 
 /* Moves `winner` to the position `successor`. */
@@ -316,7 +316,7 @@ inline leave(r, c)
     }
 }
 
-inline vote_count(r, c)
+inline read_headers(r, c)
 {
     calls[c].unread = calls[c].unread & ~BIT(r);
     if
@@ -333,15 +333,16 @@ inline vote_count(r, c)
 }
 
 #define CAN_POST(r, c) ((calls[c].ranks & BIT(r)) && P(r, c).state == UNPOSTED)
-#define CAN_MOVE(r, c) ((P(r, c).state == PARKED && calls[c].voted) || (calls[c].unread & BIT(r)))
+#define CAN_MOVE(r, c) \
+    ((P(r, c).state == PARKED && calls[c].published) || (calls[c].unread & BIT(r)))
 #define IS_OVER(r, c) (!(calls[c].ranks & BIT(r)) || P(r, c).state == ENDED)
 #define HAS_ENDED(c) (IS_OVER(0, c) && IS_OVER(1, c) && IS_OVER(2, c))
 
-/* After a lower rank's refusal this vote is never read, so its moment does not matter. */
-inline refuse_unheard(r, c)
+/* After a lower rank's retry request this one is never read, so its moment does not matter. */
+inline ask_unheard(r, c)
 {
     if
-    :: P(r, c).state == PARKED && calls[c].refuser < r -> P(r, c).state = REFUSING; cast(r, c)
+    :: P(r, c).state == PARKED && calls[c].asker < r -> P(r, c).state = ASKS_RETRY; publish(r, c)
     :: else
     fi
 }
@@ -349,17 +350,17 @@ inline refuse_unheard(r, c)
 inline move(r, c)
 {
     if
-    :: P(r, c).state == PARKED -> refuse(r, c)
+    :: P(r, c).state == PARKED -> ask_for_retry(r, c)
     :: else ->
         readers = (in_step && calls[c].last_front != NONE -> calls[c].unread : BIT(r));
         EACH(k) {
             if
-            :: readers & BIT(k) -> vote_count(k, c)
+            :: readers & BIT(k) -> read_headers(k, c)
             :: else
             fi
         }
     fi;
-    EACH(k) { refuse_unheard(1, k); refuse_unheard(2, k) }
+    EACH(k) { ask_unheard(1, k); ask_unheard(2, k) }
     skip
 }
 

@@ -1,4 +1,4 @@
-/* The stand-in's life in a process: cuInit, fork and the verdict at exit. */
+/* The stand-in's life in a process: cuInit, fork and the checks at exit. */
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -163,7 +163,7 @@ CUresult zs_cuDriverGetVersion(int *version)
 }
 
 /* A destructor runs after the program's exit handlers, which may still free things. */
-__attribute__((destructor)) static void give_verdict(void)
+__attribute__((destructor)) static void check_at_exit(void)
 {
     if (!zs_process.initialised || zs_process.forked) {
         return;

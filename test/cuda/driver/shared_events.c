@@ -5,10 +5,10 @@
 /* Numbers of records. Every process writes them, and they only grow. */
 typedef struct {
     _Atomic uint64_t latest, demanded, passed;
-} board_t;
+} records_t;
 
 struct zs_shared_event {
-    board_t *board;
+    records_t *records;
     uint64_t span; /* the exporter's, or 0 */
     zs_import_t import;
     int users;
@@ -34,13 +34,13 @@ static void raise_to(_Atomic uint64_t *number, uint64_t least)
 
 zs_shared_event_t *zs_shared_event_create(void)
 {
-    uint64_t span = zs_arena_take(sizeof(board_t), 0);
+    uint64_t span = zs_arena_take(sizeof(records_t), 0);
     if (!span) {
         return NULL;
     }
     zs_shared_event_t *event = zs_zeroed(sizeof *event);
-    event->board = (board_t *)zs_arena_hidden(span);
-    *event->board = (board_t){0};
+    event->records = (records_t *)zs_arena_hidden(span);
+    *event->records = (records_t){0};
     event->span = span;
     event->users = 1;
     return event;
@@ -48,18 +48,18 @@ zs_shared_event_t *zs_shared_event_create(void)
 
 zs_export_t zs_shared_event_export(const zs_shared_event_t *event, CUdevice device)
 {
-    return event->span ? zs_arena_export(event->span, sizeof(board_t), device)
+    return event->span ? zs_arena_export(event->span, sizeof(records_t), device)
                        : event->import.source;
 }
 
 CUresult zs_shared_event_open(const zs_export_t *source, zs_shared_event_t **event)
 {
     zs_import_t import;
-    CUresult result = source->bytes == sizeof(board_t) ? zs_import_open(source, &import)
-                                                       : CUDA_ERROR_INVALID_HANDLE;
+    CUresult result = source->bytes == sizeof(records_t) ? zs_import_open(source, &import)
+                                                         : CUDA_ERROR_INVALID_HANDLE;
     if (result == CUDA_SUCCESS) {
         *event = zs_zeroed(sizeof **event);
-        **event = (zs_shared_event_t){(board_t *)import.hidden, 0, import, 1};
+        **event = (zs_shared_event_t){(records_t *)import.hidden, 0, import, 1};
     }
     return result;
 }
@@ -89,7 +89,7 @@ static void *serve_demands(void *unused)
         /* Running one record may take any number off the list. */
         step_t *step = queued_records;
         while (step) {
-            bool is_demanded = step->record <= step->event->board->demanded;
+            bool is_demanded = step->record <= step->event->records->demanded;
             if (is_demanded && zs_advance_to(step->mark)) {
                 step = queued_records;
             } else {
@@ -117,7 +117,7 @@ static bool attempt_record(CUcontext context, void *arguments)
     (void)context;
     step_t *step = arguments;
     if (!zs_shared_event_is_orphan(step->event)) {
-        raise_to(&step->event->board->passed, step->record);
+        raise_to(&step->event->records->passed, step->record);
     }
     step_t **link = &queued_records;
     while (*link != step) {
@@ -130,7 +130,7 @@ static bool attempt_record(CUcontext context, void *arguments)
 
 void zs_shared_event_record(zs_shared_event_t *event, zs_queue_t *queue)
 {
-    step_t *step = submit_step(event, queue, attempt_record, ++event->board->latest);
+    step_t *step = submit_step(event, queue, attempt_record, ++event->records->latest);
     step->next = queued_records;
     queued_records = step;
     if (!is_serving) {
@@ -142,21 +142,21 @@ void zs_shared_event_record(zs_shared_event_t *event, zs_queue_t *queue)
 /* Asks for a record's work to run, and tells whether it has. */
 static bool demand(zs_shared_event_t *event, uint64_t record)
 {
-    if (zs_shared_event_is_orphan(event) || event->board->passed >= record) {
+    if (zs_shared_event_is_orphan(event) || event->records->passed >= record) {
         return true;
     }
-    raise_to(&event->board->demanded, record);
+    raise_to(&event->records->demanded, record);
     return false;
 }
 
 bool zs_shared_event_query(zs_shared_event_t *event)
 {
-    return demand(event, event->board->latest);
+    return demand(event, event->records->latest);
 }
 
 void zs_shared_event_wait(zs_shared_event_t *event)
 {
-    uint64_t record = event->board->latest;
+    uint64_t record = event->records->latest;
     event->users++;
     while (!demand(event, record)) {
         zs_pause_unlocked();
@@ -177,5 +177,5 @@ static bool attempt_wait(CUcontext context, void *arguments)
 
 void zs_shared_event_submit_wait(zs_shared_event_t *event, zs_queue_t *queue)
 {
-    submit_step(event, queue, attempt_wait, event->board->latest);
+    submit_step(event, queue, attempt_wait, event->records->latest);
 }

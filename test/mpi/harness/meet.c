@@ -9,7 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
-/* How many meetings each rank has come to. */
+/* How many barriers each rank has come to. */
 static atomic_uint *arrivals;
 
 void meet_open(const char *folder)

@@ -40,7 +40,7 @@ static void oversleep(void)
     }
 }
 
-/* First contact is over, so a later call waits for nothing but the ranks. */
+/* Wire-up is over, so a later call waits for nothing but the ranks. */
 static MPI_Comm used_communicator(const char *name)
 {
     MPI_Comm comm = errors_communicator(name);
@@ -137,7 +137,7 @@ CASE(stalls, a_rank_that_posted_and_left, PROMISE)
     MPI_Comm_free(&comm);
 }
 
-/* The rank leaves in the middle of the communicator's first contact. */
+/* The rank leaves in the middle of the communicator's wire-up. */
 CASE(stalls, a_rank_that_posted_its_first_call_and_left, PROMISE)
 {
     MPI_Comm comm = errors_communicator("model");

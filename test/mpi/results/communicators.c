@@ -162,7 +162,7 @@ CASE(hosts, communicator_within_a_host_is_served, NEEDS_PEERS)
     use_and_free(host);
 }
 
-/* For ranks whose first contact fails. */
+/* For ranks whose wire-up fails. */
 CASE(unreachable, every_served_call_is_an_error, NEEDS_PEERS | NEEDS_ZSHARD)
 {
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);

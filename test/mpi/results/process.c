@@ -42,7 +42,7 @@ static void *use_communicator(void *argument)
     return NULL;
 }
 
-/* Run first, this also makes the threads race for the process's first contact. */
+/* Run first, this also makes the threads race for the process's wire-up. */
 CASE(threads, each_on_its_own_communicator, ANYWHERE)
 {
     struct plan plans[THREADS];

@@ -24,7 +24,7 @@ static void post_in_turns(MPI_Comm comm, int turn)
     }
 }
 
-/* Run this before any other case: the first call is the one that makes contact. */
+/* Run this before any other case: the first call is the one that does the wire-up. */
 CASE(first, the_very_first_posts_wait_for_no_peer, ANYWHERE)
 {
     post_in_turns(MPI_COMM_WORLD, world_rank);

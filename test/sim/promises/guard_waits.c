@@ -213,7 +213,7 @@ START_TEST(a_retry_request_across_hosts_does_not_walk_the_line)
 }
 END_TEST
 
-/* Rank 0 holds its call on `b` behind one that the others post late, and so refuses it. */
+/* Rank 0 holds its call on `b` behind one that the others post late, so it asks for a retry. */
 static void meet_a_retry_request(const scene_t *scene)
 {
     static const zs_status_t errors[] = {ZS_ERR_COUNT, ZS_ERR_CALL, ZS_ERR_COUNT, ZS_ERR_CALL};

@@ -27,7 +27,7 @@ void zs_sim_act_as(zs_sim_actor_t *actor);
 void zs_sim_process_open(zs_sim_process_t *process, int rank);
 void zs_sim_process_close(zs_sim_process_t *process);
 void zs_sim_forget_groups(void);
-void zs_sim_note_departure(zs_sim_request_t *request);
+void zs_sim_note_leave(zs_sim_request_t *request);
 
 /* machines.c */
 void zs_sim_machines_begin(void);

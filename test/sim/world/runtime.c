@@ -210,10 +210,10 @@ static void complete(zs_call_t *call)
     zs_sim_yield();
 }
 
-void zs_sim_note_departure(zs_sim_request_t *request)
+void zs_sim_note_leave(zs_sim_request_t *request)
 {
-    request->departure =
-        1 + atomic_fetch_add_explicit(&zs_sim_self()->process->departures, 1, memory_order_relaxed);
+    request->leave_number =
+        1 + atomic_fetch_add_explicit(&zs_sim_self()->process->leaves, 1, memory_order_relaxed);
 }
 
 void __real_zs_guard_leave(zs_guard_t *guard, zs_call_t *call, zs_list_t *actions);
@@ -221,7 +221,7 @@ void __real_zs_guard_leave(zs_guard_t *guard, zs_call_t *call, zs_list_t *action
 /* Completion is too late to tell the order: another thread may finish the next call first. */
 void __wrap_zs_guard_leave(zs_guard_t *guard, zs_call_t *call, zs_list_t *actions)
 {
-    zs_sim_note_departure(ZS_CONTAINER(call, zs_sim_request_t, call));
+    zs_sim_note_leave(ZS_CONTAINER(call, zs_sim_request_t, call));
     __real_zs_guard_leave(guard, call, actions);
 }
 

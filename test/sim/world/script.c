@@ -25,7 +25,7 @@ static void dawdle(zs_sim_actor_t *self)
     }
 }
 
-static void run_round(zs_sim_actor_t *self, zs_sim_request_t **requests, uint64_t *departures)
+static void run_round(zs_sim_actor_t *self, zs_sim_request_t **requests, uint64_t *leave_numbers)
 {
     const zs_script_t *script = self->argument;
     const int *order = script->orders[self->rank];
@@ -44,7 +44,7 @@ static void run_round(zs_sim_actor_t *self, zs_sim_request_t **requests, uint64_
     for (int i = 0; i < script->step_count; i++) {
         if (requests[i]) {
             zs_sim_step_wait(requests[i], ZS_OK);
-            departures[i] = requests[i]->departure;
+            leave_numbers[i] = requests[i]->leave_number;
         }
     }
 }
@@ -75,7 +75,7 @@ static void perform(zs_sim_actor_t *self)
         if (round > 0) {
             keep_heap(script, round - 1, self->rank);
         }
-        run_round(self, requests, outcomes[round].departures[self->rank]);
+        run_round(self, requests, outcomes[round].leave_numbers[self->rank]);
     }
     for (int i = 0; i < script->step_count; i++) {
         if (requests[i]) {

@@ -41,7 +41,7 @@ typedef struct {
 /* What one round of a script left on each rank. */
 typedef struct {
     uint32_t *heaps[ZS_SCRIPT_RANKS];
-    uint64_t departures[ZS_SCRIPT_RANKS][ZS_SCRIPT_STEPS];
+    uint64_t leave_numbers[ZS_SCRIPT_RANKS][ZS_SCRIPT_STEPS];
 } zs_script_outcome_t;
 
 /* A process's rank in a team, or -1. */

@@ -91,8 +91,9 @@ static void observe(const zs_script_t *script, const zs_script_outcome_t *outcom
     for (int a = 0; a < script->step_count; a++) {
         for (int b = 0; b < script->step_count; b++) {
             for (int process = 0; process < script->world.ranks; process++) {
-                const uint64_t *departures = outcome->departures[process];
-                precedes[a][b] |= departures[a] < departures[b] && conflict(script, a, b, process);
+                const uint64_t *leave_numbers = outcome->leave_numbers[process];
+                precedes[a][b] |=
+                    leave_numbers[a] < leave_numbers[b] && conflict(script, a, b, process);
             }
             ZS_SIM_REQUIRE(!precedes[a][b] || !is_posted_alike(script, b, a),
                            "step %d passed step %d, which all ranks posted first", a, b);

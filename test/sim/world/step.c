@@ -136,7 +136,7 @@ void zs_sim_step_start(zs_sim_request_t *request)
     }
     request->is_complete = false;
     request->is_pending = true;
-    request->departure = 0;
+    request->leave_number = 0;
     if (request->call.form == ZS_BLOCKING) {
         request->call.status = zs_call_run(&request->call);
         request->is_complete = true;
@@ -145,8 +145,8 @@ void zs_sim_step_start(zs_sim_request_t *request)
     }
     zs_sim_require_fence();
     /* The straight line may pass the guard by. */
-    if (request->is_complete && request->departure == 0) {
-        zs_sim_note_departure(request);
+    if (request->is_complete && request->leave_number == 0) {
+        zs_sim_note_leave(request);
     }
     zs_sim_note_completion();
 }

@@ -37,12 +37,12 @@ static segment_t segments[MOST_SEGMENTS];
 static atomic_uint last_id;
 static int garbage = -1;
 
-static bool asks_retry(bool refused, const char *what, zs_tl_error_t *error)
+static bool fails(bool is_faulty, const char *what, zs_tl_error_t *error)
 {
-    if (refused) {
+    if (is_faulty) {
         snprintf(error->text, sizeof error->text, "simulated failure to %s", what);
     }
-    return refused;
+    return is_faulty;
 }
 
 static void make_garbage(void)
@@ -97,7 +97,7 @@ void zs_tl_destroy(zs_tl_t *tl)
 
 bool zs_tl_address(zs_tl_t *tl, zs_tl_address_t *address, zs_tl_error_t *error)
 {
-    if (asks_retry(atomic_load_explicit(&tl->faults.address, RELAXED), "make a worker", error)) {
+    if (fails(atomic_load_explicit(&tl->faults.address, RELAXED), "make a worker", error)) {
         return false;
     }
     memcpy(address->bytes, &tl, sizeof(void *));
@@ -109,7 +109,7 @@ zs_tl_peer_t *zs_tl_connect(zs_tl_t *tl, const zs_tl_address_t *address, zs_tl_e
     zs_tl_t *to;
 
     memcpy(&to, address->bytes, sizeof(void *));
-    if (asks_retry(!to, "read an address", error)) {
+    if (fails(!to, "read an address", error)) {
         return NULL;
     }
     for (;;) {
@@ -119,11 +119,11 @@ zs_tl_peer_t *zs_tl_connect(zs_tl_t *tl, const zs_tl_address_t *address, zs_tl_e
                 return peer;
             }
         }
-        if (asks_retry(atomic_load_explicit(&tl->faults.connect, RELAXED) ||
-                           atomic_load_explicit(&tl->faults.address, RELAXED) ||
-                           atomic_load_explicit(&to->faults.address, RELAXED) ||
-                           tl->faults.container != to->faults.container,
-                       "connect", error)) {
+        if (fails(atomic_load_explicit(&tl->faults.connect, RELAXED) ||
+                      atomic_load_explicit(&tl->faults.address, RELAXED) ||
+                      atomic_load_explicit(&to->faults.address, RELAXED) ||
+                      tl->faults.container != to->faults.container,
+                  "connect", error)) {
             return NULL;
         }
         zs_tl_peer_t *peer = malloc(sizeof *peer);
@@ -152,8 +152,8 @@ bool zs_tl_segment_create(zs_tl_t *tl, size_t bytes, zs_tl_segment_t *segment, z
     size_t most = atomic_load_explicit(&tl->faults.segments_above, RELAXED);
     size_t guard = (size_t)sysconf(_SC_PAGESIZE);
 
-    if (asks_retry(atomic_load_explicit(&tl->faults.create, RELAXED), "create a segment", error) ||
-        asks_retry(most > 0 && bytes > most, "create so large a segment", error)) {
+    if (fails(atomic_load_explicit(&tl->faults.create, RELAXED), "create a segment", error) ||
+        fails(most > 0 && bytes > most, "create so large a segment", error)) {
         return false;
     }
     uint32_t id = atomic_fetch_add_explicit(&last_id, 1, RELAXED) + 1;
@@ -187,8 +187,8 @@ char *zs_tl_segment_attach(zs_tl_peer_t *peer, uint32_t id, zs_tl_error_t *error
     require_owner(peer->to, id);
     atomic_bool *attached = &peer->from->attached[id];
     if (!atomic_load_explicit(attached, RELAXED)) {
-        if (asks_retry(atomic_load_explicit(&peer->from->faults.attach, RELAXED),
-                       "attach a segment", error)) {
+        if (fails(atomic_load_explicit(&peer->from->faults.attach, RELAXED), "attach a segment",
+                  error)) {
             return NULL;
         }
         atomic_store_explicit(attached, true, RELAXED);

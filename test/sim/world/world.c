@@ -77,9 +77,9 @@ void zs_sim_meet(void)
 {
     zs_sim_actor_t *self = zs_sim_self();
 
-    self->meetings++;
+    self->barriers++;
     arrivals[self->thread]++;
-    while (arrivals[self->thread] < self->meetings * self->ranks) {
+    while (arrivals[self->thread] < self->barriers * self->ranks) {
         zs_sim_yield();
     }
 }

@@ -78,7 +78,7 @@ typedef struct zs_sim_process {
     size_t address_bytes;
     atomic_int warnings_of_unmapped; /* which are not among its messages */
     atomic_int job_endings;          /* that the engine asked for; the world goes on */
-    _Atomic uint64_t departures;     /* of calls from the guard */
+    _Atomic uint64_t leaves;         /* of calls from the guard */
     zs_engine_t *engine;
     zs_sim_comm_t *world;
     struct zs_sim_message *_Atomic messages;
@@ -93,7 +93,7 @@ typedef struct {
     uint64_t random;   /* for zs_test_random(); differs between actors */
     size_t bytes_read; /* by kernels and by streaming copies */
     bool has_unfenced_stores;
-    int meetings;
+    int barriers;
 } zs_sim_actor_t;
 
 /* A call as the runtime sees it. Every posted call lies in one of these. */
@@ -101,7 +101,7 @@ typedef struct {
     zs_call_t call;
     atomic_bool is_complete;
     atomic_bool is_pending; /* the program has yet to see it complete */
-    uint64_t departure;     /* numbers the calls of a process as they leave the guard */
+    uint64_t leave_number;  /* numbers the calls of a process as they leave the guard */
 } zs_sim_request_t;
 
 typedef void zs_sim_body_fn(zs_sim_actor_t *self);

@@ -87,10 +87,10 @@ static bool take_step(doubler_t *all, int count, int host)
     }
     ZS_REQUIRE(step.partner >= 0 && step.partner < count && step.partner != host, "no partner");
     if (step.sends && !self->has_sent) {
-        run_t *letter = &all[step.partner].from[host];
-        ZS_REQUIRE(letter->depth == 0, "host %d of %d writes to a partner twice", host, count);
-        *letter = self->run;
-        letter->depth++;
+        run_t *message = &all[step.partner].from[host];
+        ZS_REQUIRE(message->depth == 0, "host %d of %d writes to a partner twice", host, count);
+        *message = self->run;
+        message->depth++;
         self->has_sent = true;
         return true;
     }
@@ -138,7 +138,7 @@ static void double_among(int count)
                    "host %d of %d never has all", host, count);
         ZS_REQUIRE(run->depth <= least_depth + (1 << least_depth != count), "too long a chain");
         for (int other = 0; other < count; other++) {
-            ZS_REQUIRE(all[host].from[other].end == 0, "host %d of %d left a letter", host, count);
+            ZS_REQUIRE(all[host].from[other].end == 0, "host %d of %d left a message", host, count);
         }
     }
 }
