@@ -2,8 +2,8 @@
 #ifndef ZS_TEST_DEVICE_KERNELS_H
 #define ZS_TEST_DEVICE_KERNELS_H
 
-#include "test/unit/memory/device_grid.h"
 #include "test/support/unit.h"
+#include "test/unit/memory/device_grid.h"
 
 enum { VECTOR = 16, GUARD = 0xa5 };
 

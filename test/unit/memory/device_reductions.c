@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "memory/memory.h"
-#include "test/unit/memory/device_kernels.h"
 #include "test/support/reference.h"
+#include "test/unit/memory/device_kernels.h"
 
 enum { ROOM = 400, NO_ALIAS = -1 };
 

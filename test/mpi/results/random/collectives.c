@@ -1,7 +1,7 @@
 /* A program's served calls. */
+#include "program.h"
 #include "test/mpi/harness/datatypes.h"
 #include "test/mpi/harness/shapes.h"
-#include "program.h"
 
 /* Mostly small, but on both sides of every slot, staged copy and chunk. */
 static int draw_count(struct program *program, int granule)

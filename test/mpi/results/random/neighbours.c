@@ -1,7 +1,7 @@
 /* Messages, unserved collectives, files and windows, among a program's served calls. */
+#include "program.h"
 #include "test/mpi/harness/datatypes.h"
 #include "test/mpi/harness/shapes.h"
-#include "program.h"
 
 #include <limits.h>
 #include <stdio.h>
