@@ -1,7 +1,7 @@
 /* Calls across hosts, in named placements. The other programs also have a case across hosts. */
 #include <stdlib.h>
 
-#include "algorithms/doubling.h"
+#include "algorithms/across/doubling.h"
 #include "test/sim/world/program.h"
 #include "test/sim/world/step.h"
 

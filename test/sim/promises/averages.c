@@ -1,5 +1,5 @@
 /* An average fits its type even where its sum does not, wherever the ranks are. */
-#include "algorithms/doubling.h"
+#include "algorithms/across/doubling.h"
 #include "test/sim/world/program.h"
 
 #define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))

@@ -281,7 +281,7 @@ static void vary_the_path(int rank, zs_settings_t *settings)
     uint64_t path = zs_sim_seed() % 4;
 
     settings->bucket_limit = path & 1 && rank == 1 ? 0 : ZS_AUTO;
-    /* With staging of its own, the victim meets the others' buckets on the straight line. */
+    /* With staging of its own, the victim meets the others' buckets on the small path. */
     if (path & 2 && (rank != VICTIM || zs_sim_seed() < 4)) {
         settings->staging_size = 0;
     } else if (!(path & 2)) {

@@ -231,7 +231,7 @@ static void always_streaming(int rank, zs_settings_t *settings)
 
 static void count_reads(zs_sim_actor_t *self)
 {
-    /* Its shards outgrow that: the straight line does not stream, and so is not counted. */
+    /* Its shards outgrow that: the small path does not stream, and so is not counted. */
     const size_t tensor = 320 << 10;
 
     for (int i = 0; i < 2 * ZS_BARRIER; i++) {

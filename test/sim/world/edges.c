@@ -1,5 +1,5 @@
 /* The sizes at which the engine or an algorithm changes its path. */
-#include "algorithms/doubling.h"
+#include "algorithms/across/doubling.h"
 #include "algorithms/pipeline.h"
 #include "engine/state/control.h"
 #include "test/sim/world/program.h"

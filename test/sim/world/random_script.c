@@ -110,7 +110,7 @@ static void without_buckets(int rank, zs_settings_t *settings)
 {
     zs_sim_random_settings(rank, settings);
     settings->bucket_limit = 0;
-    /* Or else the straight line would copy without one. */
+    /* Or else the small path would copy without one. */
     settings->tuning.eager_size = ZS_SLOT_PAYLOAD;
 }
 

@@ -144,7 +144,7 @@ void zs_sim_step_start(zs_sim_request_t *request)
         zs_call_post(&request->call);
     }
     zs_sim_require_fence();
-    /* The straight line may pass the guard by. */
+    /* The small path may pass the guard by. */
     if (request->is_complete && request->leave_number == 0) {
         zs_sim_note_leave(request);
     }

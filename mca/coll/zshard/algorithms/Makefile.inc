@@ -1,4 +1,10 @@
 libzs_core_la_SOURCES += \
+	%D%/across/doubling.c %D%/across/doubling.h \
+	%D%/across/lane.c %D%/across/lane.h \
+	%D%/across/partial_sums.h \
+	%D%/across/ring.c %D%/across/ring.h \
+	%D%/across/ring_phase.c \
+	%D%/across/widened.c %D%/across/widened.h \
 	%D%/algorithm.h \
 	%D%/allgather.c \
 	%D%/allreduce_sharded.c \
@@ -6,10 +12,7 @@ libzs_core_la_SOURCES += \
 	%D%/barrier.c \
 	%D%/bcast.c \
 	%D%/collective.h \
-	%D%/doubling.c %D%/doubling.h \
-	%D%/lane.c %D%/lane.h \
 	%D%/large_elements.c \
-	%D%/partial_sums.h \
 	%D%/patterns/hosts.c %D%/patterns/hosts.h \
 	%D%/patterns/shards.h \
 	%D%/pipe.h \
@@ -17,9 +20,6 @@ libzs_core_la_SOURCES += \
 	%D%/plan.h \
 	%D%/reduce_scatter.c \
 	%D%/reduction.c %D%/reduction.h \
-	%D%/ring.c %D%/ring.h \
-	%D%/ring_phase.c \
 	%D%/stores.c %D%/stores.h \
 	%D%/swap.c \
-	%D%/task.h \
-	%D%/widened.c %D%/widened.h
+	%D%/task.h

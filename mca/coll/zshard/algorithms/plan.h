@@ -73,8 +73,8 @@ static inline bool zs_suits_doubling(const zs_task_t *task, const zs_hosts_t *ho
 
 /* The first whose condition holds is taken. zs_NAME is defined in NAME.c. */
 #define ZS_ALGORITHMS(X)                                                                           \
-    X(doubling, terms->hosts &&zs_suits_doubling(task, terms->hosts, offers.bytes))                \
-    X(ring, terms->hosts)                                                                          \
+    X(doubling, is_across &&zs_suits_doubling(task, terms->hosts, offers.bytes))                   \
+    X(ring, is_across)                                                                             \
     X(large_elements, offers.chunk_bytes > 0 && zs_task_reduces(task) &&                           \
                           task->reduction.element_bytes > offers.chunk_bytes / pieces)             \
     X(swap, offers.all_can_swap)                                                                   \
@@ -99,10 +99,18 @@ bool zs_swap_suits(const zs_task_t *task);
 static inline const zs_algorithm_t *zs_algorithm_for(const zs_task_t *task, const zs_terms_t *terms,
                                                      zs_offers_t offers)
 {
+    /* The collectives that the algorithms across hosts know. */
+    enum {
+        ACROSS = 1 << ZS_ALLGATHER | 1 << ZS_REDUCE_SCATTER | 1 << ZS_ALLREDUCE | 1 << ZS_BCAST |
+                 1 << ZS_BARRIER
+    };
+    bool is_across = terms->hosts;
     bool is_whole = task->collective == ZS_ALLREDUCE && task->bytes <= terms->whole_limit;
     size_t pieces = is_whole ? 1 : (size_t)task->ranks; /* in a chunk */
 
-    ZS_ALGORITHMS(ZS_CHOOSE)
+    if (!is_across || ACROSS >> task->collective & 1) {
+        ZS_ALGORITHMS(ZS_CHOOSE)
+    }
     abort();
 }
 

@@ -38,7 +38,7 @@ static inline bool zs_small_applies(const zs_call_t *call)
 static inline bool zs_small_is_alike(const zs_header_t *header, uint64_t id,
                                      zs_signature_t signature, unsigned offer)
 {
-    signature.offer = offer;
+    signature = zs_signature_offering(signature, offer);
     return header->id == id && zs_signatures_identical(&header->signature, &signature);
 }
 

@@ -103,6 +103,9 @@ zs_step_t zs_call_step(zs_call_t *call)
     bool is_new = call->match->phase == ZS_MATCH_NEW && !team->loss.is_claimed;
     zs_work_t work;
 
+    if (is_new && zs_run_awaits_program(call)) {
+        return ZS_WAITING;
+    }
     if (is_new && team->terms.hosts && !call->match->is_admitted && !enters_window(call)) {
         return ZS_DONE;
     }

@@ -179,7 +179,7 @@ zs_signature_t zs_call_publish_eager(zs_call_t *call)
 {
     zs_signature_t signature = zs_signature_of(&call->task, ZS_OK);
 
-    signature.offer = call->whole ? ZS_OFFER_WHOLE : ZS_OFFER_INLINE;
+    signature = zs_signature_offering(signature, call->whole ? ZS_OFFER_WHOLE : ZS_OFFER_INLINE);
     if (call->whole) {
         copy_input(call, call->task.input, zs_call_input_bytes(call));
         next_header(call->team)->whole = call->whole->ref;

@@ -34,9 +34,8 @@ static inline zs_signature_t zs_call_fill_slot(const zs_call_t *call, const zs_b
     zs_signature_t signature = zs_signature_of(&call->task, ZS_OK);
     char *payload = zs_control_payload(zs_own_control(team), team->published, signature.bytes);
 
-    signature.offer = ZS_OFFER_INLINE;
     zs_buffer_read(*input, 0, payload, zs_call_input_bytes(call), NULL);
-    return signature;
+    return zs_signature_offering(signature, ZS_OFFER_INLINE);
 }
 
 /* Completes the next slot, and shows it to all ranks. */
@@ -47,7 +46,9 @@ static inline void zs_call_seal(zs_call_t *call, zs_signature_t signature)
     uint64_t index = team->published++;
 
     slots[index % ZS_SLOTS].header.id = call->id | call->attempt;
-    slots[index % ZS_SLOTS].header.signature = signature;
+    slots[index % ZS_SLOTS].header.signature.bytes = signature.bytes;
+    slots[index % ZS_SLOTS].header.signature.hashes = signature.hashes;
+    slots[index % ZS_SLOTS].header.signature.fields = signature.fields;
     atomic_store_explicit(&slots[index % ZS_SLOTS].ticket, index + 1, memory_order_release);
     team->owners[index % ZS_SLOTS] = call;
     zs_prefetch_to_write(&slots[(index + 1) % ZS_SLOTS]);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "algorithms/doubling.h"
+#include "algorithms/across/doubling.h"
 #include "engine/guard/repeat.h"
 #include "engine/log/describe.h"
 
@@ -32,7 +32,9 @@ static size_t data_bytes_of(const zs_call_t *call, const zs_summary_t *summary,
     if (summary->status != ZS_OK) {
         return ranks_in(hosts, run) * sizeof(zs_signature_t);
     }
-    return call->says != ZS_SAYS_CLOSING && zs_suits_doubling(&call->task, hosts, bytes)
+    zs_plan_t plan = zs_plan(&call->task, &call->team->terms, (zs_offers_t){.bytes = bytes});
+
+    return call->says != ZS_SAYS_CLOSING && plan.algorithm == &zs_doubling
                ? zs_doubling_bytes(&call->task, hosts, bytes, run.first, run.end)
                : 0;
 }

@@ -136,7 +136,9 @@ static zs_result_t leave_pipes(zs_call_t *call)
     call->match->status = zs_call_await_devices(call, call->match->status);
     zs_movement_stop(call);
     for (int member = 0; member < call->team->local_size; member++) {
-        zs_block_leave(call->match->exec.pipes[member], call->team->local_rank);
+        if (call->match->exec.pipes[member]) {
+            zs_block_leave(call->match->exec.pipes[member], call->team->local_rank);
+        }
     }
     if (call->has_turn) {
         call->match->phase = ZS_MATCH_AWAITS_READERS;
@@ -226,14 +228,14 @@ zs_result_t zs_movement_start(zs_call_t *call)
     if (call->device.is_used && !zs_direct_settle(call)) {
         return ZS_RUN_WAITING;
     }
-    zs_plan_t plan = zs_plan(&call->task, &team->terms,
-                             (zs_offers_t){.bytes = exec->bytes,
-                                           .chunk_bytes = exec->chunk_bytes,
-                                           .all_can_swap = team->local_size == 2 &&
-                                                           exec->pipes[0]->offers_swap &&
-                                                           exec->pipes[1]->offers_swap,
-                                           .is_staged = match->closes && !exec->device,
-                                           .is_direct = exec->device});
+    zs_plan_t plan = zs_plan(
+        &call->task, &team->terms,
+        (zs_offers_t){.bytes = exec->bytes,
+                      .chunk_bytes = exec->chunk_bytes,
+                      .all_can_swap = match->status == ZS_OK && team->local_size == 2 &&
+                                      exec->pipes[0]->offers_swap && exec->pipes[1]->offers_swap,
+                      .is_staged = match->closes && !exec->device,
+                      .is_direct = exec->device});
     exec->algorithm = plan.algorithm;
     exec->least_round = plan.least_round;
     exec->memory = team->engine->settings.host_memory;

@@ -243,7 +243,7 @@ static zs_result_t begin_across(zs_call_t *call)
 }
 
 /* Staging waits for its own copies, and must not hold up all progress behind a kernel. */
-static bool awaits_program(const zs_call_t *call)
+bool zs_run_awaits_program(const zs_call_t *call)
 {
     const zs_match_t *match = call->match;
     bool may_be_direct = true;
@@ -277,9 +277,6 @@ zs_result_t zs_run_step(zs_call_t *call)
     }
     switch (call->match->phase) {
     case ZS_MATCH_NEW:
-        if (awaits_program(call)) {
-            return ZS_RUN_WAITING;
-        }
         if (call->team->terms.hosts) {
             return begin_across(call);
         }

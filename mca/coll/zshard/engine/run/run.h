@@ -20,6 +20,8 @@ typedef enum {
     ZS_RUN_LOST /* the team is, and other ranks may still be using the call's blocks */
 } zs_result_t;
 
+/* Whether a call with a new match must not take its first step yet. */
+bool zs_run_awaits_program(const zs_call_t *call);
 /* Does all that a call with a match can without waiting. Hold no lock. */
 zs_result_t zs_run_step(zs_call_t *call);
 /* For one that zs_match_next() has found in the slots. */

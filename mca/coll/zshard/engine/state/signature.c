@@ -1,7 +1,8 @@
 #include "engine/state/signature.h"
 
-zs_signature_t zs_signature_complete(const zs_task_t *task, zs_signature_t signature)
+zs_signature_t zs_signature_extras(const zs_task_t *task)
 {
+    zs_signature_t signature = {0};
     const zs_extension_t *extension = task->extension;
 
     /* An empty call has no type or counts, unless its size need not be the others'. */

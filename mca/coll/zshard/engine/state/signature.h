@@ -22,18 +22,28 @@ typedef enum {
 /* How the program gave the sizes. */
 typedef enum { ZS_EVEN, ZS_RAGGED, ZS_LISTED, ZS_COUNTED } zs_sizing_t;
 
+/* Small calls handle it as three words: a load that spans several stores must wait for them. */
 typedef struct {
     uint64_t bytes; /* of the largest input; a broadcast's receivers may differ from its root */
-    uint32_t sizes; /* a hash of ragged counts or of a list's, or else 0 */
-    uint32_t types; /* what `type` cannot say: a user operation's element size, or the type tag */
-    uint32_t root : 24;
-    uint32_t collective : 6;
-    uint32_t sizing : 2;
-    uint32_t type : 8;
-    uint32_t op : 4;
-    uint32_t fault : 4;  /* a zs_status_t: why this rank cannot take part */
-    uint32_t offer : 16; /* this rank's own affair: see control.h */
+    union {
+        struct {
+            uint32_t sizes; /* a hash of ragged counts or of a list's, or else 0 */
+            uint32_t types; /* what `type` cannot say: a user operation's element size, or a tag */
+        };
+        uint64_t hashes;
+    };
+    union {
+        struct {
+            uint32_t root : 24, collective : 6, sizing : 2, type : 8, op : 4;
+            uint32_t fault : 4;  /* a zs_status_t: why this rank cannot take part */
+            uint32_t offer : 16; /* this rank's own affair: see control.h */
+        };
+        uint64_t fields;
+    };
 } zs_signature_t;
+
+/* A value in its place among `fields`. */
+#define ZS_FIELD(name, value) ((zs_signature_t){.name = 1}.fields * (uint64_t)(value))
 
 _Static_assert(ZS_OP_COUNT <= 16 && ZS_ERR_UNREACHABLE < 16, "each fits its field");
 
@@ -49,32 +59,34 @@ static inline bool zs_signature_is_roots(const zs_signature_t *signature, int ra
            signature->root == (uint32_t)rank;
 }
 
-/* Adds the sizes and types of a task that is not plain. */
-zs_signature_t zs_signature_complete(const zs_task_t *task, zs_signature_t signature);
+/* The `hashes` and `sizing` of a task that is not plain. */
+zs_signature_t zs_signature_extras(const zs_task_t *task);
 
 static inline zs_signature_t zs_signature_of(const zs_task_t *task, zs_status_t fault)
 {
-    bool has_bytes = task->bytes > 0;
-    zs_signature_t signature = {.bytes = zs_task_largest_input(task),
-                                .root = (uint32_t)task->root,
-                                .collective = task->collective,
-                                .type = has_bytes ? task->reduction.type : 0,
-                                .op = has_bytes ? task->reduction.op : 0,
-                                .fault = fault};
+    uint64_t hashes = 0, fields = ZS_FIELD(root, task->root) | ZS_FIELD(fault, fault) |
+                                  ZS_FIELD(collective, task->collective);
 
-    return task->extension || task->type_tag || task->shards.starts || task->reduction.user
-               ? zs_signature_complete(task, signature)
-               : signature;
+    if (task->bytes > 0) {
+        fields |= ZS_FIELD(type, task->reduction.type) | ZS_FIELD(op, task->reduction.op);
+    }
+    if (task->extension || task->type_tag || task->shards.starts || task->reduction.user) {
+        zs_signature_t extras = zs_signature_extras(task);
+        hashes = extras.hashes;
+        fields |= extras.fields;
+    }
+    return (zs_signature_t){zs_task_largest_input(task), .hashes = hashes, .fields = fields};
+}
+
+static inline zs_signature_t zs_signature_offering(zs_signature_t signature, unsigned offer)
+{
+    signature.fields = (signature.fields & ~ZS_FIELD(offer, UINT16_MAX)) | ZS_FIELD(offer, offer);
+    return signature;
 }
 
 static inline bool zs_signatures_identical(const zs_signature_t *a, const zs_signature_t *b)
 {
-    uint64_t one[3], other[3];
-
-    _Static_assert(sizeof *a == sizeof one, "a signature has no padding");
-    memcpy(one, a, sizeof one);
-    memcpy(other, b, sizeof other);
-    return ((one[0] ^ other[0]) | (one[1] ^ other[1]) | (one[2] ^ other[2])) == 0;
+    return ((a->bytes ^ b->bytes) | (a->hashes ^ b->hashes) | (a->fields ^ b->fields)) == 0;
 }
 
 /* What is wrong with two ranks' signatures, their faults aside. */

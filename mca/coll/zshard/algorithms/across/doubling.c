@@ -1,7 +1,7 @@
-#include "algorithms/doubling.h"
+#include "algorithms/across/doubling.h"
 
-#include "algorithms/partial_sums.h"
-#include "algorithms/widened.h"
+#include "algorithms/across/partial_sums.h"
+#include "algorithms/across/widened.h"
 
 _Static_assert(ZS_WIDENING *ZS_DOUBLING_PAIR_BYTES <= ZS_DOUBLING_GATHER_BYTES,
                "a summary has room");

@@ -1,4 +1,4 @@
-#include "algorithms/lane.h"
+#include "algorithms/across/lane.h"
 
 bool zs_lane_test(zs_lane_t *lane, zs_transfer_t *transfer)
 {

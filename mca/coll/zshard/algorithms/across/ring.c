@@ -8,8 +8,8 @@
  */
 #include <stdlib.h>
 
-#include "algorithms/partial_sums.h"
-#include "algorithms/ring.h"
+#include "algorithms/across/partial_sums.h"
+#include "algorithms/across/ring.h"
 
 enum {
     LEAST_SLICE = 16 << 10, /* a shorter message is not worth a lane */

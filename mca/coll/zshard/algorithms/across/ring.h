@@ -11,7 +11,7 @@
 #ifndef ZS_ALGORITHMS_RING_H
 #define ZS_ALGORITHMS_RING_H
 
-#include "algorithms/lane.h"
+#include "algorithms/across/lane.h"
 #include "algorithms/pipeline.h"
 
 /*

@@ -1,6 +1,6 @@
-#include "algorithms/widened.h"
+#include "algorithms/across/widened.h"
 
-#include "algorithms/partial_sums.h"
+#include "algorithms/across/partial_sums.h"
 #include "memory/bfloat16.h"
 #include "memory/float16.h"
 

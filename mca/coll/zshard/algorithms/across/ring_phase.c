@@ -2,9 +2,9 @@
  * One phase round the ring. Its three stages: every rank puts in its input to the piece; each lane
  * completes its slice and passes it on; every rank takes what is its output.
  */
-#include "algorithms/ring.h"
+#include "algorithms/across/ring.h"
 
-#include "algorithms/partial_sums.h"
+#include "algorithms/across/partial_sums.h"
 
 /* What one rank's shard has in a range of a piece. */
 typedef struct {
