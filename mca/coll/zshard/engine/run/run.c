@@ -162,6 +162,9 @@ static zs_result_t start_across(zs_call_t *call, const zs_summary_t *outcome)
 {
     zs_match_t *match = call->match;
 
+    if (call->team->local_rank > 0) {
+        zs_movement_open_pipes(call);
+    }
     /* The outcome is from the wire, and this host's pipes are the bound that counts. */
     if (outcome->chunk_bytes > match->exec.chunk_bytes) {
         zs_team_lose(call->team, call->team->rank, "it got a malformed outcome");
@@ -238,7 +241,10 @@ static zs_result_t begin_across(zs_call_t *call)
         zs_team_lose(call->team, call->team->rank, "out of memory");
         return ZS_RUN_WAITING;
     }
-    zs_movement_open_pipes(call);
+    /* Any other rank could still be looking when a pipe's owner has the outcome, and reuses it. */
+    if (call->team->local_rank == 0) {
+        zs_movement_open_pipes(call);
+    }
     return agree(call);
 }
 
