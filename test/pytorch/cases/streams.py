@@ -25,6 +25,7 @@ def recorded():
     with (
         patch.multiple(_mpi, set_stream=record.set_stream, iallreduce=record.iallreduce),
         patch("torch.cuda.current_stream", return_value=record.stream),
+        patch("torch.cuda.device") as record.enter_device,
         patch("torch.cuda.stream") as enter,
     ):
         yield record, enter
@@ -43,6 +44,7 @@ def test_a_copy_back_is_on_that_stream_and_awaited():
     tensor = strided(data(RANK, 5))
     with recorded() as (record, enter):
         dist.all_reduce(tensor.as_subclass(Claimed))
+    record.enter_device.assert_called_once_with(record.stream.device)
     enter.assert_called_once_with(record.stream)
     record.stream.synchronize.assert_called_once()
     same(tensor, sum(everyones(5)))
