@@ -46,7 +46,7 @@ static void place_ranks(int count, bool shuffles)
         }
     }
     for (int rank = 0; rank < ranks; rank += 1 + ranks / 8) {
-        zs_hosts_t *hosts = zs_hosts_create(groups, ranks, rank);
+        zs_hosts_t *hosts = zs_hosts_create(groups, ranks, rank, ZS_DEFAULT_NETWORK);
         ZS_REQUIRE(hosts && hosts->count == count, "not %d hosts", count);
         ZS_REQUIRE(zs_hosts_rank(hosts, hosts->own, hosts->local_rank) == rank,
                    "the wrong local rank");

@@ -14,6 +14,7 @@ libzs_core_la_SOURCES += \
 	%D%/collective.h \
 	%D%/large_elements.c \
 	%D%/patterns/hosts.c %D%/patterns/hosts.h \
+	%D%/patterns/network.h \
 	%D%/patterns/shards.h \
 	%D%/pipe.h \
 	%D%/pipeline.c %D%/pipeline.h \

@@ -29,7 +29,7 @@ static void sort_by_host(entry_t *entries, const uint64_t *groups, int ranks)
     qsort(entries, (size_t)ranks, sizeof *entries, by_key_and_rank);
 }
 
-zs_hosts_t *zs_hosts_create(const uint64_t *groups, int ranks, int rank)
+zs_hosts_t *zs_hosts_create(const uint64_t *groups, int ranks, int rank, zs_network_t network)
 {
     zs_hosts_t *hosts = malloc(sizeof *hosts + (2 * (size_t)ranks + 1) * sizeof(int));
     entry_t *entries = malloc((size_t)ranks * sizeof *entries);
@@ -40,8 +40,10 @@ zs_hosts_t *zs_hosts_create(const uint64_t *groups, int ranks, int rank)
         return NULL;
     }
     sort_by_host(entries, groups, ranks);
-    *hosts =
-        (zs_hosts_t){.least_local_size = ranks, .in_order = true, .first = hosts->ranks + ranks};
+    *hosts = (zs_hosts_t){.least_local_size = ranks,
+                          .in_order = true,
+                          .first = hosts->ranks + ranks,
+                          .network = network};
     for (int i = 0; i < ranks; i++) {
         if (i == 0 || entries[i].key != entries[i - 1].key) {
             hosts->first[hosts->count++] = i;
@@ -60,6 +62,11 @@ zs_hosts_t *zs_hosts_create(const uint64_t *groups, int ranks, int rank)
     }
     free(entries);
     return hosts;
+}
+
+void zs_hosts_destroy(zs_hosts_t *hosts)
+{
+    free(hosts);
 }
 
 /* The first host of a pair, or the single host, that has this place among a power of two. */

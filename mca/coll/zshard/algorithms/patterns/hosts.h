@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "algorithms/patterns/network.h"
 #include "algorithms/patterns/shards.h"
 
 /* Hosts are numbered by their lowest ranks, and a host's ranks are in their order. */
@@ -14,6 +15,7 @@ typedef struct {
     int least_local_size; /* of any host */
     bool in_order;        /* each host has a run of consecutive ranks */
     int *first;           /* where each host's ranks start in `ranks`, and where they all end */
+    zs_network_t network; /* alike on all ranks */
     int ranks[];
 } zs_hosts_t;
 
@@ -29,8 +31,10 @@ static inline int zs_group_rank(const zs_group_t *group, int member)
     return group->ranks ? group->ranks[group->places ? group->places[member] : member] : member;
 }
 
-/* Ranks with equal `groups` share a host. From malloc; NULL without memory. */
-zs_hosts_t *zs_hosts_create(const uint64_t *groups, int ranks, int rank);
+/* Ranks with equal `groups` share a host. NULL without memory. */
+zs_hosts_t *zs_hosts_create(const uint64_t *groups, int ranks, int rank, zs_network_t network);
+/* Takes NULL too. */
+void zs_hosts_destroy(zs_hosts_t *hosts);
 
 static inline int zs_hosts_local_size(const zs_hosts_t *hosts, int host)
 {

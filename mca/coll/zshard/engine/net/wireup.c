@@ -33,6 +33,7 @@ typedef struct {
     uint64_t group; /* a hash of the ranks that it has mapped, and itself */
     uint64_t nonce;
     uint64_t eager_size, allreduce_switch;
+    zs_network_t network;
     bool has_control, has_network, empty_calls;
     int32_t unmapped; /* a rank of its machine that it could not map, or -1 */
     zs_tl_error_t why;
@@ -265,11 +266,13 @@ static void give_up(zs_team_t *team)
 static void succeed_across_hosts(zs_team_t *team)
 {
     wireup_t *wireup = team->wireup;
+    zs_network_t network = team->tuning.network;
 
     for (int rank = 0; rank < team->ranks; rank++) {
         wireup->groups[rank] = wireup->outcomes[rank].group;
+        network = zs_network_slower(network, wireup->outcomes[rank].network);
     }
-    zs_hosts_t *hosts = zs_hosts_create(wireup->groups, team->ranks, team->rank);
+    zs_hosts_t *hosts = zs_hosts_create(wireup->groups, team->ranks, team->rank, network);
     if (hosts) {
         conclude(team, true, hosts);
     } else {
@@ -337,6 +340,7 @@ static void begin(zs_team_t *team)
         team->label, zs_mix((uint64_t)engine->settings.world_rank, zs_add(&engine->wireups, 1)));
     outcome->eager_size = team->tuning.eager_size;
     outcome->allreduce_switch = team->tuning.allreduce_switch;
+    outcome->network = team->tuning.network;
     outcome->empty_calls = engine->settings.empty_calls;
     outcome->has_network = engine->net != NULL;
     outcome->unmapped = -1;

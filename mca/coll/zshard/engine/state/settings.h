@@ -2,6 +2,7 @@
 #ifndef ZS_ENGINE_STATE_SETTINGS_H
 #define ZS_ENGINE_STATE_SETTINGS_H
 
+#include "algorithms/patterns/network.h"
 #include "algorithms/task.h"
 
 /* A setting that the engine works out from the host. */
@@ -9,10 +10,11 @@
 
 typedef enum { ZS_SHORT_BCAST_PAD, ZS_SHORT_BCAST_KEEP, ZS_SHORT_BCAST_ERROR } zs_short_bcast_t;
 
-/* What suits one machine better than another. None of it changes a result. */
+/* What suits one machine better than another. Only `network` can change the order of a sum. */
 typedef struct {
     size_t chunk_size, stream_threshold, eager_size; /* may be ZS_AUTO */
     size_t allreduce_switch; /* of this and the last, a team's ranks take the least */
+    zs_network_t network;    /* and of these the slowest */
 } zs_tuning_t;
 
 /* docs/parameters.md explains those that users set. */
