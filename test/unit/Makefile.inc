@@ -6,6 +6,7 @@ unit_tests = \
 	%D%/algorithms/shards \
 	%D%/algorithms/stores \
 	%D%/component/patch \
+	%D%/component/quantities \
 	%D%/engine/arena \
 	%D%/engine/claims \
 	%D%/engine/table \
@@ -27,6 +28,10 @@ TESTS += $(unit_tests)
 
 %C%_component_patch_SOURCES = %D%/component/patch.c mca/coll/zshard/component/base/patch.c
 %C%_component_patch_CFLAGS = $(check_cflags)
+
+%C%_component_quantities_SOURCES = %D%/component/quantities.c \
+	mca/coll/zshard/component/base/quantities.c
+%C%_component_quantities_CFLAGS = $(check_cflags)
 
 %C%_engine_arena_LDADD = $(sim_libs)
 

@@ -6,6 +6,7 @@ mca_coll_zshard_la_SOURCES += \
 	%D%/args/match_size.c %D%/args/match_size.h \
 	%D%/base/patch.c %D%/base/patch.h \
 	%D%/base/process.c %D%/base/process.h \
+	%D%/base/quantities.c %D%/base/quantities.h \
 	%D%/base/rebind.c %D%/base/rebind.h \
 	%D%/base/version_4_1.h \
 	%D%/base/version_5_0.h \

@@ -11,6 +11,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "component/base/quantities.h"
 #include "component/ompi/parameter_files.h"
 #include "opal/util/argv.h"
 
@@ -22,6 +23,8 @@ typedef enum {
     PRIORITY,
     SECONDS,
     SECONDS_OR_NEVER,
+    TIME,
+    BANDWIDTH,
     SHORT_BCAST,
     ISA,
     PATH,
@@ -33,7 +36,8 @@ typedef enum {
 typedef struct {
     syntax_t syntax;
     const char *expected;
-    size_t least, most; /* of a size */
+    size_t least, most;     /* of a size */
+    double lowest, highest; /* of a time or a bandwidth */
 } kind_t;
 
 typedef struct {
@@ -76,24 +80,9 @@ static bool read_bytes(const char *text, const kind_t *kind, size_t *bytes)
     return true;
 }
 
-/* Without strtod, which would follow the program's locale. */
-static bool read_seconds(const char *text, double *seconds)
+static bool is_within(const double *value, const kind_t *kind)
 {
-    const char *rest;
-    size_t whole;
-
-    if (!read_digits(text, &rest, &whole)) {
-        return false;
-    }
-    *seconds = (double)whole;
-    if (*rest == '.') {
-        double place = 1;
-        while (isdigit((unsigned char)*++rest)) {
-            place /= 10;
-            *seconds += place * (*rest - '0');
-        }
-    }
-    return *rest == '\0';
+    return *value >= kind->lowest && *value <= kind->highest;
 }
 
 /* The word's index, or -1. */
@@ -164,10 +153,14 @@ static bool read_value(const char *text, const kind_t *kind, void *into)
     case PRIORITY:
         return read_priority(text, into);
     case SECONDS:
-        return read_seconds(text, into);
+        return zs_read_number(text, into);
     case SECONDS_OR_NEVER:
         *(double *)into = INFINITY;
-        return strcasecmp(text, "never") == 0 || read_seconds(text, into);
+        return strcasecmp(text, "never") == 0 || zs_read_number(text, into);
+    case TIME:
+        return zs_read_time(text, into) && is_within(into, kind);
+    case BANDWIDTH:
+        return zs_read_bandwidth(text, into) && is_within(into, kind);
     case SHORT_BCAST:
         return read_short_bcast(text, into);
     case ISA:
@@ -188,16 +181,24 @@ static const kind_t priority = {PRIORITY, .expected = "a whole number from 0 to 
 static const kind_t duration = {SECONDS, .expected = "a number of seconds"};
 static const kind_t duration_or_never = {SECONDS_OR_NEVER,
                                          .expected = "never or a number of seconds"};
+static const kind_t net_time = {
+    TIME, "a time from 1ns to 10s with its unit (ns, us, ms or s), such as 2.5us", .lowest = 1e-9,
+    .highest = 10};
+static const kind_t net_bandwidth = {
+    BANDWIDTH, "a bandwidth from 1kbit/s to 1000Tbit/s with its unit, such as 400Gbit/s or 50GB/s",
+    .lowest = 1e3 / 8, .highest = 1e15 / 8};
 static const kind_t short_bcast = {SHORT_BCAST, .expected = "pad, keep or error"};
 static const kind_t isa = {
     ISA, .expected = "auto, portable, or one of avx512, avx2 and neon that this CPU has"};
 static const kind_t file = {PATH, .expected = "a shorter path"};
-static const kind_t any_size = {SIZE, BYTES, 0, SIZE_MAX};
-static const kind_t staging = {SIZE, "a number of bytes from 0 to 1G", 0, 1 << 30};
-static const kind_t device_chunk = {SIZE, "a number of bytes from 4K to 1G", 4 << 10, 1 << 30};
-static const kind_t size_or_auto = {SIZE_OR_AUTO, "auto or " BYTES, 0, ZS_AUTO - 1};
-static const kind_t chunk = {SIZE_OR_AUTO, "auto or a number of bytes from 4K to 1M", 4 << 10,
-                             1 << 20};
+static const kind_t any_size = {SIZE, BYTES, .least = 0, .most = SIZE_MAX};
+static const kind_t staging = {SIZE, "a number of bytes from 0 to 1G", .least = 0, .most = 1 << 30};
+static const kind_t device_chunk = {SIZE, "a number of bytes from 4K to 1G", .least = 4 << 10,
+                                    .most = 1 << 30};
+static const kind_t size_or_auto = {SIZE_OR_AUTO, "auto or " BYTES, .least = 0,
+                                    .most = ZS_AUTO - 1};
+static const kind_t chunk = {SIZE_OR_AUTO, "auto or a number of bytes from 4K to 1M",
+                             .least = 4 << 10, .most = 1 << 20};
 
 static const parameter_t parameters[] = {
     {"priority", "95", &priority, AT(priority), OPAL_INFO_LVL_3,
@@ -242,6 +243,16 @@ static const parameter_t parameters[] = {
     {"allreduce_switch", "8K", &any_size, AT(settings.tuning.allreduce_switch), OPAL_INFO_LVL_3,
      "Extra bytes that a rank will read from other ranks to finish an allreduce in one step rather "
      "than two"},
+    {"net_latency", ZS_DEFAULT_LATENCY_TEXT, &net_time, AT(settings.tuning.network.latency),
+     OPAL_INFO_LVL_3,
+     "Time from a send to its arrival on another host, in ns, us, ms or s. The three net "
+     "parameters choose the algorithms across hosts, and so can change the last bits of a sum"},
+    {"net_overhead", ZS_DEFAULT_OVERHEAD_TEXT, &net_time, AT(settings.tuning.network.overhead),
+     OPAL_INFO_LVL_3,
+     "Time that each message to another host takes of its sender, in ns, us, ms or s"},
+    {"net_bandwidth", ZS_DEFAULT_BANDWIDTH_TEXT, &net_bandwidth,
+     AT(settings.tuning.network.bandwidth), OPAL_INFO_LVL_3,
+     "What a host can send to the others, with all its interfaces, such as 400Gbit/s or 50GB/s"},
     {"swap", "1", &on_or_off, AT(settings.swaps), OPAL_INFO_LVL_3,
      "If 1, two ranks pass their pipeline's chunks back and forth. If 0, each writes only its own, "
      "as more ranks do"},

@@ -28,9 +28,6 @@ void zs_team_tune(zs_team_t *team, const zs_tuning_t *tuning)
     const zs_topology_t *host = &team->engine->topology;
 
     team->tuning = *tuning;
-    if (tuning->network.latency == 0) {
-        team->tuning.network = ZS_DEFAULT_NETWORK;
-    }
     /* A whole pipe, and the user's bytes that pass by it, should stay in a core's own cache. */
     if (tuning->chunk_size == ZS_AUTO) {
         team->tuning.chunk_size =
