@@ -17,9 +17,9 @@ static const struct {
 } defaults[] = {
     /* Over a cut link, a blocking connect would hold up the very report of that. */
     {"UCX_TCP_CONN_NB", "y", NULL},
-    /* UCX would make a system call for every 8 KiB. */
-    {"UCX_TCP_TX_SEG_SIZE", "256K", "UCX_TCP_RX_SEG_SIZE"},
-    {"UCX_TCP_RX_SEG_SIZE", "256K", "UCX_TCP_TX_SEG_SIZE"},
+    /* UCX would make a system call for every 8 KiB. This leaves 256 KiB room for headers. */
+    {"UCX_TCP_TX_SEG_SIZE", "260K", "UCX_TCP_RX_SEG_SIZE"},
+    {"UCX_TCP_RX_SEG_SIZE", "260K", "UCX_TCP_TX_SEG_SIZE"},
     /* An idle connection lasts through ZS_OUTAGE_SECONDS, as one with data under way does. */
     {"UCX_TCP_KEEPINTVL", "10s", NULL},
     {"UCX_TCP_KEEPCNT", "100", NULL},

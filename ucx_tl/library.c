@@ -73,6 +73,19 @@ char *zs_ucx_describe(const zs_ucx_t *ucx, ucp_context_h context)
     return text;
 }
 
+char *zs_ucx_describe_endpoint(const zs_ucx_t *ucx, ucp_ep_h endpoint)
+{
+    char *text = NULL;
+    size_t bytes;
+    FILE *stream = open_memstream(&text, &bytes);
+
+    if (stream) {
+        ucx->ucp_ep_print_info(endpoint, stream);
+        (void)fclose(stream);
+    }
+    return text;
+}
+
 bool zs_ucx_has_cuda(const zs_ucx_t *ucx, ucp_context_h context)
 {
     ucp_context_attr_t attributes = {.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};

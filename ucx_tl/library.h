@@ -22,6 +22,7 @@
     X(ucp_ep_close_nbx)                                                                            \
     X(ucp_ep_create)                                                                               \
     X(ucp_ep_flush_nbx)                                                                            \
+    X(ucp_ep_print_info)                                                                           \
     X(ucp_ep_rkey_unpack)                                                                          \
     X(ucp_get_version_string)                                                                      \
     X(ucp_init_version)                                                                            \
@@ -76,6 +77,8 @@ bool zs_ucx_create_context(const zs_ucx_t *ucx, uint64_t features, const zs_ucx_
  * "# resource 1 : md 0 dev 1 flags -- tcp/lo". It is from malloc, or NULL.
  */
 char *zs_ucx_describe(const zs_ucx_t *ucx, ucp_context_h context);
+/* The same for the transports that an endpoint has chosen. */
+char *zs_ucx_describe_endpoint(const zs_ucx_t *ucx, ucp_ep_h endpoint);
 bool zs_ucx_has_cuda(const zs_ucx_t *ucx, ucp_context_h context);
 
 /* For calls from one thread at a time. */

@@ -4,6 +4,7 @@
  * again with no message lost or doubled.
  */
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #include "ucx_tl/net_internal.h"
@@ -204,6 +205,22 @@ bool zs_net_advance_links(zs_net_t *net)
         }
     }
     return any_settled;
+}
+
+/* By lines like "# lane[0]: 1:tcp/eth0.0 md[1] -> md[1]/tcp/sysdev[255] am am_bw#0". */
+bool zs_link_is_tcp(zs_link_t *link)
+{
+    if (!link->knows_transport) {
+        char *text = zs_ucx_describe_endpoint(link->net->ucx, link->endpoint);
+        char *rest = text;
+        link->is_tcp = !text;
+        for (const char *line; (line = strsep(&rest, "\n"));) {
+            link->is_tcp |= strstr(line, ":tcp/") && strstr(line, " am");
+        }
+        link->knows_transport = true;
+        free(text);
+    }
+    return link->is_tcp;
 }
 
 zs_link_t *zs_net_link(zs_net_t *net, int process)

@@ -1,88 +1,17 @@
-/* The network's UCP context and worker. */
-#include <stdio.h>
+/* The network's UCP worker. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "ucx_tl/net_internal.h"
 
 /* UCX grows its pools at first use, and aborts if it cannot. Now all ranks can still be told. */
 static const size_t HEADROOM = (size_t)64 << 20;
 
-/* With only those network devices, or if that is NULL, with all that the user allows. */
-static bool create_context(zs_net_t *net, const char *devices, zs_tl_error_t *error)
-{
-    const zs_ucx_setting_t settings[] = {{"NET_DEVICES", devices},
-                                         {"ACC_DEVICES", net->wants_devices ? NULL : ""},
-                                         /* It is between ranks that could not map each other. */
-                                         {"SHM_DEVICES", ""},
-                                         {0}};
-
-    return zs_ucx_create_context(net->ucx, UCP_FEATURE_TAG, settings, &net->context, error);
-}
-
-/* To a list with commas that has room for it, unless it is there. */
-static void add_word(char *list, const char *word)
-{
-    size_t length = strlen(word);
-
-    while (*list) {
-        size_t other = strcspn(list, ",");
-        if (other == length && strncmp(list, word, length) == 0) {
-            return;
-        }
-        list += other;
-        if (!*list) {
-            *list++ = ',';
-            break;
-        }
-        list++;
-    }
-    memcpy(list, word, length + 1);
-}
-
-/* UCX can only be told which devices to use, and not which to avoid. */
-static bool keep_to(zs_net_t *net, const zs_interfaces_t *interfaces, zs_tl_error_t *error)
-{
-    char *text = zs_ucx_describe(net->ucx, net->context);
-    char *devices = text ? calloc(1, strlen(text) + 1) : NULL;
-    bool is_ready = devices || zs_tl_fail(error, "out of memory");
-    bool drops_any = false;
-    char *rest = text;
-
-    for (const char *line; devices && (line = strsep(&rest, "\n"));) {
-        char transport[32];
-        char device[64];
-        if (sscanf(line, "# resource %*d : md %*d dev %*d flags %*s %31[^/]/%63s", transport,
-                   device) == 2) {
-            bool is_tcp = strcmp(transport, "tcp") == 0;
-            /* Other network devices have a port, as in mlx5_0:1. */
-            bool is_kept = is_tcp
-                               ? strcmp(device, "lo") == 0 || zs_interfaces_have(interfaces, device)
-                               : strchr(device, ':') != NULL;
-            drops_any |= is_tcp && !is_kept;
-            if (is_kept) {
-                add_word(devices, device);
-            }
-        }
-    }
-    if (drops_any) {
-        net->ucx->ucp_cleanup(net->context);
-        net->context = NULL;
-        is_ready = create_context(net, devices, error);
-    }
-    free(devices);
-    free(text);
-    return is_ready;
-}
-
 static bool start(zs_net_t *net, const zs_tl_t *tl, zs_tl_error_t *error)
 {
     const zs_ucx_t *ucx = net->ucx;
-    bool chooses = tl->has_interfaces && !zs_ucx_is_set(ucx, "UCX_NET_DEVICES");
     unsigned defaults = tl->leaves_environment ? 0 : zs_ucx_set_defaults(tl);
     bool started =
-        zs_tl_has_address_space(HEADROOM, error) && create_context(net, NULL, error) &&
-        (!chooses || keep_to(net, &tl->interfaces, error)) &&
+        zs_tl_has_address_space(HEADROOM, error) && zs_net_create_context(net, tl, error) &&
         zs_ucx_create_worker(ucx, net->context, &net->worker, error) &&
         ZS_UCX(ucx, error, ucp_worker_get_address, net->worker, &net->address, &net->address_bytes);
 
@@ -150,14 +79,13 @@ void zs_net_end_on_device(zs_net_t *net)
     pthread_mutex_unlock(&net->lock);
 }
 
-/* UCX warns of messages that nobody has received, such as a late answer to a stall's question. */
-static void drop_unread(zs_net_t *net)
+static void drop_unread(zs_net_t *net, ucp_tag_t tag, ucp_tag_t mask)
 {
     const ucp_request_param_t plain = {0};
     ucp_tag_recv_info_t info;
     ucp_tag_message_h message;
 
-    while ((message = net->ucx->ucp_tag_probe_nb(net->worker, 0, 0, 1, &info))) {
+    while ((message = net->ucx->ucp_tag_probe_nb(net->worker, tag, mask, 1, &info))) {
         void *request = net->ucx->ucp_tag_msg_recv_nbx(net->worker, NULL, 0, message, &plain);
         if (UCS_PTR_IS_PTR(request)) {
             net->ucx->ucp_request_free(request);
@@ -177,7 +105,8 @@ void zs_net_close(zs_net_t *net)
                 zs_link_drop_sends(net->links[process]);
             }
         }
-        drop_unread(net);
+        /* UCX would warn of them. One may be a late answer to a stall's question. */
+        drop_unread(net, 0, 0);
         zs_net_drop_outgoing(net, false);
         if (net->address) {
             net->ucx->ucp_worker_release_address(net->worker, net->address);
@@ -212,6 +141,9 @@ bool zs_net_progress(zs_net_t *net)
     }
     enter_device(net);
     bool moved = net->ucx->ucp_worker_progress(net->worker) > 0;
+    if (moved) {
+        drop_unread(net, ZS_TAG_TRAILER, ZS_WHOLE_TAG);
+    }
     moved |= net->connecting && zs_net_advance_links(net);
     zs_net_drop_outgoing(net, true);
     zs_net_leave(net);

@@ -11,15 +11,20 @@ typedef struct zs_net zs_net_t;
 /* The endpoint to one process. */
 typedef struct zs_link zs_link_t;
 
+/* The network keeps this one tag for itself. */
+#define ZS_TAG_TRAILER UINT64_MAX
+
 typedef enum { ZS_TRANSFER_DONE, ZS_TRANSFER_PENDING, ZS_TRANSFER_FAILED } zs_transfer_state_t;
 
 /* One send or receive. All zeroes is one that is done. It must not move while it is pending. */
 typedef struct {
     zs_transfer_state_t state;
     bool receives;
-    bool is_held; /* a send, until its link is connected */
+    bool is_held;       /* a send, until its link is connected */
+    bool needs_trailer; /* a send, until that has followed it: see transfer.c */
     size_t bytes;
-    zs_link_t *link;
+    zs_net_t *net;
+    zs_link_t *link; /* NULL if the sender could be anyone */
     void *request;
 } zs_transfer_t;
 
@@ -60,12 +65,21 @@ zs_link_t *zs_net_link(zs_net_t *net, int process);
  * connects on first use, and waits out an outage for that.
  */
 zs_link_t *zs_net_connect(zs_net_t *net, int process, void *address);
+/*
+ * Connects now, as a send or receive would, so that the link fails if its process ends. Messages
+ * that came before can still be fetched. Only the first call takes a lock.
+ */
+void zs_link_watch(zs_link_t *link);
 /* Whether it has failed, or its last attempt to connect did. */
 bool zs_link_is_down(const zs_link_t *link);
 /* Why the link failed, for good, or NULL. */
 const char *zs_link_failure(const zs_link_t *link);
 
-/* Done means that `data` may be reused, not that it has arrived. */
+/*
+ * Done means that `data` may be reused, and that the message will arrive with no more progress by
+ * this process, though it may not have yet. A link's first send needs progress by its peer, and a
+ * large one may wait for its receive.
+ */
 void zs_net_send_from(zs_link_t *link, uint64_t tag, const void *data, size_t bytes, bool on_device,
                       zs_transfer_t *transfer);
 /*
@@ -98,7 +112,9 @@ static inline zs_transfer_state_t zs_net_test(zs_transfer_t *transfer)
 
 /*
  * Call until it is no longer pending. A message longer than `most_bytes` is dropped, and fails the
- * link. `link` is NULL if the sender could be anyone.
+ * link. `link` is NULL if the sender could be anyone. Such a fetch stays pending if its sender ends
+ * halfway, so watch the links. Fetches of one tag may be pending together, each for its own
+ * message.
  */
 zs_transfer_state_t zs_net_fetch(zs_net_t *net, zs_link_t *link, uint64_t tag, size_t most_bytes,
                                  zs_message_t *inbound);

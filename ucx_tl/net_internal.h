@@ -7,6 +7,8 @@
 #include "ucx_tl/internal.h"
 #include "ucx_tl/net.h"
 
+#define ZS_WHOLE_TAG (~(ucp_tag_t)0)
+
 /* How long a network may be out: about as long as Linux's TCP goes on resending data. */
 enum { ZS_OUTAGE_SECONDS = 900 };
 
@@ -30,7 +32,9 @@ struct zs_link {
     zs_net_t *net;
     ucp_ep_h endpoint;
     zs_link_state_t state;
-    bool is_needed; /* by a call, and not only for notices */
+    bool knows_transport, is_tcp;
+    /* By a call, and not only for notices. It is then never idle again, unless it has failed. */
+    atomic_bool is_needed;
     atomic_bool has_failed, has_missed;
     zs_tl_error_t failure; /* written once, before its flag */
     /* These are for connecting. */
@@ -58,7 +62,8 @@ struct zs_net {
     size_t address_bytes;
     zs_outgoing_t *outgoing; /* posted, and not yet done */
     zs_link_t *connecting;
-    int routes; /* that the host had at the start */
+    int routes;             /* that the host had at the start */
+    size_t zero_copy_limit; /* TCP is sure to send fewer bytes of host memory with no copy */
     bool wants_devices, takes_devices;
     zs_net_device_t device;
     int device_users;
@@ -76,6 +81,8 @@ void zs_link_fail(zs_link_t *link, const char *reason);
 /* For an idle link. */
 void zs_link_start(zs_link_t *link);
 void zs_link_disconnect(zs_link_t *link);
+/* For a connected link. True if that cannot be told. */
+bool zs_link_is_tcp(zs_link_t *link);
 /* Starts the held sends, or fails them if there is no endpoint. */
 void zs_link_release_sends(zs_link_t *link);
 /* Forgets them, and leaves their transfers alone, which may be gone. */
@@ -83,6 +90,9 @@ void zs_link_drop_sends(zs_link_t *link);
 /* Returns whether any link has connected or given up. */
 bool zs_net_advance_links(zs_net_t *net);
 void zs_net_drop_outgoing(zs_net_t *net, bool only_done);
+
+/* Sets `context` and `zero_copy_limit`. */
+bool zs_net_create_context(zs_net_t *net, const zs_tl_t *tl, zs_tl_error_t *error);
 
 /* Whether the user or the site has set this variable of UCX's, in the environment or a file. */
 bool zs_ucx_is_set(const zs_ucx_t *ucx, const char *name);

@@ -1,13 +1,15 @@
 /*
  * Sends and receives. Requests are polled, so no code of ours runs inside UCX's progress. There are
  * no synchronous sends: UCX does not promise them on endpoints that report a peer's failure.
+ *
+ * When UCX's TCP copies a message, it calls the send done even if the socket took only a part, and
+ * the rest needs this process's progress. It takes no other message until that rest has gone. So a
+ * send that it may have copied is followed by an empty trailer, and is done when that is.
  */
 #include <stdlib.h>
 #include <string.h>
 
 #include "ucx_tl/net_internal.h"
-
-#define WHOLE_TAG (~(ucp_tag_t)0)
 
 /* By `on_device`. Told the kind of memory, UCX neither asks CUDA nor trusts its own cache. */
 static const ucp_request_param_t sending[] = {
@@ -75,6 +77,32 @@ static ucs_status_t status_of_send(const zs_net_t *net, const zs_transfer_t *tra
     return transfer->is_held ? UCS_INPROGRESS : UCS_PTR_STATUS(transfer->request);
 }
 
+/* For a send that UCX has called done. Returns what UCX does for the trailer, or success. */
+static void *send_trailer(zs_transfer_t *transfer)
+{
+    zs_link_t *link = transfer->link;
+    bool sends = transfer->needs_trailer && zs_link_is_tcp(link);
+
+    transfer->needs_trailer = false;
+    return sends ? link->net->ucx->ucp_tag_send_nbx(link->endpoint, NULL, 0, ZS_TAG_TRAILER,
+                                                    &sending[false])
+                 : UCS_STATUS_PTR(UCS_OK);
+}
+
+static ucs_status_t advance_send(const zs_net_t *net, zs_transfer_t *transfer)
+{
+    ucs_status_t status = status_of_send(net, transfer);
+
+    if (status != UCS_OK || !transfer->needs_trailer) {
+        return status;
+    }
+    if (transfer->request) {
+        net->ucx->ucp_request_free(transfer->request);
+    }
+    transfer->request = send_trailer(transfer);
+    return status_of_send(net, transfer);
+}
+
 static zs_transfer_state_t check(const zs_net_t *net, zs_transfer_t *transfer)
 {
     ucp_tag_recv_info_t info = {.length = transfer->bytes};
@@ -84,7 +112,7 @@ static zs_transfer_state_t check(const zs_net_t *net, zs_transfer_t *transfer)
     }
     ucs_status_t status = transfer->receives
                               ? net->ucx->ucp_tag_recv_request_test(transfer->request, &info)
-                              : status_of_send(net, transfer);
+                              : advance_send(net, transfer);
     if (status != UCS_INPROGRESS) {
         if (UCS_PTR_IS_PTR(transfer->request)) {
             net->ucx->ucp_request_free(transfer->request);
@@ -101,7 +129,7 @@ static zs_transfer_state_t check(const zs_net_t *net, zs_transfer_t *transfer)
 
 zs_transfer_state_t zs_net_check(zs_transfer_t *transfer)
 {
-    zs_net_t *net = transfer->link->net;
+    zs_net_t *net = transfer->net;
 
     zs_net_enter(net);
     zs_transfer_state_t state = check(net, transfer);
@@ -122,9 +150,14 @@ static void start_send(zs_link_t *link, uint64_t tag, const void *data, size_t b
 {
     const zs_held_send_t send = {NULL, transfer, tag, data, on_device};
 
-    *transfer = (zs_transfer_t){.state = ZS_TRANSFER_FAILED, .bytes = bytes, .link = link};
+    *transfer = (zs_transfer_t){.state = ZS_TRANSFER_FAILED,
+                                .needs_trailer = on_device || bytes >= link->net->zero_copy_limit,
+                                .bytes = bytes,
+                                .net = link->net,
+                                .link = link};
     if (link->state == ZS_LINK_CONNECTED) {
-        follow(link->net, transfer, give_to_ucx(&send));
+        void *result = give_to_ucx(&send);
+        follow(link->net, transfer, result ? result : send_trailer(transfer));
     } else if (link->state != ZS_LINK_IDLE && (*link->held_end = malloc(sizeof send))) {
         **link->held_end = send;
         link->held_end = &(*link->held_end)->next;
@@ -154,9 +187,18 @@ void zs_link_release_sends(zs_link_t *link)
 /* A receiver connects too, or it would not notice that the sender has died. */
 static void need(zs_link_t *link)
 {
-    link->is_needed = true;
+    atomic_store_explicit(&link->is_needed, true, memory_order_relaxed);
     if (link->state == ZS_LINK_IDLE && !link->has_failed) {
         zs_link_start(link);
+    }
+}
+
+void zs_link_watch(zs_link_t *link)
+{
+    if (!link->is_needed) {
+        zs_net_enter(link->net);
+        need(link);
+        zs_net_leave(link->net);
     }
 }
 
@@ -183,7 +225,7 @@ void zs_net_post(zs_link_t *link, uint64_t tag, const void *data, size_t bytes, 
     zs_outgoing_t *posted = malloc(sizeof *posted + bytes);
 
     zs_net_enter(net);
-    link->is_needed |= is_needed;
+    link->is_needed = link->is_needed || is_needed;
     if (link->state == ZS_LINK_IDLE) {
         zs_link_start(link);
     }
@@ -204,13 +246,12 @@ void zs_net_drop_outgoing(zs_net_t *net, bool only_done)
 {
     for (zs_outgoing_t **next = &net->outgoing; *next;) {
         zs_outgoing_t *posted = *next;
-        void *request = posted->transfer.request;
-        if (only_done && status_of_send(net, &posted->transfer) == UCS_INPROGRESS) {
+        if (only_done && advance_send(net, &posted->transfer) == UCS_INPROGRESS) {
             next = &posted->next;
             continue;
         }
-        if (UCS_PTR_IS_PTR(request)) {
-            net->ucx->ucp_request_free(request);
+        if (UCS_PTR_IS_PTR(posted->transfer.request)) {
+            net->ucx->ucp_request_free(posted->transfer.request);
         }
         *next = posted->next;
         free(posted);
@@ -231,11 +272,11 @@ void zs_net_receive_into(zs_link_t *link, uint64_t tag, void *data, size_t bytes
 {
     zs_net_t *net = link->net;
 
-    *transfer = (zs_transfer_t){.receives = true, .bytes = bytes, .link = link};
+    *transfer = (zs_transfer_t){.receives = true, .bytes = bytes, .net = net, .link = link};
     zs_net_enter(net);
     need(link);
     follow(net, transfer,
-           net->ucx->ucp_tag_recv_nbx(net->worker, data, bytes, tag, WHOLE_TAG,
+           net->ucx->ucp_tag_recv_nbx(net->worker, data, bytes, tag, ZS_WHOLE_TAG,
                                       &receiving[on_device]));
     zs_net_leave(net);
 }
@@ -246,7 +287,7 @@ static void open_message(zs_net_t *net, zs_link_t *link, ucp_tag_message_h messa
 {
     inbound->data = bytes <= most_bytes ? malloc(bytes + 1) : NULL;
     inbound->bytes = inbound->data ? bytes : 0;
-    inbound->transfer = (zs_transfer_t){.receives = true, .bytes = bytes, .link = link};
+    inbound->transfer = (zs_transfer_t){.receives = true, .bytes = bytes, .net = net, .link = link};
     if (!inbound->data && link) {
         zs_link_fail(link, bytes <= most_bytes ? "out of memory" : "it sent too long a message");
     }
@@ -269,7 +310,7 @@ zs_transfer_state_t zs_net_fetch(zs_net_t *net, zs_link_t *link, uint64_t tag, s
         need(link);
     }
     ucp_tag_message_h message =
-        inbound->data ? NULL : net->ucx->ucp_tag_probe_nb(net->worker, tag, WHOLE_TAG, 1, &info);
+        inbound->data ? NULL : net->ucx->ucp_tag_probe_nb(net->worker, tag, ZS_WHOLE_TAG, 1, &info);
     if (message) {
         open_message(net, link, message, info.length, most_bytes, inbound);
         state = ZS_TRANSFER_FAILED;
@@ -283,9 +324,9 @@ zs_transfer_state_t zs_net_fetch(zs_net_t *net, zs_link_t *link, uint64_t tag, s
 
 void zs_net_abandon(zs_transfer_t *transfer)
 {
-    if (transfer->state == ZS_TRANSFER_PENDING && transfer->link) {
-        zs_net_enter(transfer->link->net);
-        abandon(transfer->link->net, transfer);
-        zs_net_leave(transfer->link->net);
+    if (transfer->state == ZS_TRANSFER_PENDING) {
+        zs_net_enter(transfer->net);
+        abandon(transfer->net, transfer);
+        zs_net_leave(transfer->net);
     }
 }

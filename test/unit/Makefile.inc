@@ -16,7 +16,8 @@ unit_tests = \
 	%D%/memory/refills \
 	%D%/topology/cgroup \
 	%D%/topology/topology \
-	%D%/ucx_tl/interfaces
+	%D%/ucx_tl/interfaces \
+	%D%/ucx_tl/transfer
 
 check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)
@@ -43,6 +44,9 @@ TESTS += $(unit_tests)
 
 %C%_ucx_tl_interfaces_LDFLAGS = -Wl,--wrap=fopen,--wrap=access
 %C%_ucx_tl_interfaces_LDADD = libzs_check.la libzs_ucx_tl.la
+
+%C%_ucx_tl_transfer_CFLAGS = $(check_cflags) $(UCX_CFLAGS)
+%C%_ucx_tl_transfer_LDADD = libzs_check.la libzs_ucx_tl.la
 
 if HAVE_CXX
 check_PROGRAMS += %D%/memory/device_kernels

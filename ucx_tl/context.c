@@ -1,0 +1,105 @@
+/* The network's UCP context: which devices it uses, and the thresholds that suit them. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "ucx_tl/net_internal.h"
+
+/* Over TCP a rendezvous saves no copy. It only bounds what arrives before its receive. */
+enum { TCP_RENDEZVOUS_BYTES = 2 << 20 };
+
+typedef struct {
+    char *names; /* with commas */
+    bool drops_any, has_rdma;
+} choice_t;
+
+/*
+ * With only those network devices, or if that is NULL, with all that the user allows. Zero-copy
+ * over TCP needs no registration, and spares the trailer of transfer.c.
+ */
+static bool create(zs_net_t *net, const char *devices, bool is_all_tcp, zs_tl_error_t *error)
+{
+    bool sets_zero_copy = is_all_tcp && !zs_ucx_is_set(net->ucx, "UCX_ZCOPY_THRESH");
+    bool sets_rendezvous = is_all_tcp && !zs_ucx_is_set(net->ucx, "UCX_RNDV_THRESH");
+    char rendezvous[16];
+
+    (void)snprintf(rendezvous, sizeof rendezvous, "%d", TCP_RENDEZVOUS_BYTES);
+    const zs_ucx_setting_t settings[] = {{"NET_DEVICES", devices},
+                                         {"ACC_DEVICES", net->wants_devices ? NULL : ""},
+                                         /* It is between ranks that could not map each other. */
+                                         {"SHM_DEVICES", ""},
+                                         {"ZCOPY_THRESH", sets_zero_copy ? "0" : NULL},
+                                         {"RNDV_THRESH", sets_rendezvous ? rendezvous : NULL},
+                                         {0}};
+
+    /* In a rendezvous, newer releases copy or not as they see fit. */
+    net->zero_copy_limit = sets_zero_copy && sets_rendezvous ? TCP_RENDEZVOUS_BYTES : 0;
+    return zs_ucx_create_context(net->ucx, UCP_FEATURE_TAG, settings, &net->context, error);
+}
+
+/* To a list with commas that has room for it, unless it is there. */
+static void add_word(char *list, const char *word)
+{
+    size_t length = strlen(word);
+
+    while (*list) {
+        size_t other = strcspn(list, ",");
+        if (other == length && strncmp(list, word, length) == 0) {
+            return;
+        }
+        list += other;
+        if (!*list) {
+            *list++ = ',';
+            break;
+        }
+        list++;
+    }
+    memcpy(list, word, length + 1);
+}
+
+/* Takes apart `text`, which describes a context. */
+static void choose(const zs_tl_t *tl, char *text, choice_t *choice)
+{
+    for (const char *line; (line = strsep(&text, "\n"));) {
+        char transport[32];
+        char device[64];
+        if (sscanf(line, "# resource %*d : md %*d dev %*d flags %*s %31[^/]/%63s", transport,
+                   device) != 2) {
+            continue;
+        }
+        bool is_tcp = strcmp(transport, "tcp") == 0;
+        /* Other network devices have a port, as in mlx5_0:1. */
+        bool is_rdma = !is_tcp && strchr(device, ':');
+        choice->has_rdma |= is_rdma;
+        if (is_tcp && tl->has_interfaces && strcmp(device, "lo") != 0 &&
+            !zs_interfaces_have(&tl->interfaces, device)) {
+            choice->drops_any = true;
+        } else if (is_tcp || is_rdma) {
+            add_word(choice->names, device);
+        }
+    }
+}
+
+/* Only a context lists UCX's devices, and it can be told which to use but not which to avoid. */
+bool zs_net_create_context(zs_net_t *net, const zs_tl_t *tl, zs_tl_error_t *error)
+{
+    if (!create(net, NULL, true, error)) {
+        return false;
+    }
+    char *text = zs_ucx_describe(net->ucx, net->context);
+    choice_t choice = {.names = text ? calloc(1, strlen(text) + 1) : NULL};
+    bool is_ready = choice.names || zs_tl_fail(error, "out of memory");
+
+    if (choice.names) {
+        choose(tl, text, &choice);
+    }
+    bool narrows = choice.drops_any && !zs_ucx_is_set(net->ucx, "UCX_NET_DEVICES");
+    if (narrows || choice.has_rdma) {
+        net->ucx->ucp_cleanup(net->context);
+        net->context = NULL;
+        is_ready = create(net, narrows ? choice.names : NULL, !choice.has_rdma, error);
+    }
+    free(choice.names);
+    free(text);
+    return is_ready;
+}
