@@ -29,7 +29,7 @@ uint16_t zs_reference_nearest_half(zs_type_t type, double value);
 /* What a zs_kernel_fn must give, into a separate output. */
 void zs_reference_fold(zs_type_t type, zs_op_t op, char *out, const void *const *in, int inputs,
                        size_t count);
-/* And a zs_mean_fn without partial sums, whose divisor is at least the number of inputs. */
+/* And a zs_scaled_fn without partial sums, whose divisor is at least the number of inputs. */
 void zs_reference_mean(zs_type_t type, char *out, const void *const *in, int inputs, size_t count,
                        zs_scale_t scale);
 

@@ -13,6 +13,7 @@ unit_tests = \
 	%D%/memory/halves \
 	%D%/memory/kernels \
 	%D%/memory/layout \
+	%D%/memory/partial_halves \
 	%D%/memory/refills \
 	%D%/topology/cgroup \
 	%D%/topology/topology \

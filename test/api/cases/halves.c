@@ -137,19 +137,21 @@ static void solve(const struct problem *problem, const struct period *period, st
     buffer_free(&separate);
 }
 
-/* In a slot, staged whole, and in many chunks, which across hosts means the ring. */
+/* In a slot, staged whole, and in many chunks. Across hosts, only the last size takes a pipeline.
+ */
 static void solve_all(struct problem problem)
 {
     static const enum kind kinds[] = {ALLREDUCE, REDUCE_SCATTER_BLOCK, REDUCE_SCATTER};
-    static const int sizes[] = {20, 9 * KIB, 150 * KIB};
+    static const int sizes[] = {20, 9 * KIB, 150 * KIB, 600 * KIB};
     static int turn;
     struct period period;
     int element_bytes;
 
     MPI_Type_size(problem.type, &element_bytes);
     work_out(&problem, &period);
-    for (int size = 0; size < LENGTH(sizes); size++) {
-        for (int i = 0; i < (problem.is_brief ? 1 : LENGTH(kinds) * FORMS); i++, turn++) {
+    for (int size = 0; size < LENGTH(sizes) - !on_many_hosts; size++) {
+        bool is_brief = problem.is_brief || size == LENGTH(sizes) - 1;
+        for (int i = 0; i < (is_brief ? 1 : LENGTH(kinds) * FORMS); i++, turn++) {
             struct call call = {.kind = kinds[(turn + turn / 9) % 3], .form = turn / 3 % FORMS};
             solve(&problem, &period, call, sizes[size] / element_bytes / world_size + 1, turn % 2);
         }
@@ -241,6 +243,42 @@ CASE(half_types, round_once_on_one_host, NEEDS_ZSHARD)
 CASE(half_types, a_mean_survives_the_overflow_of_its_sum, NEEDS_ZSHARD)
 {
     solve_all(of_halves(FP16, MPIX_ZSHARD_AVG, huge));
+}
+
+/*
+ * Two ranks, which are often neighbours, pass `first`. Two others pass `second`, but with three
+ * ranks there is only one. The rest, and all ranks at most indices, pass what changes nothing.
+ */
+static double in_pairs(int rank, int index, double first, double second, double neutral)
+{
+    int place = (rank + index) % world_size;
+
+    return index % 5 > 0 || place > 3 ? neutral : place < 2 ? first : second;
+}
+
+static double cancelling(int rank, int index)
+{
+    return (index % 2 ? 1 : -1) * in_pairs(rank, index, 40960, -32768, 0);
+}
+
+/* A partial product is 2^18 or 9 * 2^-26, and neither is a binary16. */
+static double large_and_tiny(int rank, int index)
+{
+    return index % 2 ? in_pairs(rank, index, 512, 0x1p-6, 1)
+                     : in_pairs(rank, index, 0x3p-13, 1024, 1);
+}
+
+/* The least number, or three times that. */
+static double subnormal(int rank, int index)
+{
+    return (1 + 2 * draw(rank, index, 2)) * 0x1p-24;
+}
+
+CASE(half_types, a_result_that_fits_survives_parts_that_do_not, NEEDS_ZSHARD)
+{
+    solve_all(of_halves(FP16, MPIX_ZSHARD_SUM, cancelling));
+    solve_all(of_halves(FP16, MPIX_ZSHARD_PROD, large_and_tiny));
+    solve_all(of_halves(FP16, MPIX_ZSHARD_AVG, subnormal));
 }
 
 /* Blocks long enough to be reduced in place, of a length that no vector divides. */

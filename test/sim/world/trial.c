@@ -154,7 +154,7 @@ static void describe_reduction(zs_sim_trial_t *trial, zs_task_t *task)
     *reduction = zs_sim_model_reduction(&trial->spec);
     reduction->kernel =
         memory->kernels[reduction->type][reduction->op == ZS_OP_AVG ? ZS_OP_SUM : reduction->op];
-    reduction->mean = memory->means[reduction->type];
+    reduction->scaled = zs_scaled_kernel(memory, reduction->type, reduction->op);
     if (!reduction->kernel) {
         trial->user.apply = compose;
         trial->user.layout = layout_of(trial->output.element, trial->output.stride);

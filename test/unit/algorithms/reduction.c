@@ -64,7 +64,7 @@ static void watched_sum(void *out, const void *const *in, int count, size_t numb
 START_TEST(a_kernel_writes_straight_into_long_runs)
 {
     zs_reduction_t reduction = {.kernel = watched_sum,
-                                .mean = zs_host_memory("auto")->means[ZS_TYPE_UINT32],
+                                .scaled = zs_host_memory("auto")->means[ZS_TYPE_UINT32],
                                 .element_bytes = sizeof(uint32_t),
                                 .type = ZS_TYPE_UINT32,
                                 .op = ZS_OP_SUM};

@@ -308,6 +308,63 @@ START_TEST(partial_sums_of_integers_have_the_hosts_limbs)
 }
 END_TEST
 
+/* Every input has room for a high limb. The first is also the output, if there is an alias. */
+static void fold_partial_halves(problem_t *problem, zs_scale_t scale)
+{
+    enum { MOST = 18, BYTES = 2 * SPACING };
+    static _Alignas(VECTOR) char on_device[MOST + 1][BYTES], on_host[MOST + 1][BYTES];
+    const zs_memory_t *host = zs_host_memory("portable");
+    zs_scaled_fn *on_the_host = zs_scaled_kernel(host, problem->type, problem->op);
+    int out = problem->alias == NO_ALIAS ? MOST : problem->alias;
+    size_t shift = problem->out_shift;
+    const void *in[MOST];
+    zs_reduce_launch_t launch = {(uintptr_t)on_device[out] + shift,
+                                 problem->count,
+                                 problem->op,
+                                 problem->inputs,
+                                 scale,
+                                 {0}};
+
+    for (int i = 0; i < problem->inputs; i++) {
+        char terms[2][ROOM];
+        generate(problem, terms[0]);
+        generate(problem, terms[1]);
+        on_the_host(on_host[i] + shift, (const void *[]){terms[0], terms[1]}, 2, problem->count,
+                    false, (zs_scale_t){1, 1, {SPACING, 1, 0, i < scale.partial.inputs}});
+        in[i] = on_host[i] + shift;
+        launch.in[i] = (uintptr_t)on_device[i] + shift;
+    }
+    memcpy(on_device, on_host, sizeof on_host);
+    zs_grid_forbid_all();
+    zs_grid_permit(on_device, sizeof on_device, false);
+    zs_grid_permit(on_device[out], BYTES, true);
+    zs_grid_reduce(random_grid(&problem->seed), problem->type, &launch);
+    on_the_host(on_host[out] + shift, in, problem->inputs, problem->count, false, scale);
+    unify_nans(problem, on_device[out] + shift);
+    unify_nans(problem, on_host[out] + shift);
+    ZS_REQUIRE(memcmp(on_device, on_host, sizeof on_host) == 0, "%s of %d, %d of them partial",
+               zs_op_name(problem->op), problem->inputs, scale.partial.inputs);
+}
+
+START_TEST(partial_results_of_binary16_have_the_hosts_limbs)
+{
+    problem_t problem = {ZS_TYPE_FLOAT16, .seed = 16};
+
+    for (int round = 0; round < 2000; round++) {
+        uint8_t partials = zs_test_random(&problem.seed) % (round % 5 ? 3 : 17);
+        bool averages = round % 3 == 2;
+        problem.op = round % 3 ? ZS_OP_SUM : ZS_OP_PROD;
+        problem.inputs = partials + (partials == 0) + (int)(zs_test_random(&problem.seed) % 2);
+        problem.alias = round / 3 % 2 ? NO_ALIAS : round / 6 % problem.inputs;
+        problem.count = zs_test_random(&problem.seed) % (ROOM / 2);
+        problem.out_shift = zs_test_random(&problem.seed) % 8;
+        fold_partial_halves(&problem, (zs_scale_t){averages ? 2 : 1,
+                                                   averages ? 3 + round % 2 : 1,
+                                                   {SPACING, 1, partials, round % 7 > 1}});
+    }
+}
+END_TEST
+
 TCase *zs_device_reductions(void)
 {
     TCase *cases = tcase_create("reductions");
@@ -316,5 +373,6 @@ TCase *zs_device_reductions(void)
     tcase_add_test(cases, inputs_fold_in_order_and_in_place);
     tcase_add_test(cases, only_edges_and_odd_buffers_take_narrow_words);
     tcase_add_test(cases, partial_sums_of_integers_have_the_hosts_limbs);
+    tcase_add_test(cases, partial_results_of_binary16_have_the_hosts_limbs);
     return cases;
 }

@@ -311,7 +311,7 @@ START_TEST(limbs_hold_the_sum_of_any_number_of_ranks)
     uint64_t seed = 1;
 
     for (zs_type_t type = 0; zs_type_is_integer(type); type++) {
-        zs_mean_fn *mean = sets[0]->means[type];
+        zs_scaled_fn *mean = sets[0]->means[type];
         size_t size = zs_type_size(type);
         uint8_t limbs = (uint8_t)((sizeof(int) + size - 1) / size);
 

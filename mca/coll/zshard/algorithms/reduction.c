@@ -107,7 +107,7 @@ static size_t run_kernel(const work_t *work, void *to, size_t room, bool stream)
         queue->memory->reduce(queue, reduction->type, reduction->op, work->scale, to, work->in,
                               work->inputs, count);
     } else if (zs_is_scaled(work->scale)) {
-        reduction->mean(to, work->in, work->inputs, count, stream, work->scale);
+        reduction->scaled(to, work->in, work->inputs, count, stream, work->scale);
     } else {
         reduction->kernel(to, work->in, work->inputs, count, stream);
     }

@@ -18,7 +18,7 @@ typedef struct zs_user_op {
 typedef struct {
     zs_kernel_fn *kernel; /* exactly one of these two is set */
     const zs_user_op_t *user;
-    zs_mean_fn *mean;     /* for ZS_OP_AVG, whose `kernel` sums */
+    zs_scaled_fn *scaled; /* for partial results, and for ZS_OP_AVG, whose `kernel` sums */
     size_t element_bytes; /* packed */
     zs_type_t type;
     zs_op_t op;
@@ -32,8 +32,8 @@ void zs_user_op_cleanup(zs_user_op_t *op);
 
 /*
  * Reduces some ranks' packed inputs into `out`, which may be one of them. Spoils the array `in`.
- * Only an average is scaled, and may then have a single input. An output that takes a partial sum
- * has no layout, and lies in the inputs' kind of memory.
+ * Only an average has a weight or a divisor. With those, or with limbs, there may be a single
+ * input. An output that takes a partial sum has no layout, and lies in the inputs' kind of memory.
  */
 void zs_reduce_scaled(const zs_reduction_t *reduction, zs_buffer_t out, size_t offset,
                       const void **in, int inputs, size_t bytes, bool stream, zs_scale_t scale);

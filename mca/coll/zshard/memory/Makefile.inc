@@ -19,6 +19,7 @@ libzs_core_la_SOURCES += \
 	%D%/host/mean_kernels.h \
 	%D%/host/mean_loops.h \
 	%D%/host/neon.c \
+	%D%/host/partial_loops.h \
 	%D%/host/portable.c \
 	%D%/host/refill_loops.h \
 	%D%/host/scalar_kernels.c %D%/host/scalar_kernels.h \

@@ -55,7 +55,7 @@ typedef enum {
     ZS_OP_BXOR,
     ZS_OP_MAXLOC,
     ZS_OP_MINLOC,
-    ZS_OP_AVG,  /* has the kernels of a sum, and a zs_mean_fn */
+    ZS_OP_AVG,  /* has the kernels of a sum, and a zs_scaled_fn */
     ZS_OP_USER, /* has no kernels */
     ZS_OP_COUNT
 } zs_op_t;

@@ -42,10 +42,11 @@ static inline bool zs_is_scaled(zs_scale_t scale)
  * out[i] = (weight * in[0][i] + in[1][i] + ...) / divisor, for at least one input, and otherwise as
  * a zs_kernel_fn. A sum of reals is that kernel's, but half precision is rounded only after the
  * division, and one that overflows is taken again: see ZS_SHRINK. A sum of integers is exact, and
- * its quotient is truncated towards zero.
+ * its quotient is truncated towards zero. A partial product has `*` for each `+`,
+ * and both its weight and its divisor are 1.
  */
-typedef void zs_mean_fn(void *out, const void *const *in, int inputs, size_t count, bool stream,
-                        zs_scale_t scale);
+typedef void zs_scaled_fn(void *out, const void *const *in, int inputs, size_t count, bool stream,
+                          zs_scale_t scale);
 
 enum { ZS_REFILL_STEP = 512 };
 
@@ -80,11 +81,18 @@ typedef struct {
     /* NULL where MPI does not define the pair. */
     zs_kernel_fn *kernels[ZS_TYPE_COUNT][ZS_OP_COUNT];
     /* For every type that has a sum. */
-    zs_mean_fn *means[ZS_TYPE_COUNT];
+    zs_scaled_fn *means[ZS_TYPE_COUNT];
+    /* For binary16, and only with limbs. */
+    zs_scaled_fn *partial_products[ZS_TYPE_COUNT];
     void (*refilling_copy)(zs_refill_t pass);
     /* For the reals, in which gradients come. */
     zs_refilling_sum_fn *refilling_sums[ZS_TYPE_COUNT];
 } zs_memory_t;
+
+static inline zs_scaled_fn *zs_scaled_kernel(const zs_memory_t *memory, zs_type_t type, zs_op_t op)
+{
+    return op == ZS_OP_PROD ? memory->partial_products[type] : memory->means[type];
+}
 
 /*
  * Host memory's table for the instruction set "avx512", "avx2", "neon" or "portable", or for the

@@ -119,16 +119,14 @@ static zs_scale_t scale_of(const zs_ring_t *ring, const zs_round_t *round)
 {
     const zs_task_t *task = ring->exec->task;
     const zs_hosts_t *hosts = ring->hosts;
-
-    if (task->reduction.op != ZS_OP_AVG) {
-        return ZS_UNSCALED;
-    }
+    int last_divisor = task->reduction.op == ZS_OP_AVG ? task->ranks : 1;
     int earlier =
         (hosts->first[hosts->own] - hosts->first[round->host + 1] + task->ranks) % task->ranks;
+
     return (zs_scale_t){
         .weight = zs_headroom(&task->reduction, earlier),
         .divisor = round->sends ? zs_headroom(&task->reduction, earlier + ring->exec->local.size)
-                                : task->ranks,
+                                : last_divisor,
         .partial = {(uint32_t)slice_bytes(round, hosts->local_rank), ring->extra_limbs,
                     round->receives, round->sends}};
 }

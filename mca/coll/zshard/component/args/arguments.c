@@ -198,7 +198,7 @@ static void describe_any_operation(zs_arguments_t *arguments, ompi_datatype_t *t
     }
     reduction->type = numbers.element;
     reduction->kernel = memory->kernels[numbers.element][averages ? ZS_OP_SUM : reduction->op];
-    reduction->mean = memory->means[numbers.element];
+    reduction->scaled = zs_scaled_kernel(memory, numbers.element, reduction->op);
     reduction->element_bytes = zs_datatype_size(numbers.basis);
     if (!reduction->kernel) {
         describe_ompi_op(arguments, numbers.basis, op);

@@ -54,22 +54,6 @@ ZS_DEVICE void average_lanes(const zs_reduce_launch_t &launch, uint64_t at)
     }
 }
 
-template <typename Kind>
-ZS_DEVICE void average_integers(const zs_reduce_launch_t &launch, body_t body)
-{
-    const uint64_t bytes = launch.count * Kind::BYTES;
-
-    ZS_KEEP_ROLLED
-    for (uint64_t at = body.begin + this_thread() * VECTOR_BYTES; at < body.end;
-         at += all_threads() * VECTOR_BYTES) {
-        average_lanes<Kind, VECTOR_BYTES>(launch, at);
-    }
-    ZS_KEEP_ROLLED
-    for (uint64_t i = this_thread(); edge_byte(body, i * Kind::BYTES) < bytes; i += all_threads()) {
-        average_lanes<Kind, Kind::BYTES>(launch, edge_byte(body, i * Kind::BYTES));
-    }
-}
-
 } // namespace zs_kernels
 
 #endif

@@ -24,7 +24,7 @@ typedef struct {
     uint64_t out, count;
     int32_t op; /* a zs_op_t that MPI defines for the type */
     int32_t inputs;
-    zs_scale_t scale; /* only a sum is scaled */
+    zs_scale_t scale; /* only a sum is scaled, but a product may have limbs */
     uint64_t in[ZS_MOST_INPUTS];
 } zs_reduce_launch_t;
 

@@ -4,7 +4,7 @@
 
 #include "memory/cuda/integer_means.cuh"
 #include "memory/cuda/launch.h"
-#include "memory/cuda/totals.cuh"
+#include "memory/cuda/partial_halves.cuh"
 
 namespace zs_kernels
 {
@@ -116,15 +116,44 @@ ZS_DEVICE vote_t vote_on_offset(const zs_reduce_launch_t &launch)
     return {offset, lead > launch.inputs};
 }
 
+template <typename Kind, unsigned Bytes>
+ZS_DEVICE void fold_limbs(const zs_reduce_launch_t &launch, uint64_t at)
+{
+    if constexpr (Kind::IS_INTEGER) {
+        average_lanes<Kind, Bytes>(launch, at);
+    } else {
+        fold_partial_halves<Bytes>(launch, at);
+    }
+}
+
+template <typename Kind> ZS_DEVICE void reduce_limbs(const zs_reduce_launch_t &launch, body_t body)
+{
+    const uint64_t bytes = launch.count * Kind::BYTES;
+
+    ZS_KEEP_ROLLED
+    for (uint64_t at = body.begin + this_thread() * VECTOR_BYTES; at < body.end;
+         at += all_threads() * VECTOR_BYTES) {
+        fold_limbs<Kind, VECTOR_BYTES>(launch, at);
+    }
+    ZS_KEEP_ROLLED
+    for (uint64_t i = this_thread(); edge_byte(body, i * Kind::BYTES) < bytes; i += all_threads()) {
+        fold_limbs<Kind, Kind::BYTES>(launch, edge_byte(body, i * Kind::BYTES));
+    }
+}
+
+template <typename Kind> constexpr bool HAS_LIMBS = Kind::IS_INTEGER;
+template <> constexpr bool HAS_LIMBS<kind_FLOAT16> = true;
+
 template <typename Kind> ZS_DEVICE void reduce(const zs_reduce_launch_t &launch)
 {
     const uint64_t bytes = launch.count * Kind::BYTES;
     const vote_t vote = vote_on_offset(launch);
     const body_t body = find_body(vote.offset, bytes, Kind::BYTES);
 
-    if constexpr (Kind::IS_INTEGER) {
-        if (launch.scale.divisor != 1 || launch.scale.partial.extra_limbs > 0) {
-            average_integers<Kind>(launch, body);
+    if constexpr (HAS_LIMBS<Kind>) {
+        if (launch.scale.partial.extra_limbs > 0 ||
+            (Kind::IS_INTEGER && launch.scale.divisor != 1)) {
+            reduce_limbs<Kind>(launch, body);
             return;
         }
     }

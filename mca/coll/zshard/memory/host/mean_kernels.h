@@ -1,10 +1,11 @@
 /*
- * memory/ copies and reduces bytes. This is the one definition of the kernels that average. Each
- * instruction set's file includes it, and fills its table with ZS_MEANS and ZS_REFILLING_SUMS.
+ * memory/ copies and reduces bytes. This is the one definition of the kernels that average, or
+ * take partial results. Each instruction set's file includes it, for the lists at its end.
  */
 #ifndef ZS_MEMORY_HOST_MEAN_KERNELS_H
 #define ZS_MEMORY_HOST_MEAN_KERNELS_H
 
+#include "memory/host/partial_loops.h"
 #include "memory/host/refill_loops.h"
 #include "memory/host/vector_kernels.h"
 
@@ -44,7 +45,11 @@ ZS_DEFINE_TOTAL(DOUBLE, double, int64_t)
     static ZS_TARGET void mean_##type(void *out, const void *const *in, int inputs, size_t count,  \
                                       bool stream, zs_scale_t scale)                               \
     {                                                                                              \
-        average(out, in, inputs, count, stream, scale, real_##type());                             \
+        if (ZS_TYPE_##type == ZS_TYPE_FLOAT16 && scale.partial.extra_limbs > 0) {                  \
+            fold_partial(out, in, inputs, count, stream, scale, false, real_##type());             \
+        } else {                                                                                   \
+            average(out, in, inputs, count, stream, scale, real_##type());                         \
+        }                                                                                          \
     }                                                                                              \
                                                                                                    \
     static ZS_TARGET void refilling_sum_##type(zs_refill_t pass, zs_addend_t own, bool averages)   \
@@ -60,6 +65,12 @@ ZS_DEFINE_REAL(FLOAT16, ZS_HALF(FLOAT16), FLOAT)
 ZS_DEFINE_REAL(BFLOAT16, ZS_HALF(BFLOAT16), FLOAT)
 ZS_DEFINE_REAL(FLOAT, ZS_PLAIN(float), FLOAT)
 ZS_DEFINE_REAL(DOUBLE, ZS_PLAIN(double), DOUBLE)
+
+static ZS_TARGET void partial_product_FLOAT16(void *out, const void *const *in, int inputs,
+                                              size_t count, bool stream, zs_scale_t scale)
+{
+    fold_partial(out, in, inputs, count, stream, scale, true, real_FLOAT16());
+}
 
 /* A complex mean is the mean of its parts. */
 #define ZS_DEFINE_COMPLEX_MEAN(type, of_parts)                                                     \
@@ -83,6 +94,9 @@ ZS_DEFINE_COMPLEX_MEAN(QUAD, zs_scalar_mean_QUAD)
 
 #define ZS_VECTOR_MEANS ZS_EACH_REAL(ZS_MEAN_ENTRY) ZS_EACH_COMPLEX(ZS_MEAN_ENTRY)
 #define ZS_MEANS ZS_VECTOR_MEANS ZS_EACH_SCALAR_MEAN(ZS_SCALAR_MEAN_ENTRY)
+#define ZS_PARTIAL_PRODUCTS                                                                        \
+    [ZS_TYPE_FLOAT16] = partial_product_FLOAT16, [ZS_TYPE_FLOAT16_COMPLEX] =                       \
+                                                     zs_scalar_partial_product_FLOAT16_COMPLEX
 #define ZS_REFILLING_SUMS ZS_EACH_REAL(ZS_REFILLING_ENTRY)
 
 #endif

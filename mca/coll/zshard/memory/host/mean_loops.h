@@ -1,5 +1,5 @@
 /*
- * memory/ copies and reduces bytes. These are the loops of a zs_mean_fn on reals. The division
+ * memory/ copies and reduces bytes. These are the loops of a zs_scaled_fn on reals. The division
  * happens in registers, so that a mean makes no more passes over memory than a sum. The
  * instruction set's file supplies share_a_bit().
  */
@@ -101,8 +101,8 @@ ZS_INLINE void average_edge(char *out, const void *const *in, int inputs, size_t
     average_pieces(out, in, inputs, at, end, 2, factors, real);
 }
 
-ZS_INLINE void average_block(char *out, const void *const *in, int inputs, size_t at, bool stream,
-                             const zs_factors_t *factors, zs_real_t real)
+ZS_INLINE zs_block_t fold_block(const void *const *in, int inputs, size_t at,
+                                const zs_factors_t *factors, zs_wide_fn *op, zs_real_t real)
 {
     zs_block_t total = load_block((const char *)in[0] + at, real.format);
 
@@ -110,16 +110,28 @@ ZS_INLINE void average_block(char *out, const void *const *in, int inputs, size_
         total = combine_blocks(total, block_of(factors->weight), real.multiply);
     }
     for (int i = 1; i < inputs; i++) {
-        total = combine_blocks(total, load_block((const char *)in[i] + at, real.format), real.add);
+        total = combine_blocks(total, load_block((const char *)in[i] + at, real.format), op);
     }
+    return total;
+}
+
+ZS_INLINE zs_block_t divide_block(zs_block_t total, const zs_factors_t *factors, zs_real_t real)
+{
+    return factors->has_reciprocal
+               ? combine_blocks(total, block_of(factors->reciprocal), real.multiply)
+               : combine_blocks(total, block_of(factors->divisor), real.divide);
+}
+
+ZS_INLINE void average_block(char *out, const void *const *in, int inputs, size_t at, bool stream,
+                             const zs_factors_t *factors, zs_real_t real)
+{
+    zs_block_t total = fold_block(in, inputs, at, factors, real.add, real);
+
     if (has_overflowed(total, real)) {
         average_block_again(out, in, inputs, at, factors, real);
         return;
     }
-    total = factors->has_reciprocal
-                ? combine_blocks(total, block_of(factors->reciprocal), real.multiply)
-                : combine_blocks(total, block_of(factors->divisor), real.divide);
-    store_block(out + at, total, stream, real.format);
+    store_block(out + at, divide_block(total, factors, real), stream, real.format);
 }
 
 ZS_INLINE void average(char *out, const void *const *in, int inputs, size_t count, bool stream,

@@ -124,30 +124,71 @@ ZS_DEFINE_SCALAR_MEAN(QUAD)
 
 typedef union {
     float _Complex whole;
-    float parts[2];
+    zs_bits4_t bits; /* the first two are its parts */
 } complex_t;
 
-static inline float _Complex widen_complex(const char *from)
+static inline zs_bits4_t load_limbs(const char *from)
 {
-    uint16_t halves[2];
-    memcpy(halves, from, sizeof(halves));
-    zs_floats4_t parts = zs_float16_widen4((zs_bits4_t){halves[0], halves[1]});
-    return (complex_t){.parts = {parts[0], parts[1]}}.whole;
+    uint16_t limbs[2];
+    memcpy(limbs, from, sizeof(limbs));
+    return (zs_bits4_t){limbs[0], limbs[1]};
+}
+
+static inline void store_limbs(char *to, zs_bits4_t bits)
+{
+    const uint16_t limbs[] = {(uint16_t)bits[0], (uint16_t)bits[1]};
+    memcpy(to, limbs, sizeof(limbs));
+}
+
+static inline float _Complex load_complex(const char *from, bool has_limb, size_t spacing)
+{
+    zs_bits4_t low = load_limbs(from);
+    zs_bits4_t high = has_limb ? load_limbs(from + spacing) : (zs_bits4_t){0};
+    zs_ints4_t bits =
+        zs_select4(high != 0, (zs_ints4_t)(high << 16 | low), (zs_ints4_t)zs_float16_widen4(low));
+
+    return (complex_t){.bits = (zs_bits4_t)bits}.whole;
+}
+
+static inline void store_complex(char *to, float _Complex value, bool has_limb, size_t spacing)
+{
+    zs_bits4_t bits = {0};
+
+    memcpy(&bits, &value, sizeof value);
+    zs_bits4_t low = zs_float16_round4((zs_floats4_t)bits);
+    if (has_limb) {
+        zs_bits4_t is_float = (zs_bits4_t)ZS_PRODUCT_NEEDS_LIMB((zs_ints4_t)bits & INT32_MAX);
+        store_limbs(to + spacing, (bits & is_float) >> 16);
+        low = (bits & is_float) | (low & ~is_float);
+    }
+    store_limbs(to, low);
+}
+
+static inline __attribute__((always_inline)) void
+multiply_complex(char *out, const void *const *in, int inputs, size_t count, zs_partial_t partial)
+{
+    const size_t size = 2 * sizeof(uint16_t);
+
+    for (size_t at = 0; at < count * size; at += size) {
+        float _Complex total =
+            load_complex((const char *)in[0] + at, partial.inputs > 0, partial.spacing);
+        for (int i = 1; i < inputs; i++) {
+            total *= load_complex((const char *)in[i] + at, i < partial.inputs, partial.spacing);
+        }
+        store_complex(out + at, total, partial.is_output, partial.spacing);
+    }
 }
 
 void zs_scalar_FLOAT16_COMPLEX_PROD(void *out, const void *const *in, int inputs, size_t count,
                                     bool stream)
 {
     (void)stream;
-    uint16_t halves[2];
-    for (size_t at = 0; at < count * sizeof(halves); at += sizeof(halves)) {
-        complex_t result = {widen_complex((const char *)in[0] + at)};
-        for (int i = 1; i < inputs; i++) {
-            result.whole *= widen_complex((const char *)in[i] + at);
-        }
-        zs_bits4_t parts = zs_float16_round4((zs_floats4_t){result.parts[0], result.parts[1]});
-        halves[0] = (uint16_t)parts[0];
-        halves[1] = (uint16_t)parts[1];
-        memcpy((char *)out + at, halves, sizeof(halves));
-    }
+    multiply_complex(out, in, inputs, count, (zs_partial_t){0});
+}
+
+void zs_scalar_partial_product_FLOAT16_COMPLEX(void *out, const void *const *in, int inputs,
+                                               size_t count, bool stream, zs_scale_t scale)
+{
+    (void)stream;
+    multiply_complex(out, in, inputs, count, scale.partial);
 }

@@ -32,13 +32,14 @@
 
 ZS_EACH_SCALAR_KERNEL(ZS_DECLARE_SCALAR_KERNEL)
 ZS_DECLARE_SCALAR_KERNEL(FLOAT16_COMPLEX, PROD)
+zs_scaled_fn zs_scalar_partial_product_FLOAT16_COMPLEX;
 
 /* Calls X(type). */
 #define ZS_EACH_SCALAR_MEAN(X)                                                                     \
     X(INT8) X(UINT8) X(INT16) X(UINT16) X(INT32) X(UINT32) X(INT64) X(UINT64) X(LONG_DOUBLE) X(QUAD)
 
 #define ZS_SCALAR_MEAN_ENTRY(type) [ZS_TYPE_##type] = zs_scalar_mean_##type,
-#define ZS_DECLARE_SCALAR_MEAN(type) zs_mean_fn zs_scalar_mean_##type;
+#define ZS_DECLARE_SCALAR_MEAN(type) zs_scaled_fn zs_scalar_mean_##type;
 
 ZS_EACH_SCALAR_MEAN(ZS_DECLARE_SCALAR_MEAN)
 

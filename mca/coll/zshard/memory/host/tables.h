@@ -18,7 +18,8 @@ extern const zs_memory_t zs_host_portable;
 /* For the end of an instruction set's file, which has included the kernels. */
 // clang-format off
 #define ZS_HOST_TABLE(name)                                                                        \
-    {name, stream_copy, stream_fence, {ZS_KERNELS}, {ZS_MEANS}, refilling_copy, {ZS_REFILLING_SUMS}}
+    {name, stream_copy, stream_fence, {ZS_KERNELS}, {ZS_MEANS}, {ZS_PARTIAL_PRODUCTS},             \
+     refilling_copy, {ZS_REFILLING_SUMS}}
 // clang-format on
 
 #endif
