@@ -41,6 +41,12 @@ contrib_bench_coalesced_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS)
 contrib_bench_coalesced_LDFLAGS = -no-install
 contrib_bench_coalesced_LDADD = libzshard.la $(MPI_LIBS)
 
+noinst_PROGRAMS += contrib/bench/startup
+contrib_bench_startup_SOURCES = contrib/bench/median.h contrib/bench/startup.c
+contrib_bench_startup_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS)
+contrib_bench_startup_LDFLAGS = -no-install
+contrib_bench_startup_LDADD = $(MPI_LIBS)
+
 noinst_PROGRAMS += contrib/bench/situations/situations
 contrib_bench_situations_situations_SOURCES = \
 	contrib/bench/situations/elements.c \

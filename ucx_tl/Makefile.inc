@@ -1,5 +1,6 @@
 libzs_ucx_tl_la_SOURCES += \
 	%D%/access.c %D%/access.h \
+	%D%/base.c \
 	%D%/context.c \
 	%D%/defaults.c \
 	%D%/interfaces.c %D%/interfaces.h \

@@ -17,20 +17,27 @@ typedef struct {
  * With only those network devices, or if that is NULL, with all that the user allows. Zero-copy
  * over TCP needs no registration, and spares the trailer of transfer.c.
  */
-static bool create(zs_net_t *net, const char *devices, bool is_all_tcp, zs_tl_error_t *error)
+static bool create(zs_net_t *net, const char *devices, bool has_rdma, zs_tl_error_t *error)
 {
+    bool shares = net->media & ZS_NET_SHARED_MEMORY;
+    bool is_all_tcp = !has_rdma && !shares;
+    /* A host has few System V segments, and UCX opens each that it adds to the user's group. */
+    bool prefers_files = shares && !zs_ucx_is_set(net->ucx, "UCX_TLS") && !zs_is_dev_shm_small();
     bool sets_zero_copy = is_all_tcp && !zs_ucx_is_set(net->ucx, "UCX_ZCOPY_THRESH");
     bool sets_rendezvous = is_all_tcp && !zs_ucx_is_set(net->ucx, "UCX_RNDV_THRESH");
     char rendezvous[16];
 
     (void)snprintf(rendezvous, sizeof rendezvous, "%d", TCP_RENDEZVOUS_BYTES);
-    const zs_ucx_setting_t settings[] = {{"NET_DEVICES", devices},
-                                         {"ACC_DEVICES", net->wants_devices ? NULL : ""},
-                                         /* It is between ranks that could not map each other. */
-                                         {"SHM_DEVICES", ""},
-                                         {"ZCOPY_THRESH", sets_zero_copy ? "0" : NULL},
-                                         {"RNDV_THRESH", sets_rendezvous ? rendezvous : NULL},
-                                         {0}};
+    const zs_ucx_setting_t settings[] = {
+        {"NET_DEVICES", net->media & ZS_NET_WIRES ? devices : ""},
+        {"ACC_DEVICES", net->wants_devices ? NULL : ""},
+        {"SHM_DEVICES", shares ? NULL : ""},
+        {"TLS", prefers_files ? "^sysv" : NULL},
+        /* Without this, a link that must hear of failures takes no shared memory. */
+        {"MM_ERROR_HANDLING", shares ? "y" : NULL},
+        {"ZCOPY_THRESH", sets_zero_copy ? "0" : NULL},
+        {"RNDV_THRESH", sets_rendezvous ? rendezvous : NULL},
+        {0}};
 
     /* In a rendezvous, newer releases copy or not as they see fit. */
     net->zero_copy_limit = sets_zero_copy && sets_rendezvous ? TCP_RENDEZVOUS_BYTES : 0;
@@ -83,7 +90,7 @@ static void choose(const zs_tl_t *tl, char *text, choice_t *choice)
 /* Only a context lists UCX's devices, and it can be told which to use but not which to avoid. */
 bool zs_net_create_context(zs_net_t *net, const zs_tl_t *tl, zs_tl_error_t *error)
 {
-    if (!create(net, NULL, true, error)) {
+    if (!create(net, NULL, false, error)) {
         return false;
     }
     char *text = zs_ucx_describe(net->ucx, net->context);
@@ -97,7 +104,7 @@ bool zs_net_create_context(zs_net_t *net, const zs_tl_t *tl, zs_tl_error_t *erro
     if (narrows || choice.has_rdma) {
         net->ucx->ucp_cleanup(net->context);
         net->context = NULL;
-        is_ready = create(net, narrows ? choice.names : NULL, !choice.has_rdma, error);
+        is_ready = create(net, narrows ? choice.names : NULL, choice.has_rdma, error);
     }
     free(choice.names);
     free(text);

@@ -6,7 +6,10 @@
 
 #include "ucx_tl/library.h"
 
-/* A segment's id is its index in the directory, under a count of the index's uses. */
+/*
+ * A segment's id is its index in the directory, under a count of the index's uses. That of a part
+ * of the base is its offset in ZS_TL_PART_UNITs, under ZS_TL_BASE_PART.
+ */
 enum { ZS_TL_SEGMENTS = 256 };
 
 typedef struct {
@@ -25,8 +28,9 @@ typedef struct {
 /* The meaning of a zs_tl_address_t. */
 typedef struct {
     zs_tl_identity_t identity;
-    zs_tl_key_t directory;
-    unsigned char worker[744];
+    uint64_t setting; /* a hash of all that decides whom it can map, and how; 0 if not known */
+    zs_tl_key_t base;
+    unsigned char worker[736];
 } zs_tl_wire_address_t;
 
 _Static_assert(sizeof(zs_tl_wire_address_t) == sizeof(zs_tl_address_t), "one is the other");
@@ -45,10 +49,16 @@ struct zs_tl {
     zs_tl_wire_address_t address;
     /*
      * A shared table of the keys of this process's segments, so that announcing a new segment takes
-     * no message. Only the owner writes it, before it passes the id on with release order.
+     * no message. Only the owner writes it, before it passes the id on with release order. The base
+     * begins with it.
      */
     zs_tl_key_t *directory;
-    ucp_mem_h directory_memory;
+    struct {
+        size_t needed, wanted, taken;
+        int sharers;
+        ucp_mem_h memory;
+    } base;
+    ucp_ep_h loopback; /* NULL until a peer needs it */
     struct {
         zs_tl_segment_t segment; /* has no base while the index is free */
         ucp_mem_h memory;        /* NULL for private memory */
@@ -62,5 +72,12 @@ void *zs_tl_map(zs_tl_t *tl, size_t bytes, ucp_mem_h *memory, zs_tl_key_t *key,
                 zs_tl_error_t *error);
 void zs_tl_unmap(zs_tl_t *tl, uint32_t index);
 void zs_tl_forget_peers(zs_tl_t *tl);
+/* Sets the directory if it succeeds. `description` is the context's, or NULL. */
+void zs_tl_make_base(zs_tl_t *tl, const char *description, zs_tl_error_t *error);
+
+/* What the kernel would still give of either kind of shared memory. */
+size_t zs_room_for_files(void);
+size_t zs_room_in_system_v(void);
+bool zs_is_dev_shm_small(void);
 
 #endif

@@ -1,10 +1,25 @@
 /* The network's UCP worker. */
 #include <stdlib.h>
 
+#include "ucx_tl/access.h"
 #include "ucx_tl/net_internal.h"
 
 /* UCX grows its pools at first use, and aborts if it cannot. Now all ranks can still be told. */
 static const size_t HEADROOM = (size_t)64 << 20;
+
+static bool create_worker(zs_net_t *net, zs_tl_error_t *error)
+{
+    zs_access_t access;
+
+    if (!(net->media & ZS_NET_SHARED_MEMORY)) {
+        return zs_ucx_create_worker(net->ucx, net->context, &net->worker, error);
+    }
+    if (!zs_access_begin(&access, error)) {
+        return false;
+    }
+    bool created = zs_ucx_create_worker(net->ucx, net->context, &net->worker, error);
+    return zs_access_close(&access, error) >= 0 && created;
+}
 
 static bool start(zs_net_t *net, const zs_tl_t *tl, zs_tl_error_t *error)
 {
@@ -12,7 +27,7 @@ static bool start(zs_net_t *net, const zs_tl_t *tl, zs_tl_error_t *error)
     unsigned defaults = tl->leaves_environment ? 0 : zs_ucx_set_defaults(tl);
     bool started =
         zs_tl_has_address_space(HEADROOM, error) && zs_net_create_context(net, tl, error) &&
-        zs_ucx_create_worker(ucx, net->context, &net->worker, error) &&
+        create_worker(net, error) &&
         ZS_UCX(ucx, error, ucp_worker_get_address, net->worker, &net->address, &net->address_bytes);
 
     zs_ucx_unset_defaults(defaults);
@@ -24,7 +39,8 @@ bool zs_net_takes_devices(const zs_net_t *net)
     return net->takes_devices;
 }
 
-zs_net_t *zs_net_open(zs_tl_t *tl, int processes, bool wants_devices, zs_tl_error_t *error)
+zs_net_t *zs_net_open(zs_tl_t *tl, int processes, unsigned media, bool wants_devices,
+                      zs_tl_error_t *error)
 {
     zs_net_t *net = calloc(1, sizeof *net + (size_t)processes * sizeof(void *));
 
@@ -34,6 +50,7 @@ zs_net_t *zs_net_open(zs_tl_t *tl, int processes, bool wants_devices, zs_tl_erro
     }
     net->ucx = &tl->ucx;
     net->processes = processes;
+    net->media = media;
     net->wants_devices = wants_devices;
     pthread_mutex_init(&net->lock, NULL);
     net->routes = zs_count_routes();

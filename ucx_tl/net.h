@@ -35,8 +35,12 @@ typedef struct {
     zs_transfer_t transfer;
 } zs_message_t;
 
-/* This is what opens listening sockets. Processes are numbered from 0. */
-zs_net_t *zs_net_open(zs_tl_t *tl, int processes, bool wants_devices, zs_tl_error_t *error);
+/* What messages may go through. Only the first opens listening sockets. */
+typedef enum { ZS_NET_WIRES = 1 << 0, ZS_NET_SHARED_MEMORY = 1 << 1 } zs_net_medium_t;
+
+/* Processes are numbered from 0. `media` has a bit for each medium. */
+zs_net_t *zs_net_open(zs_tl_t *tl, int processes, unsigned media, bool wants_devices,
+                      zs_tl_error_t *error);
 /* Whether data may lie in CUDA memory. */
 bool zs_net_takes_devices(const zs_net_t *net);
 /* UCX works in whichever CUDA context is current. `enter` may fail, and is then not undone. */

@@ -64,6 +64,7 @@ struct zs_net {
     zs_link_t *connecting;
     int routes;             /* that the host had at the start */
     size_t zero_copy_limit; /* TCP is sure to send fewer bytes of host memory with no copy */
+    unsigned media;
     bool wants_devices, takes_devices;
     zs_net_device_t device;
     int device_users;

@@ -14,7 +14,7 @@
 
 typedef struct {
     _Atomic uint32_t id;
-    char *base;
+    char *start;
     ucp_rkey_h key; /* the mapping lasts as long as this */
 } attachment_t;
 
@@ -23,7 +23,7 @@ struct zs_tl_peer {
     zs_tl_peer_t *next;
     zs_tl_identity_t identity;
     ucp_ep_h endpoint;
-    attachment_t directory;
+    attachment_t base;
     attachment_t segments[ZS_TL_SEGMENTS];
 };
 
@@ -34,7 +34,7 @@ static void detach(const zs_tl_t *tl, attachment_t *attachment)
         tl->ucx.ucp_rkey_destroy(attachment->key);
     }
     attachment->key = NULL;
-    attachment->base = NULL;
+    attachment->start = NULL;
 }
 
 /* A process that has ended, even one not yet reaped, has no namespaces. */
@@ -82,7 +82,7 @@ static bool attach(zs_tl_peer_t *peer, const zs_tl_key_t *key, attachment_t *att
     }
     madvise(base, key->bytes, MADV_DONTFORK);
     attachment->key = unpacked;
-    attachment->base = base;
+    attachment->start = base;
     return true;
 }
 
@@ -102,22 +102,45 @@ static zs_tl_peer_t *find_or_add(zs_tl_t *tl, const zs_tl_identity_t *identity)
     return peer;
 }
 
+static bool create_endpoint(zs_tl_t *tl, const zs_tl_wire_address_t *address, ucp_ep_h *endpoint,
+                            zs_tl_error_t *error)
+{
+    const ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS,
+                                    .address = (const ucp_address_t *)address->worker};
+    ucp_ep_h created;
+
+    if (!ZS_UCX(&tl->ucx, error, ucp_ep_create, tl->worker, &params, &created)) {
+        return false;
+    }
+    *endpoint = created;
+    return true;
+}
+
+/*
+ * An endpoint here only tells UCX which memory domains a key's numbers stand for, and costs several
+ * times as much as a mapping. So all peers in this process's setting share the one to itself.
+ */
+static bool find_endpoint(zs_tl_peer_t *peer, const zs_tl_wire_address_t *address,
+                          zs_tl_error_t *error)
+{
+    zs_tl_t *tl = peer->tl;
+
+    if (address->setting == 0 || address->setting != tl->address.setting) {
+        return can_attach(peer, &address->base, error) &&
+               create_endpoint(tl, address, &peer->endpoint, error);
+    }
+    if (!tl->loopback && !create_endpoint(tl, &tl->address, &tl->loopback, error)) {
+        return false;
+    }
+    peer->endpoint = tl->loopback;
+    return true;
+}
+
 /* Does only the steps that have not succeeded before. */
 static bool reach(zs_tl_peer_t *peer, const zs_tl_wire_address_t *address, zs_tl_error_t *error)
 {
-    const zs_ucx_t *ucx = &peer->tl->ucx;
-
-    if (!peer->endpoint) {
-        const ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS,
-                                        .address = (const ucp_address_t *)address->worker};
-        ucp_ep_h endpoint;
-        if (!can_attach(peer, &address->directory, error) ||
-            !ZS_UCX(ucx, error, ucp_ep_create, peer->tl->worker, &params, &endpoint)) {
-            return false;
-        }
-        peer->endpoint = endpoint;
-    }
-    return peer->directory.base || attach(peer, &address->directory, &peer->directory, error);
+    return (peer->endpoint || find_endpoint(peer, address, error)) &&
+           (peer->base.start || attach(peer, &address->base, &peer->base, error));
 }
 
 zs_tl_peer_t *zs_tl_connect(zs_tl_t *tl, const zs_tl_address_t *address, zs_tl_error_t *error)
@@ -142,11 +165,14 @@ zs_tl_peer_t *zs_tl_connect(zs_tl_t *tl, const zs_tl_address_t *address, zs_tl_e
 char *zs_tl_segment_attach(zs_tl_peer_t *peer, uint32_t id, zs_tl_error_t *error)
 {
     attachment_t *attachment = &peer->segments[id % ZS_TL_SEGMENTS];
-    const zs_tl_key_t *directory = (const zs_tl_key_t *)peer->directory.base;
+    const zs_tl_key_t *directory = (const zs_tl_key_t *)peer->base.start;
 
+    if (zs_tl_is_base_part(id)) {
+        return peer->base.start + (size_t)(id & ~ZS_TL_BASE_PART) * ZS_TL_PART_UNIT;
+    }
     /* Pairs with the release below, made by another thread. */
     if (atomic_load_explicit(&attachment->id, memory_order_acquire) == id) {
-        return attachment->base;
+        return attachment->start;
     }
     pthread_mutex_lock(&peer->tl->lock);
     if (atomic_load_explicit(&attachment->id, memory_order_relaxed) != id) {
@@ -156,7 +182,7 @@ char *zs_tl_segment_attach(zs_tl_peer_t *peer, uint32_t id, zs_tl_error_t *error
             atomic_store_explicit(&attachment->id, id, memory_order_release);
         }
     }
-    char *base = attachment->base;
+    char *base = attachment->start;
     pthread_mutex_unlock(&peer->tl->lock);
     return base;
 }
@@ -169,7 +195,7 @@ void zs_tl_forget_peers(zs_tl_t *tl)
         for (int index = 0; index < ZS_TL_SEGMENTS; index++) {
             detach(tl, &peer->segments[index]);
         }
-        detach(tl, &peer->directory);
+        detach(tl, &peer->base);
         free(peer);
     }
 }

@@ -5,8 +5,19 @@
 
 #include "ucx_tl/internal.h"
 
+static const uint64_t AMPLE_DEV_SHM = (uint64_t)1 << 30;
+
+/* By its size and not its free room, so that all ranks of the host agree. */
+bool zs_is_dev_shm_small(void)
+{
+    struct statvfs disk;
+
+    return statvfs("/dev/shm", &disk) == 0 && disk.f_blocks > 0 &&
+           (uint64_t)disk.f_blocks * disk.f_frsize < AMPLE_DEV_SHM;
+}
+
 /* A tmpfs without a limit has no count of blocks. */
-static size_t room_for_files(void)
+size_t zs_room_for_files(void)
 {
     struct statvfs disk;
 
@@ -14,7 +25,7 @@ static size_t room_for_files(void)
                                                                 : SIZE_MAX;
 }
 
-static size_t room_in_system_v(void)
+size_t zs_room_in_system_v(void)
 {
     size_t page = (size_t)getpagesize();
     union {
@@ -29,7 +40,7 @@ static size_t room_in_system_v(void)
     size_t pages = all.limits.shmall > now.used.shm_tot ? all.limits.shmall - now.used.shm_tot : 0;
     size_t room = pages > SIZE_MAX / page ? SIZE_MAX : pages * page;
     /* UCX makes a file of any segment that is too large. */
-    size_t files = room_for_files();
+    size_t files = zs_room_for_files();
     size_t largest = files > all.limits.shmmax ? files : all.limits.shmmax;
     return room < largest ? room : largest;
 }
@@ -44,5 +55,5 @@ size_t zs_tl_room(zs_tl_t *tl)
     if (!is_shared) {
         return SIZE_MAX;
     }
-    return tl->address.directory.is_file ? room_for_files() : room_in_system_v();
+    return tl->address.base.is_file ? zs_room_for_files() : zs_room_in_system_v();
 }

@@ -102,7 +102,7 @@ static bool create_locked(zs_tl_t *tl, size_t bytes, zs_tl_segment_t *segment, z
     if (!base) {
         return false;
     }
-    uint32_t id = tl->segments[index].segment.id + ZS_TL_SEGMENTS;
+    uint32_t id = (tl->segments[index].segment.id + ZS_TL_SEGMENTS) & ~ZS_TL_BASE_PART;
     id = id < 2 * ZS_TL_SEGMENTS ? ZS_TL_SEGMENTS + index : id;
     *segment = tl->segments[index].segment = (zs_tl_segment_t){id, base, bytes};
     return true;
@@ -133,6 +133,9 @@ void zs_tl_segment_destroy(zs_tl_t *tl, const zs_tl_segment_t *segment)
 {
     /* Peers still have it attached, which would keep the pages. */
     madvise(segment->base, segment->bytes, MADV_REMOVE);
+    if (zs_tl_is_base_part(segment->id)) {
+        return;
+    }
     pthread_mutex_lock(&tl->lock);
     zs_tl_unmap(tl, segment->id % ZS_TL_SEGMENTS);
     pthread_mutex_unlock(&tl->lock);

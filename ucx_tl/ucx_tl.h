@@ -28,6 +28,17 @@ typedef struct {
     size_t bytes;
 } zs_tl_segment_t;
 
+/*
+ * A process's first segment is its base, which a peer maps as it connects. Parts of the base serve
+ * as segments that cost the host no more of its few thousand, and that no peer can fail to attach.
+ */
+#define ZS_TL_BASE_PART (UINT32_C(1) << 31)
+
+static inline bool zs_tl_is_base_part(uint32_t id)
+{
+    return id & ZS_TL_BASE_PART;
+}
+
 /* Loads UCX; the worker is made on first use. Everything but zs_tl_destroy is thread-safe. */
 zs_tl_t *zs_tl_create(zs_tl_error_t *error);
 /* Also ends every segment and peer. What peers have attached stays valid for them. */
@@ -49,7 +60,17 @@ bool zs_tl_begin_reporting_unmaps(zs_tl_t *tl);
 void zs_tl_report_unmap(const zs_tl_t *tl, void *address, size_t bytes);
 void zs_tl_end_reporting_unmaps(zs_tl_t *tl);
 
+/* A part takes a multiple of this from the base. */
+enum { ZS_TL_PART_UNIT = 64 << 10 };
+
+/* Before first use. The base gets the `wanted` bytes too if memory is ample for all `sharers`. */
+void zs_tl_size_base(zs_tl_t *tl, size_t needed, size_t wanted, int sharers);
+/* False if the base lacks the room, or this process has no address. A part lasts for good. */
+bool zs_tl_take_base_part(zs_tl_t *tl, size_t bytes, zs_tl_segment_t *part);
+
 bool zs_tl_address(zs_tl_t *tl, zs_tl_address_t *address, zs_tl_error_t *error);
+/* Whether two processes of a host are known to have the same transports, user and namespaces. */
+bool zs_tl_are_alike(const zs_tl_address_t *address, const zs_tl_address_t *other);
 /* The same address always gives the same peer. NULL if its memory cannot be mapped. */
 zs_tl_peer_t *zs_tl_connect(zs_tl_t *tl, const zs_tl_address_t *address, zs_tl_error_t *error);
 
@@ -61,7 +82,7 @@ size_t zs_tl_room(zs_tl_t *tl);
 /* If this process has no address, the segment is private memory. */
 bool zs_tl_segment_create(zs_tl_t *tl, size_t bytes, zs_tl_segment_t *segment,
                           zs_tl_error_t *error);
-/* Returns the pages to the system at once, so no peer may be using them. */
+/* Returns the pages to the system at once, so no peer may be using them. A part stays valid. */
 void zs_tl_segment_destroy(zs_tl_t *tl, const zs_tl_segment_t *segment);
 /*
  * Where a peer's segment lies in this process, or NULL. The owner must keep the segment until the

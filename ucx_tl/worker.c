@@ -2,14 +2,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "ucx_tl/access.h"
 #include "ucx_tl/internal.h"
-
-static const uint64_t AMPLE_DEV_SHM = (uint64_t)1 << 30;
 
 zs_tl_t *zs_tl_create(zs_tl_error_t *error)
 {
@@ -112,22 +109,13 @@ static bool has_both_kinds(const zs_tl_t *tl)
     return has_both;
 }
 
-/* By its size and not its free room, so that all ranks of the host agree. */
-static bool is_dev_shm_small(void)
-{
-    struct statvfs disk;
-
-    return statvfs("/dev/shm", &disk) == 0 && disk.f_blocks > 0 &&
-           (uint64_t)disk.f_blocks * disk.f_frsize < AMPLE_DEV_SHM;
-}
-
-static bool make_directory(zs_tl_t *tl, zs_tl_error_t *error)
+static void make_base(zs_tl_t *tl, zs_tl_error_t *error)
 {
     if (create_worker(tl, error)) {
-        tl->directory = zs_tl_map(tl, ZS_TL_SEGMENTS * sizeof *tl->directory, &tl->directory_memory,
-                                  &tl->address.directory, error);
+        char *description = zs_ucx_describe(&tl->ucx, tl->context);
+        zs_tl_make_base(tl, description, error);
+        free(description);
     }
-    return tl->directory != NULL;
 }
 
 /*
@@ -142,13 +130,13 @@ static void start(zs_tl_t *tl, zs_tl_error_t *error)
         return;
     }
     bool has_choice = has_both_kinds(tl);
-    if (!has_choice || !is_dev_shm_small()) {
-        make_directory(tl, error);
+    if (!has_choice || !zs_is_dev_shm_small()) {
+        make_base(tl, error);
     }
     for (size_t i = 0; has_choice && !tl->directory && i < sizeof kinds / sizeof *kinds; i++) {
         close_context(tl);
         if (create_context(tl, kinds[i], error)) {
-            make_directory(tl, error);
+            make_base(tl, error);
         }
     }
 }
@@ -186,7 +174,7 @@ void zs_tl_destroy(zs_tl_t *tl)
         zs_tl_unmap(tl, index);
     }
     if (tl->directory) {
-        tl->ucx.ucp_mem_unmap(tl->context, tl->directory_memory);
+        tl->ucx.ucp_mem_unmap(tl->context, tl->base.memory);
     }
     close_context(tl);
     pthread_mutex_destroy(&tl->lock);

@@ -28,6 +28,7 @@ check_PROGRAMS += %D%/suite %D%/component/spawned
 	%D%/component/unserved.c \
 	%D%/engine/report.c \
 	%D%/engine/trace.c \
+	%D%/engine/wireup.c \
 	%D%/promises/buckets.c \
 	%D%/promises/growth.c \
 	%D%/promises/guard.c \
@@ -69,6 +70,7 @@ mpi_tests = \
 	%D%/component/spawn.test \
 	%D%/engine/report.test \
 	%D%/engine/trace.test \
+	%D%/engine/wireup.test \
 	%D%/memory/isa.test \
 	%D%/promises/buckets.test \
 	%D%/promises/growth.test \

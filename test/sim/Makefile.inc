@@ -8,6 +8,7 @@ sim_tests = \
 	%D%/engine/message \
 	%D%/engine/revocation \
 	%D%/engine/wire \
+	%D%/engine/wireup \
 	%D%/engine/wraps \
 	%D%/promises/averages \
 	%D%/promises/checksums \

@@ -149,7 +149,7 @@ CASE(stalls, a_rank_that_posted_its_first_call_and_left, PROMISE)
     turn_end(is_late() ? 0 : 1, 2);
     oversleep();
     MPI_Wait(&request, MPI_STATUS_IGNORE);
-    check_report("ibarrier, call 1 on \"model\"", on_many_hosts ? to_come_back : ".");
+    check_report("ibarrier, call 1 on \"model\"", to_come_back);
     CHECK_PRINTED(1, "call 1 on \"model\": unfinished after ");
     MPI_Comm_free(&comm);
 }

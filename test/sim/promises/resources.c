@@ -1,6 +1,6 @@
 /*
  * Memory comes back, and memory that cannot be mapped ends in errors. Every world also checks at
- * its end that no segment is left but the journal.
+ * its end that no segment is left but the base.
  */
 #include "engine/state/process.h"
 #include "test/sim/world/program.h"
@@ -79,6 +79,7 @@ END_TEST
 static void churn_teams(zs_sim_actor_t *self)
 {
     size_t settled = 0;
+    const zs_engine_t *engine = self->process->engine;
 
     for (int id = 1; id <= 200; id++) {
         zs_sim_comm_t *comm = zs_sim_comm_open(id, NULL, self->ranks);
@@ -87,9 +88,10 @@ static void churn_teams(zs_sim_actor_t *self)
                                            .count = id % 2 ? 8 : 20000,
                                            .seed = id});
         zs_sim_comm_close(comm);
-        settled = id == 10 ? zs_sim_tl_mapped(self->process->tl) : settled;
+        settled = id == 10 ? engine->controls.mapped + engine->buckets.mapped : settled;
     }
-    ZS_SIM_REQUIRE(zs_sim_tl_mapped(self->process->tl) == settled, "closed teams kept memory");
+    ZS_SIM_REQUIRE(engine->controls.mapped + engine->buckets.mapped == settled,
+                   "closed teams kept memory");
 }
 
 START_TEST(closed_teams_give_their_memory_to_new_ones)
@@ -116,6 +118,8 @@ static void require_all_calls_to_fail(zs_sim_comm_t *comm)
 
 static void fail_at_wireup(zs_sim_actor_t *self)
 {
+    /* As if earlier communicators had filled it. */
+    self->process->engine->controls.uses_base_part = true;
     self->process->faults->create = self->rank == VICTIM;
     require_all_calls_to_fail(self->world);
     ZS_SIM_REQUIRE(zs_sim_said("rank 2 has no memory") == 1, "no single message names the rank");
@@ -204,33 +208,26 @@ static void lack_room_for_staging(zs_sim_actor_t *self)
 
 START_TEST(a_rank_that_can_map_only_small_segments_still_works)
 {
-    zs_sim_run(&(zs_sim_config_t){.ranks = RANKS}, lack_room_for_staging);
+    zs_sim_run(&(zs_sim_config_t){.ranks = RANKS, .has_small_bases = true}, lack_room_for_staging);
 }
 END_TEST
 
 static void come_late_to_wireup(zs_sim_actor_t *self)
 {
-    static zs_engine_t *engines[RANKS];
-
-    engines[self->rank] = self->process->engine;
-    zs_sim_meet();
     if (self->rank == VICTIM) {
         for (int poll = 0; poll < 2000; poll++) {
             zs_sim_progress();
         }
-        for (int rank = 0; rank < RANKS; rank++) {
-            ZS_SIM_REQUIRE(rank == VICTIM || engines[rank]->controls.mapped > 0,
-                           "rank %d has no control block yet", rank);
-            ZS_SIM_REQUIRE(engines[rank]->staging.mapped == 0, "rank %d has staging already", rank);
-        }
+        self->process->faults->create = true;
     }
-    zs_sim_call(self->world, &barrier);
-    ZS_SIM_REQUIRE(engines[self->rank]->staging.mapped > 0, "no staging after wire-up");
+    block_in_large_calls(self);
+    ZS_SIM_REQUIRE((self->process->engine->staging.mapped == 0) == (self->rank == VICTIM),
+                   "the wrong rank has staging");
 }
 
-START_TEST(staging_waits_until_every_rank_of_the_machine_has_its_control_block)
+START_TEST(a_late_rank_has_its_control_block_though_the_others_took_all_memory)
 {
-    zs_sim_run(&(zs_sim_config_t){.ranks = RANKS}, come_late_to_wireup);
+    zs_sim_run(&(zs_sim_config_t){.ranks = RANKS, .has_small_bases = true}, come_late_to_wireup);
 }
 END_TEST
 
@@ -317,7 +314,7 @@ Suite *zs_test_suite(void)
                         0, 4);
     tcase_add_test(mapping, one_host_opens_no_network);
     tcase_add_test(mapping, a_rank_that_can_map_only_small_segments_still_works);
-    tcase_add_test(mapping, staging_waits_until_every_rank_of_the_machine_has_its_control_block);
+    tcase_add_test(mapping, a_late_rank_has_its_control_block_though_the_others_took_all_memory);
     tcase_add_test(mapping, a_bucket_that_cannot_be_created_is_only_a_warning);
     tcase_add_loop_test(mapping, a_bucket_that_cannot_be_mapped_is_an_error_and_the_team_lives_on,
                         0, 12);

@@ -128,6 +128,64 @@ START_TEST(a_stall_at_first_wireup_is_reported)
 }
 END_TEST
 
+/* The late rank's journal has the calls of an earlier team with the same label. */
+static void miss_second_wireup(zs_sim_actor_t *self)
+{
+    zs_sim_comm_t *comm = zs_sim_comm_open(1, NULL, RANKS);
+
+    self->world->team->label = comm->team->label;
+    zs_sim_call(comm, &barrier);
+    zs_sim_comm_close(comm);
+    zs_sim_meet();
+    zs_sim_trial_t *trial = post_unless_late(self->world);
+    let_pass(2 * WARN_AFTER, POLLS);
+    require_said(1, "");
+    require_said(1, " s for rank 2.\n");
+    catch_up(self->world, trial);
+}
+
+START_TEST(a_stall_at_wireup_names_the_late_rank_and_not_those_that_wait_for_it)
+{
+    run(_i, warn, miss_second_wireup);
+}
+END_TEST
+
+/* It takes a second exchange, which the rank that has posted and left never begins. */
+static void leave_during_wireup(zs_sim_actor_t *self)
+{
+    zs_sim_trial_t *trial = self->rank == LATE ? zs_sim_post(self->world, &sum) : NULL;
+
+    zs_sim_meet();
+    trial = trial ? trial : zs_sim_post(self->world, &sum);
+    stall_for(2 * WARN_AFTER);
+    require_said(1, "");
+    require_said(1, " s for rank 2 to come back into MPI and advance it.\n");
+    zs_sim_finish(trial);
+}
+
+START_TEST(a_stall_at_wireup_names_a_rank_that_has_posted_and_left)
+{
+    zs_sim_run(&(zs_sim_config_t){.ranks = RANKS,
+                                  .seed = _i,
+                                  .tune = warn,
+                                  .has_small_bases = true,
+                                  .may_say = "zshard: stall in "},
+               leave_during_wireup);
+}
+END_TEST
+
+START_TEST(a_stall_at_wireup_is_reported_among_ranks_that_share_no_memory)
+{
+    zs_sim_run(&(zs_sim_config_t){.ranks = RANKS,
+                                  .seed = _i,
+                                  .placement.containers = "-",
+                                  .tune = warn,
+                                  .is_prompt = true,
+                                  .may_say = "zshard: stall in "},
+               miss_wireup);
+}
+END_TEST
+
 /* In place, so that it goes through pipes. */
 static zs_sim_trial_t *post_large(zs_sim_actor_t *self)
 {
@@ -455,6 +513,11 @@ Suite *zs_test_suite(void)
 
     tcase_add_loop_test(tests, each_stall_gets_one_report_for_all_ranks_and_teams, 0, SEEDS);
     tcase_add_loop_test(tests, a_stall_at_first_wireup_is_reported, 0, SEEDS);
+    tcase_add_loop_test(tests, a_stall_at_wireup_names_the_late_rank_and_not_those_that_wait_for_it,
+                        0, 2);
+    tcase_add_loop_test(tests, a_stall_at_wireup_names_a_rank_that_has_posted_and_left, 0, 2);
+    tcase_add_loop_test(tests, a_stall_at_wireup_is_reported_among_ranks_that_share_no_memory, 0,
+                        2);
     tcase_add_loop_test(tests, a_rank_that_stops_in_mid_pipeline_is_named, 0, SEEDS);
     tcase_add_loop_test(tests, a_slow_call_that_moves_is_no_stall, 0, SEEDS);
     tcase_add_loop_test(tests, a_stall_on_the_guard_names_the_other_call, 0, SEEDS);

@@ -155,9 +155,16 @@ static void call_at_scale(zs_sim_actor_t *self)
     }
 }
 
+static void as_one_host(int rank, zs_settings_t *settings)
+{
+    (void)rank;
+    settings->group_size = (size_t)settings->local_ranks;
+}
+
 START_TEST(every_collective_is_right_with_many_ranks)
 {
-    zs_sim_run(&(zs_sim_config_t){.ranks = large_team_sizes[_i], .seed = _i}, call_at_scale);
+    zs_sim_run(&(zs_sim_config_t){.ranks = large_team_sizes[_i], .seed = _i, .tune = as_one_host},
+               call_at_scale);
 }
 END_TEST
 

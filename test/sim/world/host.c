@@ -18,7 +18,11 @@ void zs_topology_load(zs_topology_t *topology)
                                 .last_level_bytes = (1 << 20) / 3 + 1,
                                 .last_level_cpus = 1,
                                 .cpus = zs_sim_config()->has_cores ? INT_MAX : 1,
-                                .memory_bytes = (size_t)256 << 30};
+                                .memory_bytes = (size_t)256 << 30,
+                                .locality = {-1, -1}};
+    if (zs_sim_config()->locality) {
+        topology->locality = zs_sim_config()->locality(zs_sim_self()->rank);
+    }
 }
 
 size_t zs_topology_free_memory(const zs_topology_t *topology)

@@ -25,6 +25,8 @@ void zs_sim_act_as(zs_sim_actor_t *actor);
 
 /* runtime.c */
 void zs_sim_process_open(zs_sim_process_t *process, int rank);
+/* Once all are open. */
+void zs_sim_process_start(zs_sim_process_t *process);
 void zs_sim_process_close(zs_sim_process_t *process);
 void zs_sim_forget_groups(void);
 void zs_sim_note_leave(zs_sim_request_t *request);

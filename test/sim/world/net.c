@@ -139,8 +139,10 @@ bool zs_net_takes_devices(const zs_net_t *net)
     return false;
 }
 
-zs_net_t *zs_net_open(zs_tl_t *tl, int processes, bool wants_devices, zs_tl_error_t *error)
+zs_net_t *zs_net_open(zs_tl_t *tl, int processes, unsigned media, bool wants_devices,
+                      zs_tl_error_t *error)
 {
+    zs_sim_self()->process->media = media;
     ZS_SIM_REQUIRE(!wants_devices, "there are no simulated devices");
     ZS_SIM_REQUIRE(processes == zs_sim_config()->ranks, "a network of %d processes", processes);
     if (zs_sim_tl_faults(tl)->network) {
@@ -292,7 +294,11 @@ static receive_t *post_receive(zs_net_t *net, zs_link_t *link, uint64_t tag, voi
     }
     *receive = (receive_t){.tag = tag, .data = data, .room = bytes};
     zs_list_append(&net->posted, &receive->link);
-    *transfer = (zs_transfer_t){ZS_TRANSFER_PENDING, true, false, bytes, link, receive};
+    *transfer = (zs_transfer_t){.state = ZS_TRANSFER_PENDING,
+                                .receives = true,
+                                .bytes = bytes,
+                                .link = link,
+                                .request = receive};
     return receive;
 }
 

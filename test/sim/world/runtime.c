@@ -5,10 +5,11 @@
 
 #include "engine/base/clock.h"
 #include "engine/net/endpoints.h"
+#include "engine/net/neighbours.h"
 #include "engine/state/process.h"
 #include "test/sim/world/internal.h"
 
-enum { EXCHANGE_STEPS = 4, LONGEST_DELAY = 6, FIRST_PID = 1000 };
+enum { EXCHANGE_STEPS = 3, LONGEST_DELAY = 6, FIRST_PID = 1000 };
 
 /* What a communicator's ranks share. */
 typedef struct zs_sim_group {
@@ -55,16 +56,6 @@ static bool is_neighbour(int rank)
     return zs_sim_machine_of(rank) == zs_sim_machine_of(zs_sim_self()->rank);
 }
 
-static bool is_local(void *comm, int rank)
-{
-    return is_neighbour(world_rank(comm, rank));
-}
-
-static int rank_of_entry(const zs_exchange_t *what, int index)
-{
-    return what->members ? what->members[index] : index;
-}
-
 static void *exchange_start(void *handle, const zs_exchange_t *what)
 {
     const zs_sim_comm_t *comm = handle;
@@ -76,14 +67,14 @@ static void *exchange_start(void *handle, const zs_exchange_t *what)
     }
     ZS_SIM_REQUIRE(step < EXCHANGE_STEPS && group->members[comm->rank].steps_sent < 1U << step,
                    "one exchange too many, at step %d", step);
-    ZS_SIM_REQUIRE(rank_of_entry(what, what->own) == comm->rank, "an entry of another rank");
+    comm->process->exchanges++;
     pthread_mutex_lock(&groups_lock);
     if (!group->entries[step]) {
         group->entries[step] = zs_sim_allocate((size_t)comm->ranks * what->bytes);
     }
     pthread_mutex_unlock(&groups_lock);
     memcpy(group->entries[step] + (size_t)comm->rank * what->bytes,
-           (char *)what->all + (size_t)what->own * what->bytes, what->bytes);
+           (char *)what->all + (size_t)comm->rank * what->bytes, what->bytes);
     group->members[comm->rank].steps_sent |= 1U << step;
 
     exchange_t *exchange = zs_sim_allocate(sizeof *exchange);
@@ -96,30 +87,34 @@ static void *exchange_start(void *handle, const zs_exchange_t *what)
     return exchange;
 }
 
-static bool exchange_awaits(void *pending, int index)
+static bool has_sent(const exchange_t *exchange, int rank)
+{
+    return exchange->comm->group->members[rank].steps_sent & 1U << exchange->what.step;
+}
+
+/* The next rank, whoever is missing: a real exchange knows no more than its partner. */
+static int exchange_awaited(void *pending)
 {
     const exchange_t *exchange = pending;
 
-    return !(exchange->comm->group->members[rank_of_entry(&exchange->what, index)].steps_sent &
-             1U << exchange->what.step);
+    return exchange->heard < exchange->comm->ranks
+               ? (exchange->comm->rank + 1) % exchange->comm->ranks
+               : -1;
 }
 
 static zs_exchange_state_t exchange_test(void *pending)
 {
     exchange_t *exchange = pending;
     const zs_exchange_t *what = &exchange->what;
+    int ranks = exchange->comm->ranks;
 
-    while (exchange->heard < what->count && !exchange_awaits(exchange, exchange->heard)) {
+    while (exchange->heard < ranks && has_sent(exchange, exchange->heard)) {
         exchange->heard++;
     }
-    if (exchange->heard < what->count || exchange->delay-- > 0) {
+    if (exchange->heard < ranks || exchange->delay-- > 0) {
         return ZS_EXCHANGE_PENDING;
     }
-    const char *entries = exchange->comm->group->entries[what->step];
-    for (int i = 0; i < what->count; i++) {
-        memcpy((char *)what->all + (size_t)i * what->bytes,
-               entries + (size_t)rank_of_entry(what, i) * what->bytes, what->bytes);
-    }
+    memcpy(what->all, exchange->comm->group->entries[what->step], (size_t)ranks * what->bytes);
     free(exchange);
     return ZS_EXCHANGE_DONE;
 }
@@ -280,11 +275,10 @@ void zs_sim_process_open(zs_sim_process_t *process, int rank)
     static const zs_runtime_t runtime = {.progress = zs_sim_progress,
                                          .exchange_start = exchange_start,
                                          .exchange_test = exchange_test,
-                                         .exchange_awaits = exchange_awaits,
+                                         .exchange_awaited = exchange_awaited,
                                          .comm_name = comm_name,
                                          .comm_id = comm_id,
                                          .world_rank = world_rank,
-                                         .is_local = is_local,
                                          .publish_address = publish_address,
                                          .find_address = find_address,
                                          .find_process = find_process,
@@ -311,6 +305,7 @@ void zs_sim_process_open(zs_sim_process_t *process, int rank)
                                         .world_rank = rank,
                                         .world_size = config->ranks,
                                         .local_ranks = count_neighbours(),
+                                        .group_size = 64,
                                         .threads = config->threads > 1};
     if (config->tune) {
         config->tune(rank, &process->settings);
@@ -320,11 +315,18 @@ void zs_sim_process_open(zs_sim_process_t *process, int rank)
     process->faults = zs_sim_tl_faults(process->tl);
     process->faults->container = (unsigned char)zs_sim_container_of(rank);
     process->faults->address = zs_sim_container_of(rank) == '-';
+    process->faults->small_base = config->has_small_bases;
     process->engine = zs_engine_create(&process->settings, &runtime, process->tl);
     ZS_SIM_REQUIRE(process->engine, "no memory for an engine");
     if (zs_sim_machines() > 1) {
         ZS_SIM_REQUIRE(zs_engine_open_network(process->engine, &error), "%s", error.text);
     }
+}
+
+void zs_sim_process_start(zs_sim_process_t *process)
+{
+    ZS_SIM_REQUIRE(zs_neighbours_open(process->engine, !zs_sim_config()->maps_at_start),
+                   "no memory for the neighbours");
 }
 
 void zs_sim_process_close(zs_sim_process_t *process)

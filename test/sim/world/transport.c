@@ -12,11 +12,12 @@
 #define RELAXED memory_order_relaxed
 
 /* Every flag reads as set, and every counter as far ahead. */
-enum { GARBAGE = 1, GARBAGE_BYTES = 1 << 20, MOST_SEGMENTS = 1 << 14 };
+enum { GARBAGE = 1, GARBAGE_BYTES = 1 << 20, MOST_SEGMENTS = 1 << 15 };
 
 struct zs_tl {
     zs_sim_faults_t faults;
     atomic_size_t mapped;
+    size_t base_needed, base_wanted, base_taken;
     zs_tl_peer_t *_Atomic peers;
     atomic_bool attached[MOST_SEGMENTS];
 };
@@ -104,6 +105,26 @@ bool zs_tl_address(zs_tl_t *tl, zs_tl_address_t *address, zs_tl_error_t *error)
     return true;
 }
 
+bool zs_tl_are_alike(const zs_tl_address_t *address, const zs_tl_address_t *other)
+{
+    const zs_tl_t *a;
+    const zs_tl_t *b;
+
+    memcpy(&a, address->bytes, sizeof(void *));
+    memcpy(&b, other->bytes, sizeof(void *));
+    return a && b && a->faults.container == b->faults.container;
+}
+
+int zs_sim_tl_peers(const zs_tl_t *tl)
+{
+    int count = 0;
+
+    for (const zs_tl_peer_t *peer = tl->peers; peer; peer = peer->next) {
+        count++;
+    }
+    return count;
+}
+
 zs_tl_peer_t *zs_tl_connect(zs_tl_t *tl, const zs_tl_address_t *address, zs_tl_error_t *error)
 {
     zs_tl_t *to;
@@ -120,6 +141,7 @@ zs_tl_peer_t *zs_tl_connect(zs_tl_t *tl, const zs_tl_address_t *address, zs_tl_e
             }
         }
         if (fails(atomic_load_explicit(&tl->faults.connect, RELAXED) ||
+                      atomic_load_explicit(&tl->faults.attach, RELAXED) ||
                       atomic_load_explicit(&tl->faults.address, RELAXED) ||
                       atomic_load_explicit(&to->faults.address, RELAXED) ||
                       tl->faults.container != to->faults.container,
@@ -147,44 +169,86 @@ size_t zs_tl_room(zs_tl_t *tl)
     return room > mapped ? room - mapped : 0;
 }
 
-bool zs_tl_segment_create(zs_tl_t *tl, size_t bytes, zs_tl_segment_t *segment, zs_tl_error_t *error)
+static zs_tl_segment_t make_segment(zs_tl_t *tl, size_t bytes)
 {
-    size_t most = atomic_load_explicit(&tl->faults.segments_above, RELAXED);
     size_t guard = (size_t)sysconf(_SC_PAGESIZE);
-
-    if (fails(atomic_load_explicit(&tl->faults.create, RELAXED), "create a segment", error) ||
-        fails(most > 0 && bytes > most, "create so large a segment", error)) {
-        return false;
-    }
     uint32_t id = atomic_fetch_add_explicit(&last_id, 1, RELAXED) + 1;
+
     ZS_REQUIRE(id < MOST_SEGMENTS, "too many segments");
     char *base = reserve(NULL, bytes + guard);
     fill_with_garbage(base, bytes);
     segments[id].span = bytes + guard;
     atomic_store_explicit(&segments[id].base, base, RELAXED);
     atomic_store_explicit(&segments[id].owner, tl, RELAXED);
-    atomic_fetch_add_explicit(&tl->mapped, bytes, RELAXED);
-    *segment = (zs_tl_segment_t){id, base, bytes};
+    return (zs_tl_segment_t){id, base, bytes};
+}
+
+void zs_tl_size_base(zs_tl_t *tl, size_t needed, size_t wanted, int sharers)
+{
+    (void)sharers;
+    tl->base_needed = needed;
+    tl->base_wanted = wanted;
+}
+
+size_t zs_sim_tl_base_bytes(const zs_tl_t *tl)
+{
+    return tl->base_needed + (tl->faults.small_base ? 0 : tl->base_wanted);
+}
+
+bool zs_tl_take_base_part(zs_tl_t *tl, size_t bytes, zs_tl_segment_t *part)
+{
+    if (atomic_load_explicit(&tl->faults.address, RELAXED) ||
+        tl->base_taken + bytes > zs_sim_tl_base_bytes(tl)) {
+        return false;
+    }
+    tl->base_taken += (bytes + ZS_TL_PART_UNIT - 1) / ZS_TL_PART_UNIT * ZS_TL_PART_UNIT;
+    *part = make_segment(tl, bytes);
+    part->id |= ZS_TL_BASE_PART;
     return true;
 }
 
-static void require_owner(const zs_tl_t *tl, uint32_t id)
+bool zs_tl_segment_create(zs_tl_t *tl, size_t bytes, zs_tl_segment_t *segment, zs_tl_error_t *error)
 {
-    ZS_REQUIRE(id < MOST_SEGMENTS && atomic_load_explicit(&segments[id].owner, RELAXED) == tl,
-               "segment %u is destroyed, or is another process's", id);
+    size_t most = atomic_load_explicit(&tl->faults.segments_above, RELAXED);
+
+    if (fails(atomic_load_explicit(&tl->faults.create, RELAXED), "create a segment", error) ||
+        fails(most > 0 && bytes > most, "create so large a segment", error)) {
+        return false;
+    }
+    *segment = make_segment(tl, bytes);
+    atomic_fetch_add_explicit(&tl->mapped, bytes, RELAXED);
+    return true;
+}
+
+static segment_t *owned_segment(const zs_tl_t *tl, uint32_t id)
+{
+    uint32_t index = id & ~ZS_TL_BASE_PART;
+
+    ZS_REQUIRE(index < MOST_SEGMENTS && atomic_load_explicit(&segments[index].owner, RELAXED) == tl,
+               "segment %u is destroyed, or is another process's", index);
+    return &segments[index];
 }
 
 void zs_tl_segment_destroy(zs_tl_t *tl, const zs_tl_segment_t *segment)
 {
-    require_owner(tl, segment->id);
-    atomic_store_explicit(&segments[segment->id].owner, NULL, RELAXED);
+    segment_t *owned = owned_segment(tl, segment->id);
+
+    if (zs_tl_is_base_part(segment->id)) {
+        fill_with_garbage(segment->base, segment->bytes);
+        return;
+    }
+    atomic_store_explicit(&owned->owner, NULL, RELAXED);
     atomic_fetch_sub_explicit(&tl->mapped, segment->bytes, RELAXED);
     reserve(segment->base, segment->bytes);
 }
 
 char *zs_tl_segment_attach(zs_tl_peer_t *peer, uint32_t id, zs_tl_error_t *error)
 {
-    require_owner(peer->to, id);
+    char *base = atomic_load_explicit(&owned_segment(peer->to, id)->base, RELAXED);
+
+    if (zs_tl_is_base_part(id)) {
+        return base;
+    }
     atomic_bool *attached = &peer->from->attached[id];
     if (!atomic_load_explicit(attached, RELAXED)) {
         if (fails(atomic_load_explicit(&peer->from->faults.attach, RELAXED), "attach a segment",
@@ -193,7 +257,7 @@ char *zs_tl_segment_attach(zs_tl_peer_t *peer, uint32_t id, zs_tl_error_t *error
         }
         atomic_store_explicit(attached, true, RELAXED);
     }
-    return atomic_load_explicit(&segments[id].base, RELAXED);
+    return base;
 }
 
 zs_sim_faults_t *zs_sim_tl_faults(zs_tl_t *tl)

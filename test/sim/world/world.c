@@ -117,10 +117,10 @@ static void require_no_leak(zs_sim_actor_t *self)
     zs_sim_idle();
     /* The engine keeps its staging for good. This unmaps it, unless a block was lost. */
     zs_arena_trim(&process->engine->staging, 0, 0);
-    /* The journal lasts as long as the engine. */
-    size_t journal = zs_engine_presence(process->engine)->journal ? sizeof(zs_journal_t) : 0;
     ZS_SIM_REQUIRE(
-        world.may_leak || zs_sim_tl_mapped(process->tl) == journal,
+        world.may_leak || zs_sim_tl_mapped(process->tl) + process->engine->controls.mapped +
+                                  process->engine->staging.mapped ==
+                              0,
         "shared memory leaked: segments of control blocks %zu, staging %zu, buckets %zu bytes",
         (size_t)process->engine->controls.mapped, (size_t)process->engine->staging.mapped,
         (size_t)process->engine->buckets.mapped);
@@ -129,6 +129,11 @@ static void require_no_leak(zs_sim_actor_t *self)
 static void open_process(zs_sim_actor_t *self)
 {
     zs_sim_process_open(self->process, self->rank);
+}
+
+static void start_process(zs_sim_actor_t *self)
+{
+    zs_sim_process_start(self->process);
     self->process->world = zs_sim_comm_open(0, NULL, self->ranks);
 }
 
@@ -186,6 +191,7 @@ void zs_sim_run(const zs_sim_config_t *config, zs_sim_body_fn *body)
                                      .random = zs_sim_mix(~world.seed, (uint64_t)i)};
     }
     for_each_rank(actors, open_process);
+    for_each_rank(actors, start_process);
     for (int i = 0; i < count; i++) {
         actors[i].world = actors[i].process->world;
     }

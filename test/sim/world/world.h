@@ -50,7 +50,11 @@ typedef struct {
     void (*tune)(int rank, zs_settings_t *settings);
     const char *may_say; /* a message fails the test unless it contains this */
     const char *may_also_say;
-    bool may_leak;  /* otherwise memory left mapped, or a message unread, fails the test */
+    bool may_leak;        /* otherwise memory left mapped, or a message unread, fails the test */
+    bool maps_at_start;   /* as in MPI_Init; otherwise as with Sessions, in a team's first call */
+    bool has_small_bases; /* with no room for staging */
+    /* Where a rank is bound. NULL if none is. */
+    zs_locality_t (*locality)(int rank);
     bool is_calm;   /* coroutines take equal turns */
     bool has_cores; /* ranks are not crowded, so they spin, and may feed each other's posts */
     bool is_prompt; /* messages arrive in the receiver's next progress */
@@ -77,6 +81,8 @@ typedef struct zs_sim_process {
     void *_Atomic address; /* on the network, once published */
     size_t address_bytes;
     atomic_int warnings_of_unmapped; /* which are not among its messages */
+    atomic_int exchanges;            /* that it has begun, in wire-ups */
+    unsigned media;                  /* of its network */
     atomic_int job_endings;          /* that the engine asked for; the world goes on */
     _Atomic uint64_t leaves;         /* of calls from the guard */
     zs_engine_t *engine;

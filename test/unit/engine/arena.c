@@ -168,6 +168,53 @@ START_TEST(blocks_never_overlap_and_all_come_back_as_one)
 }
 END_TEST
 
+START_TEST(a_part_of_the_base_serves_as_one_segment_again_and_again)
+{
+    zs_tl_size_base(tl, SEGMENT, 0, 1);
+    ck_assert(zs_tl_take_base_part(tl, SEGMENT, &arena.base_part));
+    for (int round = 0; round < 2; round++) {
+        zs_block_t *first = take(FILLS_SEGMENT);
+        zs_block_t *second = take(1);
+        ck_assert(zs_tl_is_base_part(first->ref.segment));
+        ck_assert(!zs_tl_is_base_part(second->ref.segment));
+        zs_block_give_back(first);
+        zs_block_give_back(second);
+        zs_arena_trim(&arena, 0, 0);
+        ck_assert_uint_eq(arena.mapped, 0);
+    }
+}
+END_TEST
+
+static int count_segments(void)
+{
+    int count = 0;
+
+    ZS_LIST_EACH (link, &arena.regions) {
+        count++;
+    }
+    return count;
+}
+
+START_TEST(ever_larger_blocks_leave_few_segments_behind)
+{
+    arena.limit = SIZE_MAX;
+    for (size_t bytes = SEGMENT; bytes < 1000 * (size_t)SEGMENT; bytes += bytes / 2) {
+        zs_block_give_back(take(bytes));
+        ck_assert_int_le(count_segments(), 3);
+    }
+}
+END_TEST
+
+START_TEST(each_segment_doubles_an_arena_that_is_full)
+{
+    arena.limit = SIZE_MAX;
+    for (int i = 0; i < 256; i++) {
+        take(FILLS_SEGMENT);
+    }
+    ck_assert_int_eq(count_segments(), 9);
+}
+END_TEST
+
 /* Each of two ranks has `share` free, with what the arena holds now. */
 static void leave_free(size_t share)
 {
@@ -242,6 +289,9 @@ Suite *zs_test_suite(void)
     tcase_add_test(tests, unused_segments_make_way_for_a_larger_one_but_not_for_one_past_the_limit);
     tcase_add_test(tests, a_refused_segment_is_asked_for_again_at_its_least_size);
     tcase_add_loop_test(tests, blocks_never_overlap_and_all_come_back_as_one, 0, 3);
+    tcase_add_test(tests, a_part_of_the_base_serves_as_one_segment_again_and_again);
+    tcase_add_test(tests, ever_larger_blocks_leave_few_segments_behind);
+    tcase_add_test(tests, each_segment_doubles_an_arena_that_is_full);
     tcase_add_test(tests, it_grows_to_a_third_of_its_share_of_free_memory);
     tcase_add_test(tests, an_unused_segment_makes_way_for_a_larger_one_in_little_memory);
     tcase_add_test(tests, unused_segments_go_back_at_once_when_memory_fills);

@@ -172,6 +172,25 @@ START_TEST(a_single_node_needs_no_placement)
 }
 END_TEST
 
+START_TEST(only_a_bound_process_has_a_numa_node_and_a_cache)
+{
+    char description[64];
+    zs_topology_t topology = load_synthetic(two_sockets);
+
+    ck_assert_int_eq(topology.locality.numa_node, -1);
+    ck_assert_int_eq(topology.locality.last_level_cache, -1);
+    zs_topology_unload(&topology);
+
+    (void)snprintf(description, sizeof description, "pack:2 [numa] l3:2 pu:%d",
+                   bind_to_one_cpu() + 1);
+    setenv("HWLOC_THISSYSTEM", "1", 1);
+    topology = load_synthetic(description);
+    ck_assert_int_eq(topology.locality.numa_node, 0);
+    ck_assert_int_eq(topology.locality.last_level_cache, 0);
+    zs_topology_unload(&topology);
+}
+END_TEST
+
 /* The kernel's policy for a page, or -1 where it has no NUMA or a container hides it. */
 static int policy_of(void *page)
 {
@@ -213,6 +232,7 @@ Suite *zs_test_suite(void)
     tcase_add_test(tests, only_a_recent_xeons_last_level_is_far);
     tcase_add_test(tests, unknown_caches_get_defaults);
     tcase_add_test(tests, an_unbound_process_places_nothing);
+    tcase_add_test(tests, only_a_bound_process_has_a_numa_node_and_a_cache);
     tcase_add_test(tests, a_single_node_needs_no_placement);
     tcase_add_test(tests, a_bound_process_prefers_its_node_without_insisting);
     Suite *suite = suite_create("topology");

@@ -92,7 +92,8 @@ static void start_engine(void)
     zs_directory_publish(zs_engine_presence(zs_process_engine), settings->empty_calls);
     zs_transport_prepare_network(transport);
     /* If this fails, the first call that needs the network tells all its ranks why. */
-    if (settings->local_ranks < settings->world_size) {
+    if (settings->local_ranks < settings->world_size ||
+        ((size_t)settings->local_ranks > settings->group_size && !zs_directory_takes_additions())) {
         zs_engine_open_network(zs_process_engine, &error);
     }
 }

@@ -49,6 +49,7 @@ libzs_core_la_SOURCES += \
 	%D%/net/endpoints.c %D%/net/endpoints.h \
 	%D%/net/flood.c %D%/net/flood.h \
 	%D%/net/loss.c %D%/net/loss.h \
+	%D%/net/neighbours.c %D%/net/neighbours.h \
 	%D%/net/teardown.c %D%/net/teardown.h \
 	%D%/net/wireup.c %D%/net/wireup.h \
 	%D%/run/bucket.c %D%/run/bucket.h \
@@ -67,6 +68,7 @@ libzs_core_la_SOURCES += \
 	%D%/state/settings.h \
 	%D%/state/signature.c %D%/state/signature.h \
 	%D%/state/team.h \
+	%D%/watch/first_call.c \
 	%D%/watch/holds.c \
 	%D%/watch/roll_call.c \
 	%D%/watch/stall_report.c \

@@ -25,6 +25,7 @@ static void set_defaults(zs_topology_t *topology)
         .last_level_bytes = ZS_DEFAULT_LAST_LEVEL_BYTES,
         .cpus = cpus > 0 ? (int)cpus : 1,
         .memory_bytes = pages > 0 ? (size_t)pages * (size_t)getpagesize() : ZS_DEFAULT_MEMORY_BYTES,
+        .locality = {-1, -1},
     };
     topology->last_level_cpus = topology->cpus;
 }
@@ -91,7 +92,20 @@ static void read_caches(zs_topology_t *topology, hwloc_topology_t hwloc,
         topology->last_level_bytes = (size_t)object->attr->cache.size;
         topology->last_level_cpus = hwloc_bitmap_weight(object->cpuset);
         topology->last_level_is_far = is_far(object, topology->l2_bytes);
+        topology->locality.last_level_cache =
+            hwloc_bitmap_isincluded(binding, object->cpuset) ? (int)object->logical_index : -1;
     }
+}
+
+/* Several kinds of memory may lie by the same CPUs, and then the first stands for all. */
+static int find_numa_node(hwloc_topology_t hwloc, hwloc_const_cpuset_t binding)
+{
+    hwloc_obj_t node = hwloc_get_next_obj_by_type(hwloc, HWLOC_OBJ_NUMANODE, NULL);
+
+    while (node && !hwloc_bitmap_isincluded(binding, node->cpuset)) {
+        node = node->next_cousin;
+    }
+    return node ? (int)node->logical_index : -1;
 }
 
 /* A placement takes over `hwloc`. NULL if there is no choice of nodes to make, or no memory. */
@@ -118,6 +132,7 @@ static void read_neighbourhood(zs_topology_t *topology, hwloc_topology_t hwloc)
     if (binding && hwloc_get_cpubind(hwloc, binding, HWLOC_CPUBIND_PROCESS) == 0 &&
         hwloc_bitmap_intersects(binding, allowed)) {
         read_caches(topology, hwloc, binding);
+        topology->locality.numa_node = find_numa_node(hwloc, binding);
         topology->placement = create_placement(hwloc, binding);
     } else {
         read_caches(topology, hwloc, allowed);

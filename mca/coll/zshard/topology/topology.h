@@ -7,6 +7,11 @@
 
 typedef struct zs_placement zs_placement_t;
 
+/* hwloc's numbers for what holds all the CPUs that a process is bound to, or -1 if none does. */
+typedef struct {
+    int numa_node, last_level_cache;
+} zs_locality_t;
+
 /* Sizes are those where this process runs. What cannot be learned has a modest default, never 0. */
 typedef struct {
     size_t l2_bytes;
@@ -17,6 +22,7 @@ typedef struct {
     size_t memory_bytes;       /* the host's, or the control group's limit if that is lower */
     zs_placement_t *placement; /* NULL unless the process is bound to some of several NUMA nodes */
     struct zs_cgroup *cgroups;
+    zs_locality_t locality;
 } zs_topology_t;
 
 void zs_topology_load(zs_topology_t *topology);

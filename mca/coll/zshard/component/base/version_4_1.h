@@ -40,9 +40,7 @@ static inline uint64_t zs_comm_id(ompi_communicator_t *comm)
 /* Makes what was published after MPI_Init visible. Within it, Open MPI does that itself. */
 static inline void zs_commit_published(void)
 {
-    if (ompi_mpi_state >= OMPI_MPI_STATE_INIT_COMPLETED) {
-        opal_pmix.commit();
-    }
+    opal_pmix.commit();
 }
 
 /* A barrier of the job, after which every process can read what all have published. */

@@ -6,8 +6,10 @@
 #include <unistd.h>
 
 #include "ompi/proc/proc.h"
+#include "ompi/runtime/params.h"
 
 #include "engine/log/report.h"
+#include "engine/net/neighbours.h"
 
 #define IDENTITY_KEY "identity"
 #define PRESENCE_KEY "presence"
@@ -90,7 +92,16 @@ void zs_directory_publish(const zs_presence_t *presence, bool sees)
 void zs_directory_publish_address(const void *address, size_t bytes)
 {
     publish(ADDRESS_KEY, true, address, bytes);
-    zs_commit_published();
+    /* Until the directory is open, Open MPI has yet to do this itself. */
+    if (local.ranks) {
+        zs_commit_published();
+    }
+}
+
+/* Launchers without PMIx may take what is published only once. */
+bool zs_directory_takes_additions(void)
+{
+    return getenv("PMIX_RANK") != NULL;
 }
 
 /* Not by MPI_COMM_WORLD, which a program of sessions does not have. */
@@ -161,8 +172,7 @@ static census_t find_census(void)
 
 bool zs_directory_swap_interfaces(const zs_interfaces_t *own)
 {
-    /* Launchers without PMIx may take what is published only once. */
-    if (!getenv("PMIX_RANK")) {
+    if (!zs_directory_takes_additions()) {
         return false;
     }
     /*
@@ -198,11 +208,6 @@ bool zs_directory_find_interfaces(int world_rank, zs_interfaces_t *interfaces)
 static bool is_on_this_machine(const opal_proc_t *proc)
 {
     return proc && OPAL_PROC_ON_LOCAL_NODE(proc->proc_flags);
-}
-
-bool zs_directory_is_local(ompi_group_t *group, int rank)
-{
-    return is_on_this_machine((opal_proc_t *)ompi_group_peer_lookup_existing(group, rank));
 }
 
 static void list_local_ranks(void)
@@ -243,6 +248,11 @@ bool zs_directory_open(void)
     pthread_mutex_lock(&lock);
     if (!local.ranks) {
         list_local_ranks();
+        /* Only MPI_Finalize, with its barrier, keeps the others until this process has started. */
+        if (local.ranks && !zs_neighbours_open(zs_process_engine,
+                                               zs_starts_by_session() || ompi_async_mpi_finalize)) {
+            zs_directory_close();
+        }
         if (local.ranks) {
             agree_on_empty_calls();
         }

@@ -1,6 +1,4 @@
-/*
- * Wire-up, over Open MPI's point-to-point layer. Within a machine every rank writes to every
- * other. Across machines that would connect every pair, so there it is Bruck's allgather.
+/* Wire-up's allgather, over Open MPI's point-to-point layer. It is Bruck's, in log2(ranks) steps.
  */
 #include "component/ompi/wireup.h"
 
@@ -14,77 +12,59 @@
  */
 enum { FIRST_TAG = -3 };
 
+enum { SEND, RECEIVE, REQUESTS };
+
 typedef struct {
     ompi_communicator_t *comm;
     zs_exchange_t what;
-    char *rotated; /* Bruck's: entry i is that of the rank i places on */
-    int known;     /* of those entries, once the pending requests are complete */
+    int rank, ranks;
+    int known; /* entries, once the pending requests are complete */
     bool failed;
-    int pending; /* requests: a receive and a send for each peer, in turn */
-    ompi_request_t *requests[];
+    int pending; /* requests */
+    ompi_request_t *requests[REQUESTS];
+    int peers[REQUESTS];
+    char rotated[]; /* entry i is that of the rank i places on */
 } exchange_t;
 
-static bool swap(exchange_t *exchange, void *in, int source, const void *out, int destination,
-                 size_t bytes)
+static char *entry(const exchange_t *exchange, int places_on)
 {
-    ompi_request_t **pair = &exchange->requests[exchange->pending];
-    int tag = FIRST_TAG - exchange->what.step;
+    size_t rank = (size_t)(exchange->rank + places_on) % (size_t)exchange->ranks;
 
-    exchange->pending += 2;
-    return MCA_PML_CALL(irecv(in, bytes, MPI_BYTE, source, tag, exchange->comm, &pair[0])) ==
-               OMPI_SUCCESS &&
-           MCA_PML_CALL(isend(out, bytes, MPI_BYTE, destination, tag, MCA_PML_BASE_SEND_STANDARD,
-                              exchange->comm, &pair[1])) == OMPI_SUCCESS;
-}
-
-static char *entry(const zs_exchange_t *what, int index)
-{
-    return (char *)what->all + (size_t)(index % what->count) * what->bytes;
-}
-
-static bool swap_with_all(exchange_t *exchange)
-{
-    const zs_exchange_t *what = &exchange->what;
-    bool started = true;
-
-    for (int i = what->own + 1; started && i < what->own + what->count; i++) {
-        int peer = what->members[i % what->count];
-        started = swap(exchange, entry(what, i), peer, entry(what, what->own), peer, what->bytes);
-    }
-    return started;
+    return (char *)exchange->what.all + rank * exchange->what.bytes;
 }
 
 static bool double_known(exchange_t *exchange)
 {
-    const zs_exchange_t *what = &exchange->what;
     int distance = exchange->known;
-    int entries = distance < what->count - distance ? distance : what->count - distance;
+    int entries = distance < exchange->ranks - distance ? distance : exchange->ranks - distance;
+    size_t bytes = (size_t)entries * exchange->what.bytes;
+    int tag = FIRST_TAG - exchange->what.step;
 
     exchange->known += entries;
-    return swap(exchange, exchange->rotated + (size_t)distance * what->bytes,
-                (what->own + distance) % what->count, exchange->rotated,
-                (what->own - distance + what->count) % what->count, (size_t)entries * what->bytes);
+    exchange->pending = REQUESTS;
+    exchange->peers[RECEIVE] = (exchange->rank + distance) % exchange->ranks;
+    exchange->peers[SEND] = (exchange->rank - distance + exchange->ranks) % exchange->ranks;
+    return MCA_PML_CALL(irecv(exchange->rotated + (size_t)distance * exchange->what.bytes, bytes,
+                              MPI_BYTE, exchange->peers[RECEIVE], tag, exchange->comm,
+                              &exchange->requests[RECEIVE])) == OMPI_SUCCESS &&
+           MCA_PML_CALL(isend(exchange->rotated, bytes, MPI_BYTE, exchange->peers[SEND], tag,
+                              MCA_PML_BASE_SEND_STANDARD, exchange->comm,
+                              &exchange->requests[SEND])) == OMPI_SUCCESS;
 }
 
 void *zs_exchange_start(void *comm, const zs_exchange_t *what)
 {
-    size_t requests = 2 * (size_t)(what->members ? what->count : 1) * sizeof(void *);
-    size_t rotated = what->members ? 0 : (size_t)what->count * what->bytes;
-    exchange_t *exchange = calloc(1, sizeof *exchange + requests + rotated);
+    int ranks = ompi_comm_size(comm);
+    exchange_t *exchange = malloc(sizeof *exchange + (size_t)ranks * what->bytes);
 
     if (!exchange) {
         zs_end_for_lack_of("a new communicator");
     }
-    exchange->comm = comm;
-    exchange->what = *what;
-    exchange->known = what->members ? what->count : 1;
-    if (!what->members) {
-        exchange->rotated =
-            memcpy((char *)exchange->requests + requests, entry(what, what->own), what->bytes);
-    }
+    *exchange = (exchange_t){
+        .comm = comm, .what = *what, .rank = ompi_comm_rank(comm), .ranks = ranks, .known = 1};
+    memcpy(exchange->rotated, entry(exchange, 0), what->bytes);
     /* After a failure, a receive may still be pending, so nothing is freed. */
-    exchange->failed = zs_comm_failure(comm) != MPI_SUCCESS ||
-                       !(what->members ? swap_with_all(exchange) : double_known(exchange));
+    exchange->failed = zs_comm_failure(comm) != MPI_SUCCESS || !double_known(exchange);
     return exchange;
 }
 
@@ -115,32 +95,29 @@ zs_exchange_state_t zs_exchange_test(void *pending)
         opal_atomic_rmb();
         exchange->failed = (*request)->req_status.MPI_ERROR != OMPI_SUCCESS;
         ompi_request_free(request);
-        if (--exchange->pending == 0 && !exchange->failed && exchange->known < what->count) {
+        if (--exchange->pending == 0 && !exchange->failed && exchange->known < exchange->ranks) {
             exchange->failed = !double_known(exchange);
         }
     }
     if (exchange->failed) {
         return ZS_EXCHANGE_FAILED;
     }
-    for (int i = 1; exchange->rotated && i < what->count; i++) {
-        memcpy(entry(what, what->own + i), exchange->rotated + (size_t)i * what->bytes,
-               what->bytes);
+    for (int i = 1; i < exchange->ranks; i++) {
+        memcpy(entry(exchange, i), exchange->rotated + (size_t)i * what->bytes, what->bytes);
     }
     free(exchange);
     return ZS_EXCHANGE_DONE;
 }
 
-bool zs_exchange_awaits(void *pending, int index)
+/* A send too may need its receiver to be inside MPI. */
+int zs_exchange_awaited(void *pending)
 {
     const exchange_t *exchange = pending;
-    int receive =
-        2 * ((index - exchange->what.own - 1 + exchange->what.count) % exchange->what.count);
 
-    /* A send too may need its receiver to be inside MPI. */
-    for (int i = receive; !exchange->failed && i < receive + 2 && i < exchange->pending; i++) {
+    for (int i = exchange->pending - 1; !exchange->failed && i >= 0; i--) {
         if (!REQUEST_COMPLETE(exchange->requests[i])) {
-            return true;
+            return exchange->peers[i];
         }
     }
-    return false;
+    return -1;
 }

@@ -192,6 +192,8 @@ static const kind_t isa = {
     ISA, .expected = "auto, portable, or one of avx512, avx2 and neon that this CPU has"};
 static const kind_t file = {PATH, .expected = "a shorter path"};
 static const kind_t any_size = {SIZE, BYTES, .least = 0, .most = SIZE_MAX};
+static const kind_t rank_count = {SIZE, "a number of ranks from 1 to 65536", .least = 1,
+                                  .most = 1 << 16};
 static const kind_t staging = {SIZE, "a number of bytes from 0 to 1G", .least = 0, .most = 1 << 30};
 static const kind_t device_chunk = {SIZE, "a number of bytes from 4K to 1G", .least = 4 << 10,
                                     .most = 1 << 30};
@@ -259,6 +261,9 @@ static const parameter_t parameters[] = {
     {"staging_size", "8M", &staging, AT(settings.staging_size), OPAL_INFO_LVL_3,
      "Bytes of shared memory that a process sets aside for pipelines. Without it, calls go more "
      "slowly through their communicator's reserve"},
+    {"group_size", "64", &rank_count, AT(settings.group_size), OPAL_INFO_LVL_3,
+     "Most ranks of a machine that work as one host. More are cut into groups, by NUMA node, "
+     "cache or rank, which exchange messages. The same on all ranks"},
     {"cuda", "1", &on_or_off, AT(cuda), OPAL_INFO_LVL_3,
      "If 0, CUDA's driver is not loaded, and every buffer is taken for host memory"},
     {"cuda_ipc", "1", &on_or_off, AT(settings.cuda_ipc), OPAL_INFO_LVL_3,

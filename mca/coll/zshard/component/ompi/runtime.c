@@ -14,11 +14,6 @@ static uint64_t comm_id(void *comm)
     return zs_comm_id(comm);
 }
 
-static bool is_local(void *comm, int rank)
-{
-    return zs_directory_is_local(((ompi_communicator_t *)comm)->c_local_group, rank);
-}
-
 static bool is_revoked(void *comm, int *dead_rank)
 {
     if (zs_comm_failure(comm) == MPI_SUCCESS) {
@@ -50,11 +45,10 @@ static const char *comm_name(void *comm)
 const zs_runtime_t zs_ompi_runtime = {.progress = progress,
                                       .exchange_start = zs_exchange_start,
                                       .exchange_test = zs_exchange_test,
-                                      .exchange_awaits = zs_exchange_awaits,
+                                      .exchange_awaited = zs_exchange_awaited,
                                       .comm_name = comm_name,
                                       .comm_id = comm_id,
                                       .world_rank = world_rank,
-                                      .is_local = is_local,
                                       .is_revoked = is_revoked,
                                       .publish_address = zs_directory_publish_address,
                                       .find_address = zs_directory_find_address,

@@ -9,6 +9,7 @@
 #include "engine/device/blocks.h"
 #include "engine/guard/guard.h"
 #include "engine/log/report.h"
+#include "engine/net/neighbours.h"
 #include "engine/net/teardown.h"
 #include "engine/watch/watchdog.h"
 
@@ -41,12 +42,16 @@ zs_engine_t *zs_engine_create(const zs_settings_t *settings, const zs_runtime_t 
     engine->runtime = *runtime;
     engine->tl = tl;
     engine->device_bucket_limit = settings->bucket_limit;
+    zs_topology_load(&engine->topology);
+    resolve_settings(&engine->settings, &engine->topology);
+    engine->presence.locality = engine->topology.locality;
+    zs_tl_size_base(tl, zs_round_up(sizeof(zs_journal_t), ZS_TL_PART_UNIT) + CONTROL_SEGMENT,
+                    engine->settings.staging_size, settings->local_ranks);
     if (!zs_journal_open(engine)) {
+        zs_topology_unload(&engine->topology);
         free(engine);
         return NULL;
     }
-    zs_topology_load(&engine->topology);
-    resolve_settings(&engine->settings, &engine->topology);
     pthread_mutex_init(&engine->notices_lock, NULL);
     engine->crowded = settings->runtime_yields || settings->local_ranks > engine->topology.cpus;
 
@@ -55,6 +60,9 @@ zs_engine_t *zs_engine_create(const zs_settings_t *settings, const zs_runtime_t 
     zs_arena_init(&engine->controls, tl, host, CONTROL_SEGMENT, SIZE_MAX);
     zs_arena_init(&engine->staging, tl, host, staging, staging);
     zs_arena_init(&engine->buckets, tl, host, BUCKET_SEGMENT, engine->settings.bucket_limit);
+    /* Without its part, an arena makes a segment when it needs one. */
+    zs_tl_take_base_part(tl, CONTROL_SEGMENT, &engine->controls.base_part);
+    zs_tl_take_base_part(tl, staging, &engine->staging.base_part);
     engine->buckets.sharers = settings->local_ranks;
     engine->controls.pinned_idle = engine->buckets.pinned_idle = settings->cuda_idle;
     zs_lock_init(&engine->lock);
@@ -155,6 +163,7 @@ void zs_engine_destroy(zs_engine_t *engine)
     free(engine->traced);
     zs_roll_call_cancel(engine);
     zs_network_close(engine);
+    zs_neighbours_close(engine);
     ZS_LIST_EACH (link, &engine->teams) {
         zs_team_destroy(ZS_CONTAINER(link, zs_team_t, member));
     }

@@ -122,6 +122,9 @@ int zs_engine_progress(zs_engine_t *engine)
     bool is_background = engine->thread && zs_is_progress_thread;
     zs_team_t *team;
 
+    if (!is_background) {
+        atomic_store_explicit(&engine->journal->progressed_at, now, memory_order_relaxed);
+    }
     if (engine->thread && !is_background) {
         atomic_fetch_add_explicit(&engine->thread->pollers, 1, memory_order_relaxed);
     }

@@ -5,6 +5,7 @@
 #include "engine/core/engine.h"
 #include "engine/core/revocation.h"
 #include "engine/match/match.h"
+#include "engine/net/neighbours.h"
 #include "engine/net/wireup.h"
 
 enum {
@@ -56,7 +57,7 @@ zs_team_t *zs_team_create(zs_engine_t *engine, void *comm, int rank, int ranks)
     int neighbours = 0;
 
     for (int other = 0; other < ranks; other++) {
-        neighbours += engine->runtime.is_local(comm, other);
+        neighbours += zs_neighbour_find(engine, engine->runtime.world_rank(comm, other)) != NULL;
     }
     size_t per_member = sizeof(zs_member_t) + 2 * sizeof(void *);
     zs_team_t *team = calloc(1, sizeof *team + (size_t)neighbours * per_member);

@@ -37,7 +37,7 @@ bool zs_journal_open(zs_engine_t *engine)
     engine->opened_at_ticks = zs_ticks();
     engine->opened_at = zs_read_clock(CLOCK_MONOTONIC);
     if (zs_tl_address(engine->tl, &presence->address, &ignored) &&
-        zs_tl_segment_create(engine->tl, sizeof(zs_journal_t), &segment, &ignored)) {
+        zs_tl_take_base_part(engine->tl, sizeof(zs_journal_t), &segment)) {
         presence->journal = segment.id;
         engine->journal = (zs_journal_t *)segment.base;
     } else {

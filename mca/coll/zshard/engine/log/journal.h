@@ -27,6 +27,7 @@ enum { ZS_RECORD_WORDS = sizeof(zs_record_t) / sizeof(uint64_t) };
 typedef struct zs_journal {
     _Atomic uint64_t records[ZS_JOURNAL_RECORDS][ZS_RECORD_WORDS];
     _Atomic uint64_t count;
+    _Atomic double progressed_at; /* by the runtime's clock, in a thread of the program */
     /* For all ranks of the host, in the journal of the first: see watch/watchdog.c. */
     _Alignas(128) _Atomic uint64_t open_report; /* a hash of its call, or 0 */
     _Atomic double report_opened_at;

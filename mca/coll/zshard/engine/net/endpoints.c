@@ -5,17 +5,31 @@
 
 enum { MOST_NOTICE_BYTES = 1 << 20 };
 
+/* A machine's groups are joined by shared memory, and hosts that cannot map each other are not. */
+static unsigned choose_media(const zs_engine_t *engine)
+{
+    const zs_settings_t *settings = &engine->settings;
+
+    if ((size_t)settings->local_ranks <= settings->group_size) {
+        return ZS_NET_WIRES;
+    }
+    return settings->local_ranks == settings->world_size && engine->neighbours_are_alike
+               ? ZS_NET_SHARED_MEMORY
+               : ZS_NET_SHARED_MEMORY | ZS_NET_WIRES;
+}
+
 bool zs_engine_open_network(zs_engine_t *engine, zs_tl_error_t *error)
 {
     pthread_mutex_lock(&engine->notices_lock);
     if (!engine->net && !engine->tried_network) {
         engine->why_no_network = (zs_tl_error_t){"out of memory"};
         engine->tallies = calloc((size_t)engine->settings.world_size, sizeof *engine->tallies);
-        zs_net_t *net = engine->tallies ? zs_net_open(engine->tl, engine->settings.world_size,
-                                                      engine->settings.device_memory &&
-                                                          engine->settings.cuda_ucx,
-                                                      &engine->why_no_network)
-                                        : NULL;
+        zs_net_t *net =
+            engine->tallies
+                ? zs_net_open(engine->tl, engine->settings.world_size, choose_media(engine),
+                              engine->settings.device_memory && engine->settings.cuda_ucx,
+                              &engine->why_no_network)
+                : NULL;
         size_t bytes;
         engine->tried_network = true;
         if (net) {

@@ -15,7 +15,7 @@ static inline uint64_t zs_tag(const zs_team_t *team, uint64_t id, zs_tag_kind_t 
     return zs_mix(zs_mix(team->key, id), (uint64_t)sender << 2 | kind) << 2 | 2;
 }
 
-/* For a job of many machines, as it starts. Otherwise a team does this if it finds that it must. */
+/* For a job of many hosts, as it starts. Otherwise a team does this if it finds that it must. */
 bool zs_engine_open_network(zs_engine_t *engine, zs_tl_error_t *error);
 /* The link is made on first use, which asks Open MPI: hold no lock. NULL without memory. */
 zs_link_t *zs_engine_link(zs_engine_t *engine, int world_rank);

@@ -1,13 +1,12 @@
 /*
- * Wire-up, polled from progress so that a team's first post stays local. Its exchanges:
+ * Wire-up, polled from progress so that a team's first post stays local. A rank makes its control
+ * block, and maps the bases of its group, unless its process has. Then come the exchanges, each an
+ * allgather in a logarithmic number of steps:
  *
- *   1. The ranks of a machine make their control blocks, and swap addresses.
- *   2. If one of them has no staging yet, it maps that, and they exchange them again. A rank can do
- *      without staging, so it must not take the memory that a later rank needs for its control
- * block.
- *   3. They try to map each other, and all ranks swap outcomes. Those that mapped exactly the same
- *      ranks form a host.
- *   4. If there are several hosts, and a rank had yet to open the network, all say how that went.
+ *   1. Offers: where its blocks are, and whom it has mapped. Those that mapped exactly the same
+ * ranks form a host. Nothing more can fail if all blocks lie in bases, so this is usually the last.
+ *   2. Otherwise they map the blocks, and all say how that went.
+ *   3. If there are several hosts, and a rank had yet to open the network, all say how that went.
  *
  * So all ranks succeed or all fail.
  */
@@ -19,53 +18,51 @@
 #include "engine/guard/guard.h"
 #include "engine/log/message.h"
 #include "engine/net/loss.h"
+#include "engine/net/neighbours.h"
 
-enum { ADDRESSES, ADDRESSES_WITH_STAGING, OUTCOMES, NETWORKS };
-
-typedef struct {
-    zs_tl_address_t process;
-    bool is_shared, wants_staging;
-    zs_ref_t control, reserve;
-    uint32_t staging;
-} address_t;
+enum { OFFERS, MAPPINGS, NETWORKS };
 
 typedef struct {
     uint64_t group; /* a hash of the ranks that it has mapped, and itself */
     uint64_t nonce;
     uint64_t eager_size, allreduce_switch;
     zs_network_t network;
-    bool has_control, has_network, empty_calls;
-    int32_t unmapped; /* a rank of its machine that it could not map, or -1 */
+    zs_ref_t control, reserve;
+    uint32_t staging;
+    bool is_final; /* it has mapped its whole group, and its own blocks lie in its base */
+    bool is_shared, has_network, empty_calls;
+} offer_t;
+
+/* For the later exchanges. Its reason would make the first several times as long. */
+typedef struct {
+    uint64_t group;
+    bool has_control, has_network;
+    int32_t unmapped; /* a rank of its group that it could not map, or -1 */
     zs_tl_error_t why;
 } outcome_t;
 
 typedef struct zs_wireup {
     int step;
-    void *exchange;       /* NULL once the last is over */
-    address_t *addresses; /* of the neighbours */
-    uint64_t *groups;     /* scratch, like these an entry a rank */
-    int *neighbours;      /* the ranks of this machine */
-    int own;              /* among those */
-    outcome_t outcomes[];
+    void *exchange;      /* NULL once the last is over */
+    outcome_t *outcomes; /* these two have an entry a rank */
+    uint64_t *groups;
+    zs_local_t *locals; /* this rank's group */
+    int count, own;     /* of those */
+    offer_t offers[];
 } wireup_t;
 
-static void offer_staging(zs_team_t *team, address_t *address)
-{
-    address->staging = zs_arena_first_segment(&team->engine->staging);
-    team->has_staging = address->staging != 0;
-}
-
-static bool make_control(zs_team_t *team, address_t *address, zs_tl_error_t *error)
+static bool make_control(zs_team_t *team, offer_t *offer, zs_tl_error_t *error)
 {
     zs_engine_t *engine = team->engine;
-    size_t control_bytes = zs_control_bytes(team->neighbours);
-    size_t chunk = zs_pipe_chunk_bytes(ZS_RESERVE_CHUNK, team->neighbours);
+    int count = team->wireup->count;
+    size_t control_bytes = zs_control_bytes(count);
+    size_t chunk = zs_pipe_chunk_bytes(ZS_RESERVE_CHUNK, count);
 
-    team->control = zs_arena_take(&engine->controls, control_bytes, team->neighbours, error);
+    team->control = zs_arena_take(&engine->controls, control_bytes, count, error);
     if (!team->control) {
         return false;
     }
-    team->reserve = zs_arena_take(&engine->controls, zs_pipe_bytes(chunk), team->neighbours, error);
+    team->reserve = zs_arena_take(&engine->controls, zs_pipe_bytes(chunk), count, error);
     if (!team->reserve) {
         return false;
     }
@@ -73,43 +70,66 @@ static bool make_control(zs_team_t *team, address_t *address, zs_tl_error_t *err
            control_bytes - offsetof(zs_control_t, slots));
     zs_pipe_reset((zs_pipe_t *)team->reserve->data, chunk);
     team->members[team->wireup->own].control = (zs_control_t *)team->control->data;
-    address->control = team->control->ref;
-    address->reserve = team->reserve->ref;
-    address->is_shared = zs_tl_address(engine->tl, &address->process, error);
-    if (engine->staging.mapped > 0) {
-        offer_staging(team, address);
-    } else {
-        address->wants_staging = engine->settings.staging_size > 0;
+    offer->control = team->control->ref;
+    offer->reserve = team->reserve->ref;
+    offer->is_shared = zs_tl_address(engine->tl, &(zs_tl_address_t){0}, error);
+    offer->staging =
+        engine->settings.staging_size > 0 ? zs_arena_first_segment(&engine->staging) : 0;
+    team->has_staging = offer->staging != 0;
+    return true;
+}
+
+static bool lies_in_base(const offer_t *offer)
+{
+    return zs_tl_is_base_part(offer->control.segment) &&
+           zs_tl_is_base_part(offer->reserve.segment) &&
+           (!offer->staging || zs_tl_is_base_part(offer->staging));
+}
+
+static bool map_bases(zs_team_t *team, offer_t *offer)
+{
+    const wireup_t *wireup = team->wireup;
+    zs_tl_error_t ignored; /* map_blocks() meets it again */
+
+    for (int i = 0; i < wireup->count; i++) {
+        if (i != wireup->own &&
+            !zs_neighbour_map(team->engine, wireup->locals[i].process, &ignored)) {
+            return false;
+        }
+        offer->group = zs_mix(offer->group, (uint64_t)wireup->locals[i].rank);
     }
     return true;
 }
 
 /* Maps every segment that a pipe can be in, so that no call can later fail to reach one. */
-static bool map_member(zs_team_t *team, zs_member_t *member, const address_t *address,
-                       zs_tl_error_t *error)
+static bool map_member(zs_team_t *team, int index, zs_tl_error_t *error)
 {
-    member->peer = zs_tl_connect(team->engine->tl, &address->process, error);
-    if (!member->peer || !zs_block_open(member->peer, address->reserve, error) ||
-        (address->staging && !zs_tl_segment_attach(member->peer, address->staging, error))) {
+    const zs_local_t *local = &team->wireup->locals[index];
+    const offer_t *offer = &team->wireup->offers[local->rank];
+    zs_member_t *member = &team->members[index];
+
+    member->peer = zs_neighbour_map(team->engine, local->process, error);
+    if (!member->peer || !zs_block_open(member->peer, offer->reserve, error) ||
+        (offer->staging && !zs_tl_segment_attach(member->peer, offer->staging, error))) {
         return false;
     }
-    member->control = (zs_control_t *)zs_block_open(member->peer, address->control, error);
+    member->control = (zs_control_t *)zs_block_open(member->peer, offer->control, error);
     return member->control != NULL;
 }
 
 /* A rank that shares nothing has given its own reason. */
-static void map_neighbours(zs_team_t *team, outcome_t *outcome)
+static void map_blocks(zs_team_t *team, outcome_t *outcome)
 {
     const wireup_t *wireup = team->wireup;
-    bool is_shared = wireup->addresses[wireup->own].is_shared;
+    bool is_shared = wireup->offers[team->rank].is_shared;
 
-    for (int i = 0; i < team->neighbours; i++) {
-        int rank = wireup->neighbours[i];
-        const address_t *address = &wireup->addresses[i];
-        if (i == wireup->own || (is_shared && address->is_shared &&
-                                 map_member(team, &team->members[i], address, &outcome->why))) {
+    for (int i = 0; i < wireup->count; i++) {
+        int rank = wireup->locals[i].rank;
+        const offer_t *offer = &wireup->offers[rank];
+        if (i == wireup->own ||
+            (is_shared && offer->is_shared && map_member(team, i, &outcome->why))) {
             outcome->group = zs_mix(outcome->group, (uint64_t)rank);
-        } else if (!is_shared || address->is_shared) {
+        } else if (!is_shared || offer->is_shared) {
             outcome->unmapped = rank;
         }
     }
@@ -133,6 +153,7 @@ static void say_why(zs_team_t *team, bool is_error, int rank, const char *what, 
 static bool all_can_take_part(zs_team_t *team)
 {
     const outcome_t *outcomes = team->wireup->outcomes;
+    const offer_t *offers = team->wireup->offers;
 
     for (int rank = 0; rank < team->ranks; rank++) {
         if (!outcomes[rank].has_control) {
@@ -141,7 +162,7 @@ static bool all_can_take_part(zs_team_t *team)
             return false;
         }
         /* Their calls of zero elements would put the ranks out of step. */
-        if (outcomes[rank].empty_calls != outcomes[0].empty_calls) {
+        if (offers[rank].empty_calls != offers[0].empty_calls) {
             zs_say(team,
                    "only one of ranks 0 and %d sees calls of zero elements. Set "
                    "coll_zshard_empty_calls to 0 on all.",
@@ -194,8 +215,8 @@ static void keep_own_host(zs_team_t *team, zs_hosts_t *hosts)
 
     team->terms.hosts = hosts;
     team->local_size = 0;
-    for (int i = 0; i < team->neighbours; i++) {
-        if (wireup->outcomes[wireup->neighbours[i]].group == wireup->outcomes[team->rank].group) {
+    for (int i = 0; i < wireup->count; i++) {
+        if (wireup->outcomes[wireup->locals[i].rank].group == wireup->outcomes[team->rank].group) {
             team->local_rank = i == wireup->own ? team->local_size : team->local_rank;
             team->members[team->local_size++] = team->members[i];
         }
@@ -208,9 +229,9 @@ static void agree_on_tuning(zs_team_t *team)
     zs_tuning_t agreed = team->tuning;
 
     for (int rank = 0; rank < team->ranks; rank++) {
-        const outcome_t *outcome = &team->wireup->outcomes[rank];
-        agreed.eager_size = zs_min(agreed.eager_size, outcome->eager_size);
-        agreed.allreduce_switch = zs_min(agreed.allreduce_switch, outcome->allreduce_switch);
+        const offer_t *offer = &team->wireup->offers[rank];
+        agreed.eager_size = zs_min(agreed.eager_size, offer->eager_size);
+        agreed.allreduce_switch = zs_min(agreed.allreduce_switch, offer->allreduce_switch);
     }
     team->terms.eager_size = agreed.eager_size;
     team->terms.whole_limit = zs_whole_limit(team->ranks, agreed.allreduce_switch);
@@ -221,7 +242,7 @@ static void conclude(zs_team_t *team, bool reached, zs_hosts_t *hosts)
     zs_lock(&team->lock);
     if (reached) {
         agree_on_tuning(team);
-        team->key = team->wireup->outcomes[0].nonce;
+        team->key = team->wireup->offers[0].nonce;
         keep_own_host(team, hosts);
         team->reserve->readers = team->local_size;
     }
@@ -270,7 +291,7 @@ static void succeed_across_hosts(zs_team_t *team)
 
     for (int rank = 0; rank < team->ranks; rank++) {
         wireup->groups[rank] = wireup->outcomes[rank].group;
-        network = zs_network_slower(network, wireup->outcomes[rank].network);
+        network = zs_network_slower(network, wireup->offers[rank].network);
     }
     zs_hosts_t *hosts = zs_hosts_create(wireup->groups, team->ranks, team->rank, network);
     if (hosts) {
@@ -281,35 +302,37 @@ static void succeed_across_hosts(zs_team_t *team)
     }
 }
 
-static bool carries_addresses(int step)
-{
-    return step == ADDRESSES || step == ADDRESSES_WITH_STAGING;
-}
-
-/* Within a machine each rank writes to every other, so it is known who is late. */
-static bool is_local_exchange(const zs_team_t *team)
-{
-    return carries_addresses(team->wireup->step) || team->neighbours == team->ranks;
-}
-
 static void exchange(zs_team_t *team, int step)
 {
     wireup_t *wireup = team->wireup;
+    const zs_exchange_t what = step == OFFERS
+                                   ? (zs_exchange_t){step, wireup->offers, sizeof(offer_t)}
+                                   : (zs_exchange_t){step, wireup->outcomes, sizeof(outcome_t)};
 
     wireup->step = step;
-    bool is_local = is_local_exchange(team);
-    bool of_addresses = carries_addresses(step);
-    zs_exchange_t what = {.step = step,
-                          .members = is_local ? wireup->neighbours : NULL,
-                          .count = is_local ? team->neighbours : team->ranks,
-                          .own = is_local ? wireup->own : team->rank,
-                          .all =
-                              of_addresses ? (void *)wireup->addresses : (void *)wireup->outcomes,
-                          .bytes = of_addresses ? sizeof(address_t) : sizeof(outcome_t)};
-
     wireup->exchange = team->engine->runtime.exchange_start(team->comm, &what);
     if (!wireup->exchange) {
         give_up(team);
+    }
+}
+
+static void find_group(zs_team_t *team)
+{
+    const zs_engine_t *engine = team->engine;
+    wireup_t *wireup = team->wireup;
+    int found = 0;
+
+    for (int rank = 0; rank < team->ranks; rank++) {
+        zs_neighbour_t *process =
+            zs_neighbour_find(engine, engine->runtime.world_rank(team->comm, rank));
+        if (process) {
+            wireup->locals[found++] = (zs_local_t){rank, process};
+        }
+    }
+    wireup->count =
+        zs_keep_own_group(wireup->locals, found, team->rank, engine->settings.group_size);
+    while (wireup->locals[wireup->own].rank != team->rank) {
+        wireup->own++;
     }
 }
 
@@ -317,61 +340,33 @@ static void begin(zs_team_t *team)
 {
     zs_engine_t *engine = team->engine;
     size_t ranks = (size_t)team->ranks;
-    size_t neighbours = (size_t)team->neighbours;
-    wireup_t *wireup = calloc(1, sizeof *wireup + ranks * (sizeof(outcome_t) + sizeof(uint64_t)) +
-                                     neighbours * (sizeof(address_t) + sizeof(int)));
+    size_t bytes_a_rank = sizeof(offer_t) + sizeof(outcome_t) + sizeof(uint64_t);
+    wireup_t *wireup = calloc(1, sizeof *wireup + ranks * bytes_a_rank +
+                                     (size_t)team->neighbours * sizeof(zs_local_t));
 
     team->wireup = wireup;
     if (!wireup) {
         zs_warn_of_memory(team);
         return;
     }
-    wireup->addresses = (address_t *)(wireup->outcomes + ranks);
-    wireup->groups = (uint64_t *)(wireup->addresses + neighbours);
-    wireup->neighbours = (int *)(wireup->groups + ranks);
-    for (int rank = 0, found = 0; rank < team->ranks; rank++) {
-        if (engine->runtime.is_local(team->comm, rank)) {
-            wireup->own = rank == team->rank ? found : wireup->own;
-            wireup->neighbours[found++] = rank;
-        }
-    }
+    wireup->outcomes = (outcome_t *)(wireup->offers + ranks);
+    wireup->groups = (uint64_t *)(wireup->outcomes + ranks);
+    wireup->locals = (zs_local_t *)(wireup->groups + ranks);
+    find_group(team);
+
+    offer_t *offer = &wireup->offers[team->rank];
     outcome_t *outcome = &wireup->outcomes[team->rank];
-    outcome->nonce = zs_mix(
+    offer->nonce = zs_mix(
         team->label, zs_mix((uint64_t)engine->settings.world_rank, zs_add(&engine->wireups, 1)));
-    outcome->eager_size = team->tuning.eager_size;
-    outcome->allreduce_switch = team->tuning.allreduce_switch;
-    outcome->network = team->tuning.network;
-    outcome->empty_calls = engine->settings.empty_calls;
-    outcome->has_network = engine->net != NULL;
+    offer->eager_size = team->tuning.eager_size;
+    offer->allreduce_switch = team->tuning.allreduce_switch;
+    offer->network = team->tuning.network;
+    offer->empty_calls = engine->settings.empty_calls;
+    offer->has_network = outcome->has_network = engine->net != NULL;
     outcome->unmapped = -1;
-    outcome->has_control = make_control(team, &wireup->addresses[wireup->own], &outcome->why);
-    exchange(team, ADDRESSES);
-}
-
-static bool any_wants_staging(const zs_team_t *team)
-{
-    for (int i = 0; i < team->neighbours; i++) {
-        if (team->wireup->addresses[i].wants_staging) {
-            return true;
-        }
-    }
-    return false;
-}
-
-static void read_addresses(zs_team_t *team)
-{
-    wireup_t *wireup = team->wireup;
-    address_t *own = &wireup->addresses[wireup->own];
-
-    if (wireup->step == ADDRESSES && any_wants_staging(team)) {
-        if (own->wants_staging) {
-            offer_staging(team, own);
-        }
-        exchange(team, ADDRESSES_WITH_STAGING);
-    } else {
-        map_neighbours(team, &wireup->outcomes[team->rank]);
-        exchange(team, OUTCOMES);
-    }
+    outcome->has_control = make_control(team, offer, &outcome->why);
+    offer->is_final = offer->is_shared && lies_in_base(offer) && map_bases(team, offer);
+    exchange(team, OFFERS);
 }
 
 static void read_outcomes(zs_team_t *team)
@@ -391,6 +386,36 @@ static void read_outcomes(zs_team_t *team)
             exchange(team, NETWORKS);
         }
     }
+}
+
+static bool all_offers_are_final(const zs_team_t *team)
+{
+    for (int rank = 0; rank < team->ranks; rank++) {
+        if (!team->wireup->offers[rank].is_final) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void read_offers(zs_team_t *team)
+{
+    wireup_t *wireup = team->wireup;
+
+    map_blocks(team, &wireup->outcomes[team->rank]);
+    if (!all_offers_are_final(team)) {
+        exchange(team, MAPPINGS);
+        return;
+    }
+    /* Each rank's outcome follows from its offer. */
+    for (int rank = 0; rank < team->ranks; rank++) {
+        outcome_t *outcome = &wireup->outcomes[rank];
+        outcome->group = wireup->offers[rank].group;
+        outcome->has_control = true;
+        outcome->has_network = wireup->offers[rank].has_network;
+        outcome->unmapped = -1;
+    }
+    read_outcomes(team);
 }
 
 static void read_networks(zs_team_t *team)
@@ -422,9 +447,9 @@ static bool step(zs_team_t *team)
     zs_exchange_state_t state = team->engine->runtime.exchange_test(wireup->exchange);
     if (state == ZS_EXCHANGE_FAILED) {
         give_up(team);
-    } else if (state == ZS_EXCHANGE_DONE && carries_addresses(wireup->step)) {
-        read_addresses(team);
-    } else if (state == ZS_EXCHANGE_DONE && wireup->step == OUTCOMES) {
+    } else if (state == ZS_EXCHANGE_DONE && wireup->step == OFFERS) {
+        read_offers(team);
+    } else if (state == ZS_EXCHANGE_DONE && wireup->step == MAPPINGS) {
         read_outcomes(team);
     } else if (state == ZS_EXCHANGE_DONE) {
         read_networks(team);
@@ -446,21 +471,15 @@ bool zs_wireup_progress(zs_team_t *team)
     return moved;
 }
 
-bool zs_wireup_awaited(zs_team_t *team, bool *awaited)
+int zs_wireup_awaited(zs_team_t *team)
 {
-    bool any = false;
-
     if (atomic_exchange(&team->is_wiring_up, true)) {
-        return false;
+        return -1;
     }
-    const wireup_t *wireup = team->wireup;
-    for (int i = 0; wireup && wireup->exchange && is_local_exchange(team) && i < team->neighbours;
-         i++) {
-        any |= awaited[wireup->neighbours[i]] =
-            i != wireup->own && team->engine->runtime.exchange_awaits(wireup->exchange, i);
-    }
+    void *pending = team->wireup ? team->wireup->exchange : NULL;
+    int rank = pending ? team->engine->runtime.exchange_awaited(pending) : -1;
     team->is_wiring_up = false;
-    return any;
+    return rank;
 }
 
 void zs_wireup_destroy(zs_team_t *team)

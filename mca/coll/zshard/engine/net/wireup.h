@@ -7,7 +7,7 @@
 /* Hold no lock. */
 bool zs_wireup_progress(zs_team_t *team);
 void zs_wireup_destroy(zs_team_t *team);
-/* Marks the ranks not yet heard from, and returns whether there are any. May hold the lock. */
-bool zs_wireup_awaited(zs_team_t *team, bool *awaited);
+/* A rank that it waits for, which may itself be waiting. Or -1. May hold the lock. */
+int zs_wireup_awaited(zs_team_t *team);
 
 #endif

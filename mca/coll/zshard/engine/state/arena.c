@@ -17,6 +17,8 @@ enum { QUICK_LOOK = 4 };
 enum { FREE_PARTS = 3 };
 /* What it keeps unused is lost to a program that leaves MPI, so that must be a small part. */
 enum { KEPT_PARTS = 16 };
+/* An arena that has so many segments gives up the unused ones as it grows. */
+enum { FEW_SEGMENTS = 3 };
 static const double LOOK_PERIOD = 0.1;
 
 typedef struct zs_region {
@@ -29,7 +31,10 @@ typedef struct zs_region {
 
 static bool map_shared(zs_arena_t *arena, size_t bytes, zs_mapping_t *mapping, zs_tl_error_t *error)
 {
-    if (!zs_tl_segment_create(arena->tl, bytes, &mapping->segment, error)) {
+    if (!arena->uses_base_part && bytes <= arena->base_part.bytes) {
+        arena->uses_base_part = true;
+        mapping->segment = (zs_tl_segment_t){arena->base_part.id, arena->base_part.base, bytes};
+    } else if (!zs_tl_segment_create(arena->tl, bytes, &mapping->segment, error)) {
         return false;
     }
     zs_topology_place(arena->topology, mapping->segment.base, mapping->segment.bytes);
@@ -44,6 +49,7 @@ static bool unmap_shared(zs_arena_t *arena, zs_mapping_t *mapping, bool is_last)
     if (!is_last) {
         zs_tl_segment_destroy(arena->tl, &mapping->segment);
     }
+    arena->uses_base_part &= !zs_tl_is_base_part(mapping->segment.id);
     return true;
 }
 
@@ -63,6 +69,8 @@ void zs_arena_init(zs_arena_t *arena, zs_tl_t *tl, const zs_topology_t *topology
     arena->topology = topology;
     arena->least_segment = least_segment;
     arena->limit = limit;
+    arena->base_part = (zs_tl_segment_t){0};
+    arena->uses_base_part = false;
     arena->sharers = 0;
     arena->is_short = false;
     atomic_init(&arena->next_look, 0);
@@ -210,7 +218,9 @@ static bool map_segment(zs_arena_t *arena, size_t needed, size_t limit, zs_mappi
                         zs_tl_error_t *error)
 {
     size_t room = zs_min(room_below(arena, limit), LARGEST_SEGMENT);
-    size_t wanted = zs_max(needed, zs_max(arena->least_segment, arena->mapped / 2));
+    size_t wanted =
+        zs_max(needed, zs_max(arena->least_segment,
+                              arena->source->keeps ? arena->mapped / 2 : arena->mapped));
 
     if (arena->source->keeps && has_outgrown_a_segment(arena)) {
         wanted = zs_max(wanted, zs_min(arena->mapped, needed) * 2);
@@ -267,6 +277,27 @@ static zs_block_t *first_fit(zs_arena_t *arena, size_t bytes)
     return NULL;
 }
 
+/*
+ * Unused segments have just proved too small. They go only if that makes room or they are many, and
+ * those whose end waits for a device go only at the arena's own limit.
+ */
+static void make_way(zs_arena_t *arena, size_t bytes, size_t limit)
+{
+    int segments = 0;
+
+    ZS_LIST_EACH (link, &arena->regions) {
+        segments++;
+    }
+    ZS_LIST_EACH (link, &arena->regions) {
+        region_t *region = ZS_CONTAINER(link, region_t, link);
+        bool waits = arena->source->keeps || region->mapping.pinned_for;
+        if (region->taken == 0 && (bytes > room_below(arena, waits ? arena->limit : limit) ||
+                                   (!waits && segments >= FEW_SEGMENTS))) {
+            unmap_region(arena, region);
+        }
+    }
+}
+
 static zs_block_t *find_room(zs_arena_t *arena, size_t bytes, zs_tl_error_t *error)
 {
     zs_block_t *block = first_fit(arena, bytes);
@@ -289,17 +320,8 @@ static zs_block_t *find_room(zs_arena_t *arena, size_t bytes, zs_tl_error_t *err
         limit =
             zs_min(limit, (zs_min(free_share(arena), SIZE_MAX / 2) + arena->mapped) / FREE_PARTS);
     }
-    /*
-     * Unused segments have just proved too small. They go only if that makes room, and those whose
-     * end waits for a device go only at the arena's own limit.
-     */
-    ZS_LIST_EACH (link, &arena->regions) {
-        region_t *region = ZS_CONTAINER(link, region_t, link);
-        bool waits = arena->source->keeps || region->mapping.pinned_for;
-        if (region->taken == 0 && bytes <= limit &&
-            bytes > room_below(arena, waits ? arena->limit : limit)) {
-            unmap_region(arena, region);
-        }
+    if (bytes <= limit) {
+        make_way(arena, bytes, limit);
     }
     return grow(arena, bytes, limit, error);
 }

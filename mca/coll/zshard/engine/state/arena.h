@@ -57,6 +57,9 @@ struct zs_arena {
     zs_tl_t *tl;
     const zs_topology_t *topology;
     size_t least_segment, limit;
+    /* Of the process's base, if its owner sets this. It serves as any one segment that fits. */
+    zs_tl_segment_t base_part;
+    bool uses_base_part;
     /* If its owner sets this, it takes only from its share of the memory that is free. */
     int sharers;
     bool is_short; /* it held more than that share at the last look */

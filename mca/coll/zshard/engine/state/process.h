@@ -22,7 +22,10 @@ struct zs_engine {
     zs_runtime_t runtime;
     zs_tl_t *tl;
     zs_topology_t topology;
-    bool crowded; /* ranks outnumber cores */
+    bool crowded;                    /* ranks outnumber cores */
+    struct zs_neighbour *neighbours; /* see net/neighbours.h */
+    int neighbour_count;
+    bool neighbours_are_alike; /* so that shared memory joins them all */
 
     zs_arena_t controls; /* each team's slots and reserve */
     zs_arena_t staging;  /* pipes, and modest inputs: one segment, which peers map at wire-up */

@@ -2,6 +2,7 @@
 #ifndef ZS_ENGINE_STATE_RUNTIME_H
 #define ZS_ENGINE_STATE_RUNTIME_H
 
+#include "topology/topology.h"
 #include "ucx_tl/ucx_tl.h"
 
 enum { ZS_NAME_BYTES = 64 };
@@ -13,7 +14,8 @@ typedef struct zs_call zs_call_t;
 /* What a process tells the others of its host when the job starts. */
 typedef struct {
     zs_tl_address_t address;
-    uint32_t journal; /* its segment, or 0 */
+    uint32_t journal; /* its segment, or 0 if the process shares no memory */
+    zs_locality_t locality;
 } zs_presence_t;
 
 typedef struct {
@@ -23,12 +25,9 @@ typedef struct {
     zs_presence_t presence; /* all zeroes if it is not known here */
 } zs_process_t;
 
-/* An allgather of `bytes` an entry, in place in `all`. */
+/* An allgather among a communicator's ranks, of `bytes` a rank, in place in `all`. */
 typedef struct {
-    int step; /* 0 to 3, rising; a communicator has at most one of each */
-    const int
-        *members; /* the entries' ranks, all of this machine; NULL for all of the communicator */
-    int count, own;
+    int step; /* 0 to 2, rising; a communicator has at most one of each */
     void *all;
     size_t bytes;
 } zs_exchange_t;
@@ -41,15 +40,13 @@ typedef struct {
     /* Wire-up. NULL on failure. The test that finds it done frees the exchange. */
     void *(*exchange_start)(void *comm, const zs_exchange_t *what);
     zs_exchange_state_t (*exchange_test)(void *exchange);
-    /* Whether a pending exchange with `members` waits for one of them. */
-    bool (*exchange_awaits)(void *exchange, int index);
+    /* A rank that a pending exchange waits for, which may itself be waiting. Or -1. */
+    int (*exchange_awaited)(void *exchange);
     /* Where the communicator keeps its name: ZS_NAME_BYTES that last as long as it does. */
     const char *(*comm_name)(void *comm);
     /* Alike on its ranks. Communicators that never share a rank at one time may have the same. */
     uint64_t (*comm_id)(void *comm);
     int (*world_rank)(void *comm, int rank);
-    /* Whether the rank is on this machine. */
-    bool (*is_local)(void *comm, int rank);
     /*
      * NULL without fault tolerance: see revocation.h. If so, it sets `dead_rank`, to -1 if there is
      * none. It may be called under a lock.

@@ -35,8 +35,9 @@ typedef struct {
     bool empty_calls;    /* calls of zero elements arrive on all ranks, and so must match */
     bool runtime_yields; /* its progress gives up the core when idle */
     int world_rank, world_size;
-    int local_ranks; /* the job's processes on this host */
-    bool threads;    /* whether several may call at once from the start: see lock.h */
+    int local_ranks;   /* the job's processes on this host */
+    size_t group_size; /* most ranks of a machine that share control blocks */
+    bool threads;      /* whether several may call at once from the start: see lock.h */
 } zs_settings_t;
 
 typedef enum {

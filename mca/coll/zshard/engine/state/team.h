@@ -19,7 +19,7 @@ struct zs_team {
     const char *name;
     uint32_t label; /* the same on all ranks even before wire-up, but not unique for good */
     int rank, ranks;
-    int neighbours; /* ranks on this machine */
+    int neighbours; /* ranks on this machine, which may be several hosts */
     zs_lock_t lock; /* over all below, but for what says otherwise */
     _Atomic zs_team_state_t state;
     /* These are settled at wire-up. */

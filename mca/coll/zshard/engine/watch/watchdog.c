@@ -69,8 +69,10 @@ static bool find_awaited(zs_team_t *team, const zs_call_t *call, double now, zs_
     /* Only a persistent call can lack a header for long while its team's other calls go on. */
     double since = call->since > team->moved_at ? call->since : team->moved_at;
     stall->seconds = now - since;
+    stall->is_in_wireup = !zs_team_is_ready(team);
     stall->needs_roll_call =
-        team->engine->net && (team->terms.hosts || team->neighbours < team->ranks);
+        team->engine->net && (team->terms.hosts || team->neighbours < team->ranks ||
+                              (stall->is_in_wireup && !team->engine->neighbours_are_alike));
     if (stall->needs_roll_call) {
         int awaited = call->awaited;
         stall->team_is_moving = now - team->moved_at < GRACE;
@@ -79,8 +81,9 @@ static bool find_awaited(zs_team_t *team, const zs_call_t *call, double now, zs_
             true;
         return team->state != ZS_TEAM_UNREACHABLE;
     }
-    if (!zs_team_is_ready(team)) {
-        return zs_wireup_awaited(team, stall->awaited);
+    if (stall->is_in_wireup) {
+        int awaited = zs_wireup_awaited(team);
+        return awaited >= 0 && (stall->awaited[awaited] = true);
     }
     for (int rank = 0; rank < team->ranks; rank++) {
         any |= stall->awaited[rank] = rank != team->rank && lacks_header(team, call, rank);
@@ -248,6 +251,9 @@ static void look(zs_team_t *team, double now, double patience, bool ends_job)
     if (tells && stall.needs_roll_call) {
         zs_roll_call_begin(engine, &stall, ends_job);
     } else if (tells) {
+        if (stall.is_in_wireup) {
+            zs_stall_find_absent(engine, &stall, now);
+        }
         zs_stall_report(engine, &stall, ends_job);
     }
     zs_stall_cleanup(&stall);

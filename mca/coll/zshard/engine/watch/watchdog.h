@@ -16,6 +16,7 @@ typedef struct {
     bool all_arrived; /* the awaited ranks have posted the call, but do not advance it */
     bool *awaited;    /* these two have an entry a rank, and are from malloc */
     int *world_ranks;
+    bool is_in_wireup;
     /* Across hosts, a roll call has yet to tell who is awaited. */
     bool needs_roll_call, team_is_moving, any_silent;
     uint64_t closed_reports; /* the engine's count, from before the stall was found */
@@ -38,6 +39,9 @@ void zs_watchdog_close_on_host(zs_engine_t *engine, uint64_t hash);
 
 /* The report that this process had claimed is not its to make after all. */
 void zs_watchdog_stand_down(zs_engine_t *engine, bool ends_job);
+
+/* first_call.c: names those who hold up the wire-up. Needs no lock to be held. */
+void zs_stall_find_absent(zs_engine_t *engine, zs_stall_t *stall, double now);
 
 /* holds.c */
 void zs_holds_look(zs_engine_t *engine, double now);

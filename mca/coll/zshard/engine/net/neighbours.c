@@ -1,0 +1,150 @@
+#include "engine/net/neighbours.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "engine/net/endpoints.h"
+
+static int place_of(const zs_local_t *locals, int rank)
+{
+    int place = 0;
+
+    while (locals[place].rank != rank) {
+        place++;
+    }
+    return place;
+}
+
+static int numa_node_of(const zs_local_t *local)
+{
+    return local->process->locality.numa_node;
+}
+
+static int cache_of(const zs_local_t *local)
+{
+    return local->process->locality.last_level_cache;
+}
+
+static int keep_alike(zs_local_t *locals, int count, int own, int (*key_of)(const zs_local_t *))
+{
+    int key = key_of(&locals[place_of(locals, own)]);
+    int kept = 0;
+
+    for (int i = 0; i < count; i++) {
+        if (key_of(&locals[i]) == key) {
+            locals[kept++] = locals[i];
+        }
+    }
+    return kept;
+}
+
+static int keep_run(zs_local_t *locals, int count, int own, int most)
+{
+    int runs = (count + most - 1) / most;
+    int run = place_of(locals, own) * runs / count;
+    int kept = 0;
+
+    for (int i = 0; i < count; i++) {
+        if (i * runs / count == run) {
+            locals[kept++] = locals[i];
+        }
+    }
+    return kept;
+}
+
+int zs_keep_own_group(zs_local_t *locals, int count, int own, size_t group_size)
+{
+    if ((size_t)count > group_size) {
+        count = keep_alike(locals, count, own, numa_node_of);
+    }
+    if ((size_t)count > group_size) {
+        count = keep_alike(locals, count, own, cache_of);
+    }
+    return (size_t)count > group_size ? keep_run(locals, count, own, (int)group_size) : count;
+}
+
+static int by_world_rank(const void *world_rank, const void *neighbour)
+{
+    return *(const int *)world_rank - ((const zs_neighbour_t *)neighbour)->world_rank;
+}
+
+zs_neighbour_t *zs_neighbour_find(const zs_engine_t *engine, int world_rank)
+{
+    return bsearch(&world_rank, engine->neighbours, (size_t)engine->neighbour_count,
+                   sizeof *engine->neighbours, by_world_rank);
+}
+
+zs_tl_peer_t *zs_neighbour_map(zs_engine_t *engine, zs_neighbour_t *neighbour, zs_tl_error_t *error)
+{
+    zs_tl_peer_t *peer = neighbour->peer;
+    zs_process_t process;
+
+    if (peer) {
+        return peer;
+    }
+    engine->runtime.find_process(neighbour->world_rank, &process);
+    if (!process.presence.journal) {
+        (void)snprintf(error->text, sizeof error->text, "process %d has published no address",
+                       neighbour->world_rank);
+        return NULL;
+    }
+    peer = zs_tl_connect(engine->tl, &process.presence.address, error);
+    neighbour->peer = peer;
+    return peer;
+}
+
+/* A failure here is met again by the first team that needs the process, which tells its ranks. */
+static void map_own_group(zs_engine_t *engine, zs_local_t *locals)
+{
+    int own = engine->settings.world_rank;
+    int count =
+        zs_keep_own_group(locals, engine->neighbour_count, own, engine->settings.group_size);
+    zs_tl_error_t ignored;
+
+    for (int i = 0; i < count; i++) {
+        if (locals[i].rank != own) {
+            zs_neighbour_map(engine, locals[i].process, &ignored);
+        }
+    }
+}
+
+bool zs_neighbours_open(zs_engine_t *engine, bool may_have_ended)
+{
+    const zs_settings_t *settings = &engine->settings;
+    zs_local_t *locals = calloc((size_t)settings->local_ranks, sizeof *locals);
+    zs_neighbour_t *neighbours = calloc((size_t)settings->local_ranks, sizeof *neighbours);
+    zs_process_t process;
+    zs_tl_error_t ignored; /* the first call that needs the network tells all its ranks */
+    int count = 0;
+
+    if (!locals || !neighbours) {
+        free(locals);
+        free(neighbours);
+        return false;
+    }
+    engine->neighbours_are_alike = true;
+    for (; count < settings->local_ranks && engine->runtime.local_process(count, &process);
+         count++) {
+        neighbours[count].world_rank = process.world_rank;
+        neighbours[count].locality = process.presence.locality;
+        locals[count] = (zs_local_t){process.world_rank, &neighbours[count]};
+        engine->neighbours_are_alike &=
+            zs_tl_are_alike(&engine->presence.address, &process.presence.address);
+    }
+    engine->neighbours = neighbours;
+    engine->neighbour_count = count;
+    if (!may_have_ended) {
+        map_own_group(engine, locals);
+    }
+    free(locals);
+    /* Now and not in a first call, so that a roll call can find who is late for that. */
+    if (count > 1 && (!engine->neighbours_are_alike || (size_t)count > settings->group_size)) {
+        zs_engine_open_network(engine, &ignored);
+    }
+    return true;
+}
+
+void zs_neighbours_close(zs_engine_t *engine)
+{
+    free(engine->neighbours);
+}

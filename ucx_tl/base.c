@@ -1,0 +1,102 @@
+/* A process's base segment: its directory, and then the parts. */
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "ucx_tl/internal.h"
+
+enum { DIRECTORY_BYTES = ZS_TL_SEGMENTS * sizeof(zs_tl_key_t) };
+/* The other processes have yet to make their workers, which take about as much again. */
+enum { AMPLE_PARTS = 4 };
+
+_Static_assert(DIRECTORY_BYTES % ZS_TL_PART_UNIT == 0, "the parts follow the directory");
+
+static size_t in_whole_units(size_t bytes)
+{
+    return (bytes + ZS_TL_PART_UNIT - 1) / ZS_TL_PART_UNIT * ZS_TL_PART_UNIT;
+}
+
+void zs_tl_size_base(zs_tl_t *tl, size_t needed, size_t wanted, int sharers)
+{
+    tl->base.needed = in_whole_units(needed);
+    tl->base.wanted = in_whole_units(wanted);
+    tl->base.sharers = sharers;
+}
+
+/* FNV-1a. */
+static uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        hash = (hash ^ ((const unsigned char *)bytes)[i]) * UINT64_C(0x100000001b3);
+    }
+    return hash;
+}
+
+/* A key names memory domains by their numbers, which the description lists. */
+static uint64_t hash_setting(const zs_tl_t *tl, const char *description)
+{
+    const char *version = tl->ucx.ucp_get_version_string();
+    struct stat ipc;
+    struct stat files = {0};
+
+    if (!description || !tl->address.identity.pid_namespace ||
+        stat("/proc/self/ns/ipc", &ipc) != 0) {
+        return 0;
+    }
+    (void)stat("/dev/shm", &files);
+    const uint64_t facts[] = {tl->address.identity.pid_namespace, ipc.st_ino, files.st_dev,
+                              files.st_ino, geteuid()};
+    uint64_t hash = hash_bytes(UINT64_C(0xcbf29ce484222325), facts, sizeof facts);
+    for (const char *line = description; (line = strstr(line, " md ")); line++) {
+        hash = hash_bytes(hash, line, strcspn(line, "\n"));
+    }
+    return hash_bytes(hash, version, strlen(version)) | 1;
+}
+
+bool zs_tl_are_alike(const zs_tl_address_t *address, const zs_tl_address_t *other)
+{
+    const size_t at = offsetof(zs_tl_wire_address_t, setting);
+    uint64_t setting;
+
+    memcpy(&setting, address->bytes + at, sizeof setting);
+    return setting != 0 && memcmp(&setting, other->bytes + at, sizeof setting) == 0;
+}
+
+/* What an early process only wants must not be what a late one needs. */
+static bool is_memory_ample(const zs_tl_t *tl, const char *description)
+{
+    size_t room =
+        description && strstr(description, " sysv/") ? zs_room_in_system_v() : zs_room_for_files();
+
+    return room / AMPLE_PARTS / (size_t)tl->base.sharers >= tl->base.needed + tl->base.wanted;
+}
+
+void zs_tl_make_base(zs_tl_t *tl, const char *description, zs_tl_error_t *error)
+{
+    size_t least = DIRECTORY_BYTES + tl->base.needed;
+
+    tl->address.setting = hash_setting(tl, description);
+    tl->base.taken = DIRECTORY_BYTES;
+    if (tl->base.wanted > 0 && is_memory_ample(tl, description)) {
+        tl->directory =
+            zs_tl_map(tl, least + tl->base.wanted, &tl->base.memory, &tl->address.base, error);
+    }
+    if (!tl->directory) {
+        tl->directory = zs_tl_map(tl, least, &tl->base.memory, &tl->address.base, error);
+    }
+}
+
+bool zs_tl_take_base_part(zs_tl_t *tl, size_t bytes, zs_tl_segment_t *part)
+{
+    zs_tl_error_t ignored; /* zs_tl_address() tells it */
+
+    pthread_mutex_lock(&tl->lock);
+    bool fits = zs_tl_start(tl, &ignored) && bytes <= tl->address.base.bytes - tl->base.taken;
+    if (fits) {
+        *part = (zs_tl_segment_t){ZS_TL_BASE_PART | (uint32_t)(tl->base.taken / ZS_TL_PART_UNIT),
+                                  (char *)tl->directory + tl->base.taken, bytes};
+        tl->base.taken += in_whole_units(bytes);
+    }
+    pthread_mutex_unlock(&tl->lock);
+    return fits;
+}
