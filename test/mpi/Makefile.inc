@@ -101,7 +101,7 @@ mpi_tests = \
 	%D%/ucx_tl/unmappable.test
 
 TESTS += $(mpi_tests)
-EXTRA_DIST += $(mpi_tests) test/hosts/on-hosts %D%/common.sh \
+EXTRA_DIST += $(mpi_tests) test/hosts/on-hosts test/hosts/switch.c %D%/common.sh \
 	%D%/component/empty_batch.py \
 	%D%/engine/check_trace.py \
 	%D%/results/matches_numpy.py \
