@@ -5,6 +5,8 @@ contrib_bench_zshard_bench_SOURCES = \
 	contrib/bench/buffers.c \
 	contrib/bench/buffers.h \
 	contrib/bench/call.c \
+	contrib/bench/common_start.c \
+	contrib/bench/common_start.h \
 	contrib/bench/counters.c \
 	contrib/bench/counters.h \
 	contrib/bench/data.c \
@@ -22,6 +24,8 @@ contrib_bench_zshard_bench_SOURCES = \
 	contrib/bench/report.h \
 	contrib/bench/tune.c \
 	contrib/bench/tune.h \
+	contrib/bench/tune_network.c \
+	contrib/bench/tune_network.h \
 	contrib/bench/tuning_file.c \
 	contrib/bench/tuning_file.h \
 	contrib/bench/variables.c \
@@ -79,5 +83,12 @@ contrib/bundled/libzshard_relocate.so: contrib/bundled/relocate.c
 	$(CC) $(DEFS) $(CPPFLAGS) $(AM_CFLAGS) $(CFLAGS) -fPIC -shared $(LDFLAGS) \
 		-Wl,-soname,$(@F) $(srcdir)/contrib/bundled/relocate.c -ldl -o $@
 
-EXTRA_DIST += contrib/bench/compare.py contrib/check-rooms contrib/examples/demo \
+EXTRA_DIST += contrib/bench/compare.py \
+	contrib/bench/comparison/__init__.py \
+	contrib/bench/comparison/cluster.py \
+	contrib/bench/comparison/jobs.py \
+	contrib/bench/comparison/one_host.py \
+	contrib/bench/comparison/tables.py
+
+EXTRA_DIST += contrib/check-rooms contrib/examples/demo \
 	contrib/lint contrib/packages.sh contrib/quickstart contrib/side_by_side.sh

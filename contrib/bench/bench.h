@@ -59,8 +59,10 @@ typedef struct {
     op_t op;
     memory_t memory;
     bool in_place, staged;
-    MPI_Comm comm; /* MPI_COMM_WORLD, or a duplicate */
+    bool polls;    /* after each nonblocking post, so that the library cannot join their messages */
+    MPI_Comm comm; /* MPI_COMM_WORLD, but for --tune */
     int rank, ranks;
+    int in_flight;         /* calls that are pending at once, whose tensors lie end to end */
     int count;             /* of the whole tensor: a gather's output, a reduction's input */
     int *counts, *offsets; /* of each rank's shard, for gathers and reduce-scatters */
     buffers_t tensors;     /* in the chosen memory */
@@ -107,10 +109,14 @@ size_t call_bytes(const call_t *call);
 span_t call_source(const call_t *call, int root);
 span_t call_result(const call_t *call);
 
-/* Returns the request of a persistent call, and MPI_REQUEST_NULL for the other forms. */
-MPI_Request call_prepare(const call_t *call, int root);
+/* The one with that index among the calls in flight. */
+call_t call_part(const call_t *call, int index);
 
-/* Stages and makes the call, and waits. REQUEST is what call_prepare gave for the same root. */
-void call_run(const call_t *call, int root, MPI_Request *request);
+/* Returns a request for each call in flight, for call_run with the same root and call_release. */
+MPI_Request *call_prepare(const call_t *call, int root);
+void call_release(const call_t *call, MPI_Request *requests);
+
+/* Stages and makes the calls in flight, and waits. */
+void call_run(const call_t *call, int root, MPI_Request *requests);
 
 #endif

@@ -93,6 +93,24 @@ span_t call_result(const call_t *call)
     return (span_t){true, 0, (size_t)count * type_size(call->type)};
 }
 
+static buffers_t part_of(buffers_t buffers, const call_t *call, int index)
+{
+    size_t offset = (size_t)index * call_bytes(call);
+
+    return (buffers_t){buffers.input + offset, buffers.output + offset};
+}
+
+call_t call_part(const call_t *call, int index)
+{
+    call_t part = *call;
+
+    part.in_flight = 1;
+    part.tensors = part_of(call->tensors, call, index);
+    part.mirror = part_of(call->mirror, call, index);
+    part.passed = part_of(call->passed, call, index);
+    return part;
+}
+
 #ifdef PERSISTENT
 #define INIT(name, ...) PERSISTENT(name)(__VA_ARGS__, MPI_INFO_NULL, request)
 #else
@@ -111,10 +129,11 @@ span_t call_result(const call_t *call)
         }                                                                                          \
     } while (0)
 
-static void issue(const call_t *call, int root, MPI_Request *request)
+static void issue(const call_t *call, int index, int root, MPI_Request *request)
 {
-    const void *in = call->in_place ? MPI_IN_PLACE : call->passed.input;
-    void *out = call->passed.output;
+    buffers_t passed = part_of(call->passed, call, index);
+    const void *in = call->in_place ? MPI_IN_PLACE : passed.input;
+    void *out = passed.output;
     int shard = call->counts[call->rank];
     MPI_Datatype type = types[call->type].handle;
     MPI_Op op = ops[call->op];
@@ -145,30 +164,54 @@ static void issue(const call_t *call, int root, MPI_Request *request)
     }
 }
 
-MPI_Request call_prepare(const call_t *call, int root)
+MPI_Request *call_prepare(const call_t *call, int root)
 {
-    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Request *requests = allocate((size_t)call->in_flight, sizeof(MPI_Request));
 
-    if (call->form == FORM_PERSISTENT) {
-        issue(call, root, &request);
+    for (int i = 0; i < call->in_flight && call->form == FORM_PERSISTENT; i++) {
+        issue(call, i, root, &requests[i]);
     }
-    return request;
+    return requests;
 }
 
-void call_run(const call_t *call, int root, MPI_Request *request)
+void call_release(const call_t *call, MPI_Request *requests)
 {
+    for (int i = 0; i < call->in_flight && call->form == FORM_PERSISTENT; i++) {
+        MPI_Request_free(&requests[i]);
+    }
+    free(requests);
+}
+
+static void stage(const call_t *call, buffers_t to, buffers_t from, span_t span)
+{
+    for (int i = 0; i < call->in_flight; i++) {
+        buffers_copy(part_of(to, call, i), part_of(from, call, i), span);
+    }
+}
+
+void call_run(const call_t *call, int root, MPI_Request *requests)
+{
+    int count = call->in_flight;
+
     if (call->staged) {
-        buffers_copy(call->passed, call->tensors, call_source(call, root));
+        stage(call, call->passed, call->tensors, call_source(call, root));
     }
     if (call->form == FORM_PERSISTENT) {
-        MPI_Start(request);
-    } else {
-        issue(call, root, request);
+        (void)(count == 1 ? MPI_Start(requests) : MPI_Startall(count, requests));
+    }
+    for (int i = 0; i < count && call->form != FORM_PERSISTENT; i++) {
+        int is_done;
+
+        issue(call, i, root, &requests[i]);
+        if (call->polls && call->form == FORM_NONBLOCKING) {
+            MPI_Request_get_status(requests[i], &is_done, MPI_STATUS_IGNORE);
+        }
     }
     if (call->form != FORM_BLOCKING) {
-        MPI_Wait(request, MPI_STATUS_IGNORE);
+        (void)(count == 1 ? MPI_Wait(requests, MPI_STATUS_IGNORE)
+                          : MPI_Waitall(count, requests, MPI_STATUSES_IGNORE));
     }
     if (call->staged && (call->collective != BCAST || call->rank != root)) {
-        buffers_copy(call->tensors, call->passed, call_result(call));
+        stage(call, call->tensors, call->passed, call_result(call));
     }
 }

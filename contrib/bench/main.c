@@ -40,7 +40,7 @@ static long long run_sizes(const options_t *options, call_t *call)
         }
         last_count = call->count;
 
-        result_t result = measure(call, options->warmups, options->iterations);
+        result_t result = measure(call, &options->sampling);
         if (call->rank == 0) {
             report_row(options, call, &result);
             wrong += result.wrong;
@@ -110,12 +110,14 @@ static int run(const options_t *options, int rank, int ranks)
         .comm = MPI_COMM_WORLD,
         .rank = rank,
         .ranks = ranks,
+        .in_flight = options->in_flight,
         .counts = allocate((size_t)ranks, sizeof(int)),
         .offsets = allocate((size_t)ranks, sizeof(int)),
     };
 
     /* The smallest tensor has an element for each rank, whatever the options say. */
-    buffers_create(&call, options->max_bytes + (size_t)ranks * sizeof(uint64_t));
+    size_t largest = options->max_bytes + (size_t)ranks * sizeof(uint64_t);
+    buffers_create(&call, largest * (size_t)call.in_flight);
     counters_open();
     int status = EXIT_USAGE;
     if (options->tuning_file) {
@@ -142,7 +144,7 @@ int main(int argc, char **argv)
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-    if (parsed == OPTIONS_BAD) {
+    if (parsed == OPTIONS_BAD || !options_suit(&options, ranks)) {
         if (rank == 0) {
             fprintf(stderr, "zshard-bench: %s\nTry 'zshard-bench --help'.\n", options.error);
         }

@@ -1,5 +1,6 @@
 #include "measure.h"
 
+#include "common_start.h"
 #include "counters.h"
 #include "data.h"
 #include "median.h"
@@ -17,10 +18,11 @@ enum {
     MAX_ITERATIONS = 200
 };
 
-/* A broadcast's root rotates within a burst. A fixed one would run ahead and hide the latency. */
+/* A broadcast's root rotates within a burst. A fixed one runs ahead, which hides the latency. */
 typedef struct {
-    int calls, roots;
-    MPI_Request requests[BURST]; /* one for each root */
+    int calls, first_root, roots;
+    MPI_Request **requests;       /* for each root */
+    common_start_t *common_start; /* or NULL */
 } burst_t;
 
 static int default_iterations(size_t bytes)
@@ -31,77 +33,118 @@ static int default_iterations(size_t bytes)
     return bytes < BYTES_PER_SIZE / MIN_ITERATIONS ? (int)(BYTES_PER_SIZE / bytes) : MIN_ITERATIONS;
 }
 
-static double time_burst(const call_t *call, burst_t *burst, unsigned round)
+static int default_burst(const call_t *call, const sampling_t *sampling)
+{
+    bool is_brief = call_bytes(call) <= SMALL_BYTES && call->in_flight == 1;
+
+    return is_brief && !sampling->common_start ? BURST : 1;
+}
+
+/* Each call in flight has its own values, so that a result in another's place shows. */
+static void fill(const call_t *call, int root, unsigned round)
+{
+    for (int i = 0; i < call->in_flight; i++) {
+        call_t part = call_part(call, i);
+        data_fill(&part, root, round + (unsigned)i);
+    }
+}
+
+static void run_burst(const call_t *call, const burst_t *burst)
+{
+    for (int i = 0, turn = 0; i < burst->calls; i++) {
+        call_run(call, burst->first_root + turn, burst->requests[turn]);
+        turn = turn + 1 < burst->roots ? turn + 1 : 0;
+    }
+}
+
+static double time_burst(const call_t *call, const burst_t *burst, unsigned round)
 {
     /* As in a training step, the input is new, so no cache still holds a peer's data. */
-    data_fill(call, 0, round);
+    fill(call, burst->first_root, round);
+    if (burst->common_start) {
+        common_start_await(burst->common_start);
+        run_burst(call, burst);
+        return common_start_finish(burst->common_start);
+    }
     /* Ranks leave a barrier closer together when they have also entered it together. */
-    MPI_Barrier(MPI_COMM_WORLD);
-    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Barrier(call->comm);
+    MPI_Barrier(call->comm);
 
     double start = MPI_Wtime();
-    for (int i = 0, root = 0; i < burst->calls; i++) {
-        call_run(call, root, &burst->requests[root]);
-        root = root + 1 < burst->roots ? root + 1 : 0;
-    }
-    return (MPI_Wtime() - start) / burst->calls;
+    run_burst(call, burst);
+    return MPI_Wtime() - start;
 }
 
 /* The checked call is one of its own, since a burst in place reduces its own results again. */
-static void check(const call_t *call, burst_t *burst, unsigned round, result_t *result)
+static void check(const call_t *call, const burst_t *burst, unsigned round, result_t *result)
 {
-    int root = burst->roots - 1;
+    int turn = burst->roots - 1, root = burst->first_root + turn;
     unsigned long long calls_before = counters_calls(call->collective);
+    long long wrong = 0;
 
-    data_poison(call);
-    data_fill(call, root, round);
-    call_run(call, root, &burst->requests[root]);
+    for (int i = 0; i < call->in_flight; i++) {
+        call_t part = call_part(call, i);
+        data_poison(&part);
+    }
+    fill(call, root, round);
+    call_run(call, root, burst->requests[turn]);
     result->by_zshard = counters_calls(call->collective) > calls_before;
 
-    long long wrong = data_count_wrong(call, root, round);
-    MPI_Reduce(&wrong, &result->wrong, 1, MPI_LONG_LONG, MPI_SUM, 0, MPI_COMM_WORLD);
+    for (int i = 0; i < call->in_flight; i++) {
+        call_t part = call_part(call, i);
+        wrong += data_count_wrong(&part, root, round + (unsigned)i);
+    }
+    MPI_Reduce(&wrong, &result->wrong, 1, MPI_LONG_LONG, MPI_SUM, 0, call->comm);
 }
 
-static double median_of_slowest(const double *samples, int count)
+static double median_of_slowest(const double *samples, int count, MPI_Comm comm)
 {
     double *slowest = allocate((size_t)count, sizeof *slowest);
 
-    MPI_Reduce(samples, slowest, count, MPI_DOUBLE, MPI_MAX, 0, MPI_COMM_WORLD);
+    MPI_Reduce(samples, slowest, count, MPI_DOUBLE, MPI_MAX, 0, comm);
 
     double median = median_of(slowest, count);
     free(slowest);
     return median;
 }
 
-result_t measure(const call_t *call, int warmups, int iterations)
+result_t measure(const call_t *call, const sampling_t *sampling)
 {
-    burst_t burst = {.calls = call_bytes(call) <= SMALL_BYTES ? BURST : 1, .roots = 1};
+    common_start_t common_start = {.comm = call->comm};
+    burst_t burst = {.calls = sampling->burst ? sampling->burst : default_burst(call, sampling),
+                     .roots = 1,
+                     .common_start = sampling->common_start ? &common_start : NULL};
+    int iterations = sampling->iterations;
     result_t result = {0};
     unsigned round = 0;
 
     if (iterations == 0) {
-        iterations = default_iterations(call_bytes(call));
+        iterations = default_iterations(call_bytes(call) * (size_t)call->in_flight);
     }
-    if (call->collective == BCAST) {
+    if (sampling->root != ROOT_ROTATES) {
+        burst.first_root = sampling->root;
+    } else if (call->collective == BCAST) {
         burst.roots = call->ranks < burst.calls ? call->ranks : burst.calls;
     }
-    for (int root = 0; root < burst.roots; root++) {
-        burst.requests[root] = call_prepare(call, root);
+    burst.requests = allocate((size_t)burst.roots, sizeof *burst.requests);
+    for (int turn = 0; turn < burst.roots; turn++) {
+        burst.requests[turn] = call_prepare(call, burst.first_root + turn);
     }
 
     double *samples = allocate((size_t)iterations, sizeof *samples);
-    for (int i = 0; i < warmups; i++) {
+    for (int i = 0; i < sampling->warmups; i++) {
         time_burst(call, &burst, round++);
     }
     for (int i = 0; i < iterations; i++) {
-        samples[i] = time_burst(call, &burst, round++);
+        samples[i] = time_burst(call, &burst, round++) / burst.calls / call->in_flight;
     }
     check(call, &burst, round, &result);
-    result.seconds = median_of_slowest(samples, iterations);
+    result.seconds = median_of_slowest(samples, iterations, call->comm);
 
     free(samples);
-    for (int root = 0; root < burst.roots && call->form == FORM_PERSISTENT; root++) {
-        MPI_Request_free(&burst.requests[root]);
+    for (int turn = 0; turn < burst.roots; turn++) {
+        call_release(call, burst.requests[turn]);
     }
+    free(burst.requests);
     return result;
 }

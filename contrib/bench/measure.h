@@ -4,13 +4,22 @@
 
 #include "bench.h"
 
+enum { ROOT_ROTATES = -1 };
+
 typedef struct {
-    double seconds;  /* a sample is the slowest rank's time, and this is the median sample */
+    int warmups;
+    int iterations, burst; /* samples, and calls back to back in each. With 0, the size decides */
+    int root;              /* of a broadcast, or ROOT_ROTATES */
+    bool common_start;
+} sampling_t;
+
+typedef struct {
+    double seconds; /* for each call. A sample is the slowest rank's time, and this is the median */
     long long wrong; /* elements, on all ranks together */
     bool by_zshard;
 } result_t;
 
-/* Collective, and only rank 0 gets the result. With ITERATIONS 0, the size decides how many. */
-result_t measure(const call_t *call, int warmups, int iterations);
+/* Collective over the call's communicator, and only its rank 0 gets the result. */
+result_t measure(const call_t *call, const sampling_t *sampling);
 
 #endif

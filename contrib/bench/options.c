@@ -33,18 +33,23 @@ static const char usage[] =
     "  -o, --op LIST          sum, prod, min, max (default: sum)\n"
     "  -p, --in-place         pass MPI_IN_PLACE to gathers and reductions\n"
     "  -b, --min-bytes SIZE   first size (default: 16)\n"
-    "  -e, --max-bytes SIZE   last size (default: 16M)\n"
+    "  -e, --max-bytes SIZE   last size (default: 16M, for all calls in flight)\n"
     "  -f, --factor N         from one size to the next (default: 4)\n"
     "  -n, --iterations N     timed samples of each size (default: 9 to 200, by size)\n"
     "  -w, --warmups N        untimed samples before them (default: 3)\n"
+    "      --burst N          calls back to back in a sample (default: 32 up to 4K, but 1 above\n"
+    "                         that, and with --in-flight or --common-start)\n"
+    "      --root RANK        of every broadcast (default: the ranks take turns in a burst)\n"
+    "      --in-flight N      start N requests together, each of SIZE, and wait for all\n"
+    "      --common-start     time from one instant of the hosts' clocks, not from a barrier\n"
     "      --memory KIND      host, device, managed or pinned (default: host)\n"
     "      --device N         the GPU of every rank (default: the rank on its host, modulo\n"
     "                         the number of GPUs)\n"
     "      --staged           time a copy to pinned memory, the call there and a copy back:\n"
     "                         the baseline for a library that cannot take device memory\n"
     "      --csv              print CSV in place of a table\n"
-    "      --tune[=FILE]      find zshard's best chunk size and switch points for these ranks,\n"
-    "                         and write them to a new MCA parameter file (default:\n"
+    "      --tune[=FILE]      measure the network, find zshard's best chunk size and switch\n"
+    "                         points, and write them to a new MCA parameter file (default:\n"
     "                         " DEFAULT_TUNING_FILE "). Only -e (default: 64M), -n and -w apply\n"
     "  -h, --help             print this help\n"
     "  -V, --version          print the version\n"
@@ -53,14 +58,25 @@ static const char usage[] =
     "1024). It is that of the whole tensor, a gather's output or a reduction's input, rounded\n"
     "to whole elements on each rank. allgatherv and reduce_scatter get unequal shards.\n"
     "\n"
-    "A sample is the slowest rank's time on a freshly written input, and the median sample is\n"
-    "printed. Up to 4K, a sample is the mean of 32 calls. algbw is size over time. busbw is\n"
-    "algbw times (ranks - 1) / ranks, twice that for allreduce, and algbw itself for bcast.\n"
+    "A sample is the slowest rank's time on a freshly written input, over its number of calls.\n"
+    "The median sample is printed. algbw is size over time. busbw is algbw times\n"
+    "(ranks - 1) / ranks, twice that for allreduce, and algbw itself for bcast.\n"
     "\n"
     "Exit status: 0 if all results are right, 1 if any is wrong, 2 for a bad option,\n"
-    "for memory that this job cannot use, or for a file that it cannot write.\n";
+    "for clocks that differ, for memory that this job cannot use, or for a file that it cannot\n"
+    "write.\n";
 
-enum { OPTION_CSV = UCHAR_MAX + 1, OPTION_MEMORY, OPTION_DEVICE, OPTION_STAGED, OPTION_TUNE };
+enum {
+    OPTION_CSV = UCHAR_MAX + 1,
+    OPTION_MEMORY,
+    OPTION_DEVICE,
+    OPTION_STAGED,
+    OPTION_TUNE,
+    OPTION_BURST,
+    OPTION_ROOT,
+    OPTION_IN_FLIGHT,
+    OPTION_COMMON_START
+};
 
 static const struct option long_options[] = {
     {"collective", required_argument, NULL, 'c'},
@@ -73,6 +89,10 @@ static const struct option long_options[] = {
     {"factor", required_argument, NULL, 'f'},
     {"iterations", required_argument, NULL, 'n'},
     {"warmups", required_argument, NULL, 'w'},
+    {"burst", required_argument, NULL, OPTION_BURST},
+    {"root", required_argument, NULL, OPTION_ROOT},
+    {"in-flight", required_argument, NULL, OPTION_IN_FLIGHT},
+    {"common-start", no_argument, NULL, OPTION_COMMON_START},
     {"csv", no_argument, NULL, OPTION_CSV},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, 'V'},
@@ -187,9 +207,18 @@ static bool parse_option(options_t *options, int option, const char *last_word)
     case 'f':
         return parse_number(options, "--factor", 2, &options->factor);
     case 'n':
-        return parse_number(options, "--iterations", 1, &options->iterations);
+        return parse_number(options, "--iterations", 1, &options->sampling.iterations);
     case 'w':
-        return parse_number(options, "--warmups", 0, &options->warmups);
+        return parse_number(options, "--warmups", 0, &options->sampling.warmups);
+    case OPTION_BURST:
+        return parse_number(options, "--burst", 1, &options->sampling.burst);
+    case OPTION_ROOT:
+        return parse_number(options, "--root", 0, &options->sampling.root);
+    case OPTION_IN_FLIGHT:
+        return parse_number(options, "--in-flight", 1, &options->in_flight);
+    case OPTION_COMMON_START:
+        options->sampling.common_start = true;
+        return true;
     case OPTION_MEMORY:
         return parse_memory(options);
     case OPTION_DEVICE:
@@ -219,8 +248,8 @@ static void default_sizes(options_t *options)
     if (options->max_bytes == 0 && options->tuning_file) {
         options->max_bytes = DEFAULT_MAX_TUNED_BYTES;
     } else if (options->max_bytes == 0) {
-        options->max_bytes =
-            options->min_bytes > DEFAULT_MAX_BYTES ? options->min_bytes : DEFAULT_MAX_BYTES;
+        size_t each = DEFAULT_MAX_BYTES / (size_t)options->in_flight;
+        options->max_bytes = options->min_bytes > each ? options->min_bytes : each;
     }
     if (options->min_bytes == 0) {
         options->min_bytes =
@@ -237,6 +266,9 @@ static bool validate(options_t *options, const char *stray_word)
     if (options->min_bytes > options->max_bytes) {
         return REFUSE(options, "--min-bytes (%zu) is above --max-bytes (%zu)", options->min_bytes,
                       options->max_bytes);
+    }
+    if (options->in_flight > 1 && is_chosen(options->forms, FORM_BLOCKING)) {
+        return REFUSE(options, "--in-flight needs --form nonblocking or persistent");
     }
     if (options->staged && !is_on_gpu(options->memory)) {
         return REFUSE(options, "--staged needs --memory device or managed");
@@ -269,7 +301,8 @@ options_status_t options_parse(options_t *options, int argc, char **argv)
         .types = 1u << FLOAT,
         .ops = 1u << SUM,
         .factor = 4,
-        .warmups = 3,
+        .in_flight = 1,
+        .sampling = {.warmups = 3, .root = ROOT_ROTATES},
         .device = DEVICE_BY_RANK,
     };
     while ((option = getopt_long(argc, argv, ":c:m:d:o:pb:e:f:n:w:hV", long_options, NULL)) != -1) {
@@ -288,4 +321,11 @@ options_status_t options_parse(options_t *options, int argc, char **argv)
     }
     default_sizes(options);
     return validate(options, argv[optind]) ? OPTIONS_RUN : OPTIONS_BAD;
+}
+
+bool options_suit(options_t *options, int ranks)
+{
+    return options->sampling.root < ranks ||
+           REFUSE(options, "--root needs a rank from 0 to %d, not %d", ranks - 1,
+                  options->sampling.root);
 }

@@ -2,13 +2,13 @@
 #ifndef ZS_BENCH_OPTIONS_H
 #define ZS_BENCH_OPTIONS_H
 
-#include "bench.h"
+#include "measure.h"
 
 typedef struct {
     unsigned collectives, forms, types, ops; /* sets, with a bit for each enumerator */
     size_t min_bytes, max_bytes;
-    int factor, warmups;
-    int iterations; /* 0: chosen by size */
+    int factor, in_flight;
+    sampling_t sampling;
     memory_t memory;
     int device; /* or DEVICE_BY_RANK */
     bool in_place, staged, csv;
@@ -20,6 +20,9 @@ typedef enum { OPTIONS_RUN, OPTIONS_ANSWERED, OPTIONS_BAD } options_status_t;
 
 /* Needs no MPI_Init. Answers --help and --version itself, and leaves an error for the caller. */
 options_status_t options_parse(options_t *options, int argc, char **argv);
+
+/* What only a job's size can show to be wrong. False, and leaves an error for the caller. */
+bool options_suit(options_t *options, int ranks);
 
 static inline bool is_chosen(unsigned set, unsigned member)
 {

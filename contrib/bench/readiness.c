@@ -51,11 +51,9 @@ static bool zshard_serves(call_t probe)
 
     probe.passed = probe.tensors = probe.mirror;
     call_resize(&probe, 1);
-    MPI_Request request = call_prepare(&probe, 0);
-    call_run(&probe, 0, &request);
-    if (probe.form == FORM_PERSISTENT) {
-        MPI_Request_free(&request);
-    }
+    MPI_Request *requests = call_prepare(&probe, 0);
+    call_run(&probe, 0, requests);
+    call_release(&probe, requests);
     return counters_calls(probe.collective) > before;
 }
 

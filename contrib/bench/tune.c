@@ -5,6 +5,7 @@
 #include "tune.h"
 
 #include "measure.h"
+#include "tune_network.h"
 #include "tuning_file.h"
 #include "variables.h"
 
@@ -100,8 +101,7 @@ static void time_candidates(trial_t *trial, const knob_t *knob, size_t bytes, do
         for (int turn = 0; turn < TURNS; turn++) {
             for (int i = 0; i < knob->candidate_count; i++) {
                 call->comm = trial->comms[i];
-                result_t result =
-                    measure(call, trial->options->warmups, trial->options->iterations);
+                result_t result = measure(call, &trial->options->sampling);
                 best[i] = turn == 0 ? result.seconds : fmin(best[i], result.seconds);
                 trial->wrong += result.wrong;
             }
@@ -117,7 +117,7 @@ static void show_progress(const knob_t *knob, size_t bytes, const double *costs)
 {
     printf("  at %5s, us:", size_text(bytes).text);
     for (int i = 0; i < knob->candidate_count; i++) {
-        size_text_t candidate = size_text(knob->candidates[i]);
+        value_text_t candidate = size_text(knob->candidates[i]);
         const char *path = i == 0 ? "below" : "above";
         const char *value = i == 0 ? "now" : candidate.text;
         printf("  %s %.2f", knob->candidate_count == 2 ? path : value, exp(costs[i]) * 1e6);
@@ -173,25 +173,26 @@ static setting_t find_setting(trial_t *trial, int which, int hosts)
         knob.candidate_count = CANDIDATES_ACROSS_HOSTS;
     }
     for (int i = 0; i < knob.candidate_count; i++) {
-        size_text_t value = size_text(knob.candidates[i]);
+        value_text_t value = size_text(knob.candidates[i]);
         variable_write(knob.name, knob.candidates[i] == AS_SET ? as_set : value.text);
         MPI_Comm_dup(MPI_COMM_WORLD, &trial->comms[i]);
     }
-    setting_t setting = {knob.name, sweep(trial, &knob), NULL};
+    setting_t setting = {.name = knob.name};
+    size_t bytes = sweep(trial, &knob);
     for (int i = 0; i < knob.candidate_count; i++) {
         MPI_Comm_free(&trial->comms[i]);
     }
-    MPI_Bcast(&setting.bytes, sizeof setting.bytes, MPI_BYTE, 0, MPI_COMM_WORLD);
-    if (setting.bytes == AS_SET) {
+    MPI_Bcast(&bytes, sizeof bytes, MPI_BYTE, 0, MPI_COMM_WORLD);
+    if (bytes == AS_SET) {
         setting.why_unset = which == CHUNK_SIZE ? "no other value is clearly faster"
                                                 : "there is no switch up to --max-bytes";
     } else if (which == STREAM_THRESHOLD) {
-        setting.bytes *= knob.factor;
+        bytes *= knob.factor;
     } else if (which == ALLREDUCE_SWITCH) {
-        setting.bytes *= (size_t)trial->call->ranks - 2;
+        bytes *= (size_t)trial->call->ranks - 2;
     }
-    size_text_t value = size_text(setting.bytes);
-    variable_write(knob.name, setting.why_unset ? as_set : value.text);
+    setting.value = size_text(bytes);
+    variable_write(knob.name, setting.why_unset ? as_set : setting.value.text);
     free(as_set);
     return setting;
 }
@@ -209,17 +210,12 @@ static const char *why_not(const knob_t *knob, const tuning_t *tuning, const opt
                : NULL;
 }
 
-static int count_hosts(void)
+static void show_step(const call_t *call, int step, const char *name)
 {
-    MPI_Comm host;
-    int local_rank, hosts;
-
-    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
-    MPI_Comm_rank(host, &local_rank);
-    MPI_Comm_free(&host);
-    hosts = local_rank == 0;
-    MPI_Allreduce(MPI_IN_PLACE, &hosts, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
-    return hosts;
+    if (call->rank == 0) {
+        printf("[%d/%d] %s\n", step, 1 + KNOBS, name);
+        fflush(stdout);
+    }
 }
 
 static int conclude(const char *path, const tuning_t *tuning, long long wrong)
@@ -238,13 +234,18 @@ static int conclude(const char *path, const tuning_t *tuning, long long wrong)
     printf("\nWrote '%s'. %s\n", path,
            sets_any ? "To use it, append it to ~/.openmpi/mca-params.conf on every host."
                     : "It sets nothing, for the reasons above.");
+    if (!tuning->settings[NET_LATENCY].why_unset) {
+        puts("The network's values choose the algorithms across hosts, and so can change the last "
+             "bits of a sum.");
+    }
     return EXIT_SUCCESS;
 }
 
 int tune(const options_t *options, call_t *call)
 {
-    setting_t settings[KNOBS];
-    tuning_t tuning = {call->ranks, count_hosts(), KNOBS, settings};
+    setting_t settings[NET_SETTINGS + KNOBS];
+    placement_t placement = placement_find();
+    tuning_t tuning = {call->ranks, placement.hosts, NET_SETTINGS + KNOBS, settings};
     trial_t trial = {.options = options, .call = call};
     int can_write = call->rank == 0 && tuning_file_can_be_made(options->tuning_file);
 
@@ -253,17 +254,21 @@ int tune(const options_t *options, call_t *call)
         return EXIT_USAGE;
     }
     call->type = FLOAT;
+    show_step(call, 1, "the network");
+    trial.wrong = tune_network(options, call, placement, settings);
+    for (int i = 0; i < NET_SETTINGS && call->rank == 0; i++) {
+        setting_print(stdout, &settings[i]);
+    }
     for (int i = 0; i < KNOBS; i++) {
-        settings[i] = (setting_t){knobs[i].name, 0, why_not(&knobs[i], &tuning, options)};
-        if (call->rank == 0) {
-            printf("[%d/%d] %s\n", i + 1, KNOBS, knobs[i].name);
-            fflush(stdout);
+        setting_t *setting = &settings[NET_SETTINGS + i];
+
+        *setting = (setting_t){knobs[i].name, .why_unset = why_not(&knobs[i], &tuning, options)};
+        show_step(call, 2 + i, knobs[i].name);
+        if (!setting->why_unset) {
+            *setting = find_setting(&trial, i, tuning.hosts);
         }
-        if (!settings[i].why_unset) {
-            settings[i] = find_setting(&trial, i, tuning.hosts);
-        }
         if (call->rank == 0) {
-            setting_print(stdout, &settings[i]);
+            setting_print(stdout, setting);
         }
     }
     return call->rank == 0 ? conclude(options->tuning_file, &tuning, trial.wrong) : EXIT_SUCCESS;

@@ -1,4 +1,4 @@
-/* Finds zshard's best chunk size and switch points for this job's ranks. */
+/* Measures this job's network, and finds zshard's best chunk size and switch points for it. */
 #ifndef ZS_BENCH_TUNE_H
 #define ZS_BENCH_TUNE_H
 

@@ -1,14 +1,15 @@
 #include "tuning_file.h"
 
 #include <errno.h>
+#include <math.h>
 #include <string.h>
 #include <unistd.h>
 
-size_text_t size_text(size_t bytes)
+value_text_t size_text(size_t bytes)
 {
     static const char *const units[] = {"", "K", "M", "G"};
     size_t unit = 0;
-    size_text_t size;
+    value_text_t size;
 
     for (; bytes > 0 && bytes % 1024 == 0 && unit + 1 < sizeof units / sizeof *units; unit++) {
         bytes /= 1024;
@@ -17,12 +18,36 @@ size_text_t size_text(size_t bytes)
     return size;
 }
 
+/* To three digits. VALUE is in the first unit, and each unit is a thousand of the one before. */
+static value_text_t rounded_text(double value, const char *const *units)
+{
+    value_text_t rounded;
+
+    for (value = fmax(value, 1); value >= 1000 && units[1]; units++) {
+        value /= 1000;
+    }
+    snprintf(rounded.text, sizeof rounded.text, "%.*f%s", (value < 10) + (value < 100), value,
+             *units);
+    return rounded;
+}
+
+value_text_t time_text(double seconds)
+{
+    return rounded_text(seconds * 1e9, (const char *const[]){"ns", "us", "ms", "s", NULL});
+}
+
+value_text_t bandwidth_text(double bytes_a_second)
+{
+    return rounded_text(bytes_a_second * 8 / 1e3,
+                        (const char *const[]){"kbit/s", "Mbit/s", "Gbit/s", "Tbit/s", NULL});
+}
+
 void setting_print(FILE *stream, const setting_t *setting)
 {
     if (setting->why_unset) {
         fprintf(stream, "# %s is not set: %s.\n", setting->name, setting->why_unset);
     } else {
-        fprintf(stream, "%s = %s\n", setting->name, size_text(setting->bytes).text);
+        fprintf(stream, "%s = %s\n", setting->name, setting->value.text);
     }
 }
 

@@ -6,9 +6,14 @@
 #include <stddef.h>
 #include <stdio.h>
 
+/* As a parameter takes it: "64K", "2.50us" or "400Gbit/s". */
+typedef struct {
+    char text[24];
+} value_text_t;
+
 typedef struct {
     const char *name;
-    size_t bytes;
+    value_text_t value;
     const char *why_unset; /* NULL if it was measured */
 } setting_t;
 
@@ -17,12 +22,9 @@ typedef struct {
     const setting_t *settings;
 } tuning_t;
 
-/* Such as "64K". */
-typedef struct {
-    char text[24];
-} size_text_t;
-
-size_text_t size_text(size_t bytes);
+value_text_t size_text(size_t bytes);
+value_text_t time_text(double seconds);
+value_text_t bandwidth_text(double bytes_a_second);
 void setting_print(FILE *stream, const setting_t *setting);
 
 /* Neither replaces a file. Both return false after a message. */

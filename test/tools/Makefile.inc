@@ -25,6 +25,7 @@ tools_tests = \
 	%D%/ompi_source.test \
 	%D%/quickstart_names_packages.test \
 	%D%/rooms.test \
+	%D%/slow_network.test \
 	%D%/spack_recipe.test \
 	%D%/symbols.test \
 	%D%/without_cuda.test

@@ -41,6 +41,14 @@ int MPI_Allreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype da
     return spoil(status, recvbuf, count, datatype, comm);
 }
 
+/* This one finishes its call at once. */
+int MPI_Ibcast(void *buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm,
+               MPI_Request *request)
+{
+    *request = MPI_REQUEST_NULL;
+    return spoil(PMPI_Bcast(buffer, count, datatype, root, comm), buffer, count, datatype, comm);
+}
+
 int MPI_Bcast(void *buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm)
 {
     return spoil(PMPI_Bcast(buffer, count, datatype, root, comm), buffer, count, datatype, comm);
