@@ -32,6 +32,8 @@ static bool create_context(zs_tl_t *tl, const char *transport, zs_tl_error_t *er
         /* This context only maps memory: it opens no socket, pins no page and touches no GPU. */
         {"NET_DEVICES", ""},
         {"ACC_DEVICES", ""},
+        /* Through this one, the endpoint to itself would take a peer's addresses for its own. */
+        {"SELF_DEVICES", ""},
         /* A registration cache would patch the C library's munmap under the program's threads. */
         {"RCACHE_ENABLE", "no"},
         /* By default UCX ends with private memory, and a peer would find that out too late. */
