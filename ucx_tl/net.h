@@ -23,6 +23,7 @@ typedef struct {
     bool is_held;       /* a send, until its link is connected */
     bool needs_trailer; /* a send, until that has followed it: see transfer.c */
     size_t bytes;
+    size_t optional_bytes; /* of those, which a receive's message may lack */
     zs_net_t *net;
     zs_link_t *link; /* NULL if the sender could be anyone */
     void *request;
@@ -91,15 +92,24 @@ void zs_net_send_from(zs_link_t *link, uint64_t tag, const void *data, size_t by
  * Unless the message `is_needed`, a shortage in this process loses it but does not fail the link.
  */
 void zs_net_post(zs_link_t *link, uint64_t tag, const void *data, size_t bytes, bool is_needed);
-/* A message of any other length than `bytes` fails the link. */
-void zs_net_receive_into(zs_link_t *link, uint64_t tag, void *data, size_t bytes, bool on_device,
-                         zs_transfer_t *transfer);
+/*
+ * A message of any other length than these two fails the link. Once the transfer is done, its
+ * `bytes` says which came.
+ */
+void zs_net_receive_either(zs_link_t *link, uint64_t tag, void *data, size_t bytes, size_t shorter,
+                           bool on_device, zs_transfer_t *transfer);
 zs_transfer_state_t zs_net_check(zs_transfer_t *transfer);
 
 static inline void zs_net_send(zs_link_t *link, uint64_t tag, const void *data, size_t bytes,
                                zs_transfer_t *transfer)
 {
     zs_net_send_from(link, tag, data, bytes, false, transfer);
+}
+
+static inline void zs_net_receive_into(zs_link_t *link, uint64_t tag, void *data, size_t bytes,
+                                       bool on_device, zs_transfer_t *transfer)
+{
+    zs_net_receive_either(link, tag, data, bytes, bytes, on_device, transfer);
 }
 
 static inline void zs_net_receive(zs_link_t *link, uint64_t tag, void *data, size_t bytes,

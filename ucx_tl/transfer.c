@@ -117,6 +117,9 @@ static zs_transfer_state_t check(const zs_net_t *net, zs_transfer_t *transfer)
         if (UCS_PTR_IS_PTR(transfer->request)) {
             net->ucx->ucp_request_free(transfer->request);
         }
+        if (info.length == transfer->bytes - transfer->optional_bytes) {
+            transfer->bytes = info.length;
+        }
         conclude(net, transfer,
                  status == UCS_OK && info.length != transfer->bytes ? UCS_ERR_MESSAGE_TRUNCATED
                                                                     : status);
@@ -267,12 +270,16 @@ bool zs_net_is_posting(zs_net_t *net)
     return is_posting;
 }
 
-void zs_net_receive_into(zs_link_t *link, uint64_t tag, void *data, size_t bytes, bool on_device,
-                         zs_transfer_t *transfer)
+void zs_net_receive_either(zs_link_t *link, uint64_t tag, void *data, size_t bytes, size_t shorter,
+                           bool on_device, zs_transfer_t *transfer)
 {
     zs_net_t *net = link->net;
 
-    *transfer = (zs_transfer_t){.receives = true, .bytes = bytes, .net = net, .link = link};
+    *transfer = (zs_transfer_t){.receives = true,
+                                .bytes = bytes,
+                                .optional_bytes = bytes - shorter,
+                                .net = net,
+                                .link = link};
     zs_net_enter(net);
     need(link);
     follow(net, transfer,

@@ -113,6 +113,7 @@ void close_all(Windows &windows)
 const zs_host_kernel_t zs_host_kernels[] = {
     KERNEL(zs_copy, zs_copy_launch_t)
     KERNEL(zs_move, zs_move_launch_t)
+    KERNEL(zs_scan, zs_scan_launch_t)
     ZS_EACH_DEVICE_TYPE(REDUCTION)
     {}
 };

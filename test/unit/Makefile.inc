@@ -5,6 +5,7 @@ unit_tests = \
 	%D%/algorithms/reduction \
 	%D%/algorithms/shards \
 	%D%/algorithms/stores \
+	%D%/algorithms/trees \
 	%D%/component/patch \
 	%D%/component/quantities \
 	%D%/engine/arena \

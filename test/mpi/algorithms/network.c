@@ -1,4 +1,6 @@
 /* What zshard puts on the network: bytes, sockets, and sums that are grouped by host. */
+#include "test/mpi/harness/buffer.h"
+#include "test/mpi/harness/call.h"
 #include "test/mpi/harness/trial.h"
 
 #include <arpa/inet.h>
@@ -15,6 +17,8 @@
 #include <netinet/tcp.h>
 #include <ucm/api/ucm.h>
 
+#include "api/zshard.h"
+
 enum { PROMISE = NEEDS_PEERS | NEEDS_ZSHARD, FIRST_EPHEMERAL_PORT = 32768 };
 
 /* By this rank's test host, headers included. */
@@ -30,6 +34,17 @@ static double bytes_sent(void)
     return strtod(line, NULL);
 }
 
+/* What all hosts have sent, on rank 0, since each rank saw `before`. They are two, of equal size.
+ */
+static double sent_since(double before)
+{
+    double share = (bytes_sent() - before) * 2 / world_size;
+    double total = 0;
+
+    MPI_Reduce(&share, &total, 1, MPI_DOUBLE, MPI_SUM, 0, MPI_COMM_WORLD);
+    return total;
+}
+
 /* For two hosts of as many ranks. Each needs half of a gather or scatter, and all of a sum. */
 CASE(traffic, a_byte_enters_a_host_once, PROMISE)
 {
@@ -43,21 +58,61 @@ CASE(traffic, a_byte_enters_a_host_once, PROMISE)
             (struct plan){.kind = kinds[i], .type = MPI_UINT64_T, .count = BYTES / 8 / blocks});
         double least = kinds[i] == ALLREDUCE ? 2.0 * BYTES : BYTES;
         double before = bytes_sent();
-        double total;
 
         meet_in_progress();
         trial_post(trial);
         meet_in_progress();
 
-        double share = (bytes_sent() - before) * 2 / world_size;
+        double total = sent_since(before);
 
-        MPI_Reduce(&share, &total, 1, MPI_DOUBLE, MPI_SUM, 0, MPI_COMM_WORLD);
         if (world_rank == 0) {
             printf("%s: %.3f times the least\n", kind_names[kinds[i]], total / least);
             CHECK(least <= total && total <= 1.05 * least);
         }
         trial_finish(trial);
     }
+}
+
+/* In one element of each half of the tensor, the sums of consecutive ranks overflow. */
+CASE(traffic, halves_cross_as_halves_but_for_pieces_that_overflow, PROMISE)
+{
+    enum { COUNT = 8 * MIB, ONE = 0x3c00, LARGE = 0x7900, MINUS = 0x8000 };
+    struct buffer halves = buffer_create(MPIX_ZSHARD_FLOAT16, COUNT, 0);
+    uint16_t *numbers = allocate(COUNT * sizeof *numbers);
+    double least = 2.0 * COUNT * sizeof *numbers;
+    int wrong = 0;
+
+    trial_run((struct plan){.kind = BARRIER});
+    for (int i = 0; i < COUNT; i++) {
+        numbers[i] = i % (COUNT / 2) == 77 ? LARGE : ONE;
+        numbers[i] |= world_rank < world_size / 2 ? 0 : MINUS;
+    }
+    buffer_write(&halves, 0, COUNT, numbers);
+    meet_in_progress();
+
+    double before = bytes_sent();
+
+    meet_in_progress();
+    CHECK(call_run(&(struct call){.kind = ALLREDUCE,
+                                  .comm = MPI_COMM_WORLD,
+                                  .send = MPI_IN_PLACE,
+                                  .recv = buffer_address(&halves, 0),
+                                  .count = COUNT,
+                                  .type = MPIX_ZSHARD_FLOAT16,
+                                  .op = MPIX_ZSHARD_SUM}) == MPI_SUCCESS);
+    meet_in_progress();
+
+    double total = sent_since(before);
+
+    CHECK_THAT(world_rank > 0 || (least <= total && total <= 1.05 * least), "%.3f times the least",
+               total / least);
+    buffer_read(&halves, 0, COUNT, numbers);
+    for (int i = 0; i < COUNT; i++) {
+        wrong += numbers[i] != 0;
+    }
+    CHECK_THAT(wrong == 0, "%d sums are not zero", wrong);
+    free(numbers);
+    buffer_free(&halves);
 }
 
 static int count_descriptors(bool (*matches)(int))

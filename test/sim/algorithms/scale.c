@@ -78,15 +78,18 @@ static void judge(const zs_sim_spec_t *spec, size_t tensor, bool is_large, int r
     ZS_SIM_REQUIRE(cost.steps >= levels && cost.host_bytes >= least, "a cost is below its bound");
     if (is_large) {
         ZS_SIM_REQUIRE(cost.host_bytes <= least + least / 20, "too many bytes");
-        /* Receipts lengthen a chain: a lane waits for one after every few pieces. */
-        ZS_SIM_REQUIRE(cost.steps <= levels + 4 * hosts + 16, "too many steps");
+        ZS_SIM_REQUIRE(cost.steps <= levels + 2 * (spec->collective == ZS_BCAST ? levels : hosts),
+                       "too many steps");
     } else {
         size_t tensors = spec->collective == ZS_ALLGATHER ? 2 : levels;
         ZS_SIM_REQUIRE(cost.steps <= levels + 1, "too many steps");
         ZS_SIM_REQUIRE(cost.host_bytes <= tensors * tensor + levels * sizeof(zs_summary_t),
                        "too many bytes");
     }
-    ZS_SIM_REQUIRE(cost.endpoints <= levels + 2, "too many endpoints");
+    /* Two in the ring, and four in the trees of the one root. */
+    ZS_SIM_REQUIRE(cost.endpoints <=
+                       levels + 2 + (is_large && spec->collective == ZS_BCAST ? 4 : 0),
+                   "too many endpoints");
     ZS_SIM_REQUIRE(cost.memory <= MEMORY_PROMISE, "too much memory");
 }
 

@@ -302,12 +302,13 @@ static receive_t *post_receive(zs_net_t *net, zs_link_t *link, uint64_t tag, voi
     return receive;
 }
 
-void zs_net_receive_into(zs_link_t *link, uint64_t tag, void *data, size_t bytes, bool on_device,
-                         zs_transfer_t *transfer)
+void zs_net_receive_either(zs_link_t *link, uint64_t tag, void *data, size_t bytes, size_t shorter,
+                           bool on_device, zs_transfer_t *transfer)
 {
     ZS_SIM_REQUIRE(!on_device, "this network takes no device memory");
     pthread_mutex_lock(&link->net->lock);
     post_receive(link->net, link, tag, data, bytes, transfer);
+    transfer->optional_bytes = bytes - shorter;
     pthread_mutex_unlock(&link->net->lock);
 }
 
@@ -421,7 +422,9 @@ static zs_transfer_state_t check(zs_net_t *net, zs_transfer_t *transfer)
 
     if (is_done && transfer->receives) {
         net->traffic.steps = zs_max(net->traffic.steps, receive->steps);
-        if (receive->bytes != transfer->bytes) {
+        if (receive->bytes == transfer->bytes - transfer->optional_bytes) {
+            transfer->bytes = receive->bytes;
+        } else if (receive->bytes != transfer->bytes) {
             fail_link(transfer->link, "simulated truncation");
             is_done = false;
         }

@@ -48,7 +48,7 @@ static const row_t rows[] = {
     ROW(ALLGATHER, RANKS * 32 * KIB, doubling, EAGER, .hosts = 4),
     ROW(ALLGATHER, RANKS *(32 * KIB + 1), ring, BY_PIPE, .hosts = 4),
     /* A receiver goes by its root's size, once it knows that. */
-    ROW(BCAST, 8, ring, BY_PIPE, .hosts = 4, .offers.bytes = EAGER),
+    ROW(BCAST, 8, trees, BY_PIPE, .hosts = 4, .offers.bytes = EAGER),
 };
 
 static zs_task_t task_of(zs_collective_t collective, size_t bytes)

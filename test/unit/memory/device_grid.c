@@ -103,6 +103,11 @@ void zs_grid_copy(zs_test_grid_t grid, unsigned copies, const zs_copy_launch_t *
     run("zs_copy", grid, copies, launch);
 }
 
+void zs_grid_scan(zs_test_grid_t grid, const zs_scan_launch_t *launch)
+{
+    run("zs_scan", grid, 1, launch);
+}
+
 void zs_grid_move(zs_test_grid_t grid, const zs_move_launch_t *launch)
 {
     run("zs_move", grid, 1, launch);

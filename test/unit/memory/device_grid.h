@@ -26,6 +26,7 @@ zs_test_traffic_t zs_grid_traffic(void);
 bool zs_grid_has_type(zs_type_t type);
 void zs_grid_reduce(zs_test_grid_t grid, zs_type_t type, const zs_reduce_launch_t *launch);
 void zs_grid_copy(zs_test_grid_t grid, unsigned copies, const zs_copy_launch_t *launch);
+void zs_grid_scan(zs_test_grid_t grid, const zs_scan_launch_t *launch);
 void zs_grid_move(zs_test_grid_t grid, const zs_move_launch_t *launch);
 
 #endif

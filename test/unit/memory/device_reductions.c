@@ -365,6 +365,27 @@ START_TEST(partial_results_of_binary16_have_the_hosts_limbs)
 }
 END_TEST
 
+START_TEST(a_scan_finds_any_one_bit_and_none_beyond_its_bytes)
+{
+    _Alignas(VECTOR) unsigned char bytes[5 * VECTOR] = {0};
+    uint64_t seed = 16;
+
+    for (size_t first = 0; first < VECTOR; first++) {
+        for (size_t set = 0; set < sizeof bytes; bytes[set++] = 0) {
+            size_t count = zs_test_random(&seed) % (sizeof bytes - VECTOR);
+            uint32_t found = 0;
+            bytes[set] = 1U << set % 8;
+            zs_grid_forbid_all();
+            zs_grid_permit(bytes + first, count, false);
+            zs_grid_permit(&found, sizeof found, true);
+            zs_grid_scan(random_grid(&seed),
+                         &(zs_scan_launch_t){(uintptr_t)(bytes + first), count, (uintptr_t)&found});
+            ck_assert_uint_eq(found, set >= first && set < first + count);
+        }
+    }
+}
+END_TEST
+
 TCase *zs_device_reductions(void)
 {
     TCase *cases = tcase_create("reductions");
@@ -374,5 +395,6 @@ TCase *zs_device_reductions(void)
     tcase_add_test(cases, only_edges_and_odd_buffers_take_narrow_words);
     tcase_add_test(cases, partial_sums_of_integers_have_the_hosts_limbs);
     tcase_add_test(cases, partial_results_of_binary16_have_the_hosts_limbs);
+    tcase_add_test(cases, a_scan_finds_any_one_bit_and_none_beyond_its_bytes);
     return cases;
 }

@@ -2,8 +2,10 @@ libzs_core_la_SOURCES += \
 	%D%/across/doubling.c %D%/across/doubling.h \
 	%D%/across/lane.c %D%/across/lane.h \
 	%D%/across/partial_sums.h \
+	%D%/across/planes.c %D%/across/planes.h \
 	%D%/across/ring.c %D%/across/ring.h \
 	%D%/across/ring_phase.c \
+	%D%/across/trees.c \
 	%D%/across/widened.c %D%/across/widened.h \
 	%D%/algorithm.h \
 	%D%/allgather.c \
@@ -16,6 +18,7 @@ libzs_core_la_SOURCES += \
 	%D%/patterns/hosts.c %D%/patterns/hosts.h \
 	%D%/patterns/network.h \
 	%D%/patterns/shards.h \
+	%D%/patterns/two_trees.c %D%/patterns/two_trees.h \
 	%D%/pipe.h \
 	%D%/pipeline.c %D%/pipeline.h \
 	%D%/plan.h \

@@ -74,6 +74,7 @@ static inline bool zs_suits_doubling(const zs_task_t *task, const zs_hosts_t *ho
 /* The first whose condition holds is taken. zs_NAME is defined in NAME.c. */
 #define ZS_ALGORITHMS(X)                                                                           \
     X(doubling, is_across &&zs_suits_doubling(task, terms->hosts, offers.bytes))                   \
+    X(trees, is_across &&zs_task_is_from_root(task))                                               \
     X(ring, is_across)                                                                             \
     X(large_elements, offers.chunk_bytes > 0 && zs_task_reduces(task) &&                           \
                           task->reduction.element_bytes > offers.chunk_bytes / pieces)             \

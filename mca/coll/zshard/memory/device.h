@@ -72,6 +72,12 @@ struct zs_device_memory {
     void (*fill)(zs_buffer_t to, size_t offset, unsigned char value, size_t bytes);
     void (*reduce)(zs_queue_t *queue, zs_type_t type, zs_op_t op, zs_scale_t scale, void *out,
                    const void *const *in, int inputs, size_t count);
+    /*
+     * While direct. By the next mark, the host's word that this returns says whether any of the
+     * bytes is not zero. It lasts for a thousand more, until the queue is finished. NULL after an
+     * error.
+     */
+    const uint32_t *(*find_nonzero)(zs_queue_t *queue, const void *from, size_t bytes);
     /* Loads them. If they are not built for this device, its calls are staged. */
     bool (*has_kernels)(zs_queue_t *queue);
     /* For a pair that MPI defines. */

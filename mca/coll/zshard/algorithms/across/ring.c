@@ -1,6 +1,6 @@
 /*
  * The phases of each collective. An allreduce is a reduce-scatter and an allgather, with equal
- * parts for the hosts; a broadcast is a gather of one shard.
+ * parts for the hosts.
  *
  * A ring reduces each part in another order of hosts, and by whole elements within a slice. So for
  * an operation that is not commutative, or elements too large, every rank gathers a tile of all
@@ -11,18 +11,13 @@
 #include "algorithms/across/partial_sums.h"
 #include "algorithms/across/ring.h"
 
-enum {
-    LEAST_SLICE = 16 << 10, /* a shorter message is not worth a lane */
-    WANTED_PIECES = 4,      /* of a part, so that the hosts' and the network's work overlap */
-    LEAST_PIECE = 64 << 10,
-    TILES_BYTES = 4 << 20
-};
+enum { TILES_BYTES = 4 << 20 };
 
 /* By what every pipe has room for, so that the order of a sum never depends on a call's pipes. */
 static bool suits_ring(const zs_reduction_t *reduction)
 {
     return !reduction->is_ordered &&
-           reduction->element_bytes <= ZS_PIPE_DEPTH * (size_t)ZS_RESERVE_CHUNK / ZS_RING_DEPTH / 2;
+           reduction->element_bytes <= ZS_PIPE_DEPTH * (size_t)ZS_RESERVE_CHUNK / ZS_LANE_DEPTH / 2;
 }
 
 static bool is_allreduce(const zs_task_t *task)
@@ -34,23 +29,18 @@ static void choose_geometry(zs_ring_t *ring)
 {
     zs_exec_t *exec = ring->exec;
     const zs_task_t *task = exec->task;
-    size_t parts = zs_task_is_from_root(task) ? 1 : (size_t)ring->hosts->count;
-    size_t chunk = exec->chunk_bytes * ZS_PIPE_DEPTH / ZS_RING_DEPTH / ZS_LINE_PAIR * ZS_LINE_PAIR;
-    size_t wanted = zs_max(LEAST_PIECE, exec->bytes / parts / WANTED_PIECES);
-    size_t lanes = zs_min(zs_min(chunk, wanted), zs_divide_up(exec->bytes, parts)) / LEAST_SLICE;
+    size_t part = zs_max(exec->bytes / (size_t)ring->hosts->count, task->shards.largest);
 
-    lanes = zs_max(1, zs_min(lanes, (size_t)ring->hosts->least_local_size));
-    ring->lanes = (int)lanes;
+    zs_lane_init(&ring->lane, exec, part / ZS_RING_BATCH);
     ring->unit = zs_task_reduces(task) && !ring->gathers_inputs
                      ? zs_cut_unit(task->reduction.element_bytes)
                      : ZS_CACHE_LINE;
     ring->extra_limbs = zs_extra_limbs(task);
-    ring->piece = lanes * zs_min(chunk / (lanes + 1 + ring->extra_limbs) / ring->unit * ring->unit,
-                                 zs_round_up(wanted / lanes, ring->unit));
-    exec->chunk_bytes = chunk;
+    size_t lanes = (size_t)ring->lane.count;
+    size_t slice = exec->chunk_bytes / (lanes + 1 + ring->extra_limbs);
+    ring->room = lanes * (slice / ring->unit * ring->unit);
     exec->rounds = 0;
-    zs_pipeline_prepare(exec, &zs_ring_stages, ZS_RING_DEPTH);
-    ring->lane.on_device = exec->device != NULL;
+    zs_pipeline_prepare(exec, &zs_ring_stages, ZS_LANE_DEPTH);
 }
 
 static size_t share_of(size_t total, size_t among, size_t index)
@@ -108,11 +98,9 @@ static zs_phase_t *new_phase(zs_ring_t *ring, zs_shards_t shards)
     const zs_task_t *task = ring->exec->task;
 
     ring->phase = (zs_phase_t){.shards = shards,
-                               .sole = -1,
                                .input = ring->exec->input,
                                .uses_wholes = true,
                                .output = task->output,
-                               .output_end = SIZE_MAX,
                                .streaming = task->streaming};
     return &ring->phase;
 }
@@ -185,14 +173,9 @@ static bool plan_phase(zs_ring_t *ring, size_t index)
     zs_phase_t *phase = new_phase(ring, task->shards);
     if (zs_task_gathers(task)) {
         phase->gathers_to_task = true;
-    } else if (zs_task_scatters(task)) {
+    } else {
         /* In place, a piece's output lies over input of no later piece, which has been put in. */
         phase->reduces = phase->output_is_own_shard = true;
-    } else {
-        phase->shards = (zs_shards_t){ring->exec->bytes, NULL};
-        phase->sole = task->root;
-        phase->keeps_own = true;
-        phase->output_end = task->bytes;
     }
     return index == 0;
 }
@@ -210,10 +193,10 @@ static bool init(zs_exec_t *exec)
     if (!prepare(ring)) {
         return false;
     }
-    ring->lane.peers[ZS_NEXT].member = zs_hosts_around(ring->hosts, 1);
-    ring->lane.peers[ZS_PREVIOUS].member = zs_hosts_around(ring->hosts, -1);
-    exec->peers = ring->lane.peers;
-    exec->peer_count = exec->local.index < ring->lanes ? 2 : 0;
+    if (zs_is_lane(&ring->lane)) {
+        ring->next = zs_lane_peer(&ring->lane, zs_hosts_around(ring->hosts, 1));
+        ring->previous = zs_lane_peer(&ring->lane, zs_hosts_around(ring->hosts, -1));
+    }
     ring->gathers_digests = digests > 0;
     if (ring->gathers_digests) {
         zs_phase_t *phase = new_private_phase(ring, ring->digests + 1, sizeof(zs_digest_t));
@@ -239,12 +222,11 @@ static void begin_next_phase(zs_ring_t *ring)
     }
 }
 
-/* Whether the next host has everything. */
-static bool is_finished(zs_ring_t *ring)
+static bool is_sent(zs_ring_t *ring)
 {
-    bool is_done = zs_lane_finish(&ring->lane);
+    bool is_done = true;
 
-    for (int i = 0; i < ZS_RING_DEPTH; i++) {
+    for (int i = 0; i < ZS_LANE_DEPTH; i++) {
         is_done &= zs_lane_test(&ring->lane, &ring->rounds[i].out);
     }
     return is_done;
@@ -263,9 +245,9 @@ static zs_step_t step(zs_exec_t *exec)
         }
     }
     exec->laggard = exec->peer_count > 0
-                        ? zs_group_rank(&exec->across, exec->peers[ZS_PREVIOUS].member)
+                        ? zs_group_rank(&exec->across, exec->peers[ring->previous].member)
                         : zs_group_rank(&exec->local, 0);
-    if (ring->is_past_last_phase && is_finished(ring)) {
+    if (ring->is_past_last_phase && is_sent(ring)) {
         return ZS_DONE;
     }
     return ring->lane.has_failed ? ZS_FAILED : result;
@@ -279,9 +261,9 @@ static void cleanup(zs_exec_t *exec)
         return;
     }
     zs_lane_abandon(&ring->lane);
-    for (int i = 0; i < ZS_RING_DEPTH; i++) {
-        zs_net_abandon(&ring->rounds[i].in);
-        zs_net_abandon(&ring->rounds[i].out);
+    for (int i = 0; i < ZS_LANE_DEPTH; i++) {
+        zs_planes_abandon(&ring->rounds[i].in);
+        zs_planes_abandon(&ring->rounds[i].out);
     }
     free(ring->starts);
     free(ring->tiles);

@@ -18,12 +18,8 @@
  * A send is done at the latest when the next host has a chunk for it, a batch of ticks on. Its own
  * chunk is needed again half a depth of ticks on. So no circle of hosts waits for each other.
  */
-enum { ZS_RING_DEPTH = 8 };
-
-_Static_assert((int)ZS_RING_DEPTH <= ZS_MOST_DEPTH, "or the pipeline loses track");
-_Static_assert(ZS_RING_BATCH < ZS_RING_DEPTH / 2, "or the ring can deadlock");
-_Static_assert(ZS_RING_BATCH <= ZS_LANE_WINDOW - ZS_LANE_RECEIPT_EVERY,
-               "or receipts come too late");
+_Static_assert(ZS_RING_BATCH < ZS_LANE_DEPTH / 2, "or the ring can deadlock");
+_Static_assert((int)ZS_RING_BATCH < ZS_LANE_SLACK, "or receipts come too late");
 
 /* One round. */
 typedef struct {
@@ -31,13 +27,13 @@ typedef struct {
     size_t offset, bytes; /* among all parts end to end */
     size_t slice;         /* bytes a lane */
     bool receives, sends;
-    zs_transfer_t in, out; /* this lane's */
+    const uint32_t *scan;
+    zs_planes_transfer_t in, out; /* this lane's */
 } zs_round_t;
 
 typedef struct {
     bool reduces;
-    zs_shards_t shards; /* by rank; or else only `sole` has one, of the largest size */
-    int sole;
+    zs_shards_t shards; /* by rank */
     /* This rank's input: its shard, or all of them for a reduction. */
     zs_buffer_t input;
     size_t input_offset;
@@ -46,7 +42,6 @@ typedef struct {
     zs_buffer_t output;
     bool gathers_to_task, keeps_own;
     bool output_is_own_shard; /* a reduction's goes to offset 0 */
-    size_t output_end;        /* nothing is written from here on */
     const zs_memory_t *streaming;
 } zs_phase_t;
 
@@ -54,17 +49,19 @@ typedef struct {
     zs_exec_t *exec;
     const zs_hosts_t *hosts;
     zs_lane_t lane;
+    int next, previous; /* its peers */
 
     /* Alike on all ranks. */
-    int lanes;
-    size_t piece, unit;
+    size_t room; /* for a piece, in a chunk */
+    size_t unit;
     uint8_t extra_limbs;
     bool gathers_inputs; /* to reduce them afterwards */
 
     zs_phase_t phase;
     size_t *starts; /* of the shards end to end, by host and local rank */
+    size_t piece;
     size_t next_step;
-    zs_round_t rounds[ZS_RING_DEPTH];
+    zs_round_t rounds[ZS_LANE_DEPTH];
 
     size_t phases;  /* of the task, begun so far */
     size_t *shares; /* of an allreduce, by rank */
@@ -80,15 +77,5 @@ typedef struct {
 extern const zs_stages_t zs_ring_stages;
 /* Adds the rounds of `ring->phase` to the pipeline. */
 void zs_ring_begin_phase(zs_ring_t *ring);
-
-static inline size_t zs_phase_shard_bytes(const zs_phase_t *phase, int rank)
-{
-    return phase->sole < 0 || phase->sole == rank ? zs_shard_bytes(&phase->shards, rank) : 0;
-}
-
-static inline size_t zs_phase_shard_start(const zs_phase_t *phase, int rank)
-{
-    return phase->sole < 0 ? zs_shard_start(&phase->shards, rank) : 0;
-}
 
 #endif

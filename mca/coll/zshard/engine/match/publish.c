@@ -10,7 +10,7 @@ enum {
     /* A long queue of requests would take all pipes, and use them one at a time. */
     MOST_REQUESTS_WITH_PIPES = 2,
     /* A network wants longer messages than a cache does chunks, and so does a device. */
-    NETWORK_CHUNKS = 8
+    NETWORK_CHUNKS = 16
 };
 
 /* Pairs with the acquire below: whoever sees a rank stop also sees all that it has sent. */

@@ -5,7 +5,7 @@ libzs_cuda_la_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CFLAGS)
 libzs_cuda_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
 
 cuda_kernel_sources = %D%/kernels.cu \
-	%D%/move.cuh %D%/words.cuh \
+	%D%/move.cuh %D%/scan.cuh %D%/words.cuh \
 	%D%/reduce.cuh %D%/integer_means.cuh %D%/operations.cuh %D%/partial_halves.cuh \
 	%D%/totals.cuh
 EXTRA_DIST += $(cuda_kernel_sources)

@@ -10,7 +10,7 @@
 #include "memory/cuda/driver.h"
 
 /* A reduction's kernel is its zs_type_t. */
-enum { ZS_KERNEL_COPY = ZS_TYPE_COUNT, ZS_KERNEL_MOVE, ZS_KERNELS };
+enum { ZS_KERNEL_COPY = ZS_TYPE_COUNT, ZS_KERNEL_MOVE, ZS_KERNEL_SCAN, ZS_KERNELS };
 
 typedef struct zs_context {
     zs_device_t device;

@@ -5,6 +5,7 @@
  */
 #include "memory/cuda/move.cuh"
 #include "memory/cuda/reduce.cuh"
+#include "memory/cuda/scan.cuh"
 
 #define ZS_KERNEL extern "C" __global__ __launch_bounds__(ZS_BLOCK_THREADS) void
 
@@ -16,6 +17,11 @@ ZS_KERNEL zs_copy(const __grid_constant__ zs_copy_launch_t launch)
 ZS_KERNEL zs_move(const __grid_constant__ zs_move_launch_t launch)
 {
     zs_kernels::move(launch);
+}
+
+ZS_KERNEL zs_scan(const __grid_constant__ zs_scan_launch_t launch)
+{
+    zs_kernels::scan(launch);
 }
 
 #define ZS_DEFINE_REDUCE(type)                                                                     \

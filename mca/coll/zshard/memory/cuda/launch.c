@@ -6,8 +6,10 @@ enum { BLOCKS_PER_PROCESSOR = 4, WIDEST_WORD = 16 };
 extern const unsigned char zs_cuda_fatbin[];
 
 #define REDUCE_NAME(type) [ZS_TYPE_##type] = "zs_reduce_" #type,
-static const char *const names[ZS_KERNELS] = {
-    [ZS_KERNEL_COPY] = "zs_copy", [ZS_KERNEL_MOVE] = "zs_move", ZS_EACH_DEVICE_TYPE(REDUCE_NAME)};
+static const char *const names[ZS_KERNELS] = {[ZS_KERNEL_COPY] = "zs_copy",
+                                              [ZS_KERNEL_MOVE] = "zs_move",
+                                              [ZS_KERNEL_SCAN] = "zs_scan",
+                                              ZS_EACH_DEVICE_TYPE(REDUCE_NAME)};
 
 /* The context is current, and locked. */
 static CUresult load_module(zs_context_t *context)
@@ -181,4 +183,21 @@ void zs_cuda_reduce(zs_queue_t *base, zs_type_t type, zs_op_t op, zs_scale_t sca
     zs_launch_copies(queue);
     launch(queue, (int)type, &arguments, count * zs_type_size(type) / WIDEST_WORD, 1);
     zs_queue_leave(queue);
+}
+
+/* The stage is a ring, which the device can reach, and which nothing else uses while direct. */
+const uint32_t *zs_cuda_find_nonzero(zs_queue_t *base, const void *from, size_t bytes)
+{
+    zs_cuda_queue_t *queue = zs_cuda_queue(base);
+    uint32_t *found = zs_cuda_stage(base, sizeof *found);
+    zs_scan_launch_t arguments = {(uintptr_t)from, bytes, (uintptr_t)found};
+
+    if (!found || !zs_queue_enter(queue)) {
+        return NULL;
+    }
+    *found = 0;
+    zs_launch_copies(queue);
+    launch(queue, ZS_KERNEL_SCAN, &arguments, bytes / WIDEST_WORD, 1);
+    zs_queue_leave(queue);
+    return found;
 }

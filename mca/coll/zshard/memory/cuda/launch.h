@@ -19,6 +19,11 @@ typedef struct {
     } copies[ZS_MOST_COPIES];
 } zs_copy_launch_t;
 
+/* For zs_scan, which sets the aligned uint32_t at `found` to 1 if any of the bytes is not zero. */
+typedef struct {
+    uint64_t from, bytes, found;
+} zs_scan_launch_t;
+
 /* For zs_reduce_INT8 to zs_reduce_DOUBLE, with the bits of the host's kernels and means. */
 typedef struct {
     uint64_t out, count;
