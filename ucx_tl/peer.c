@@ -125,9 +125,11 @@ static bool find_endpoint(zs_tl_peer_t *peer, const zs_tl_wire_address_t *addres
 {
     zs_tl_t *tl = peer->tl;
 
+    if (!can_attach(peer, &address->base, error)) {
+        return false;
+    }
     if (address->setting == 0 || address->setting != tl->address.setting) {
-        return can_attach(peer, &address->base, error) &&
-               create_endpoint(tl, address, &peer->endpoint, error);
+        return create_endpoint(tl, address, &peer->endpoint, error);
     }
     if (!tl->loopback && !create_endpoint(tl, &tl->address, &tl->loopback, error)) {
         return false;

@@ -289,6 +289,7 @@ void zs_directory_find(int world_rank, zs_process_t *process)
     *process = (zs_process_t){.world_rank = world_rank};
     if (world_rank == zs_world_rank()) {
         own_identity(&identity);
+        process->presence = *zs_engine_presence(zs_process_engine);
     } else {
         look_up(world_rank, IDENTITY_KEY, &identity, sizeof identity);
         if (is_local(world_rank)) {
