@@ -27,7 +27,9 @@ check_PROGRAMS += %D%/suite %D%/component/spawned
 	%D%/component/empty.c \
 	%D%/component/revoked.c \
 	%D%/component/unserved.c \
+	%D%/engine/following.c \
 	%D%/engine/nonfinite.c \
+	%D%/engine/replays.c \
 	%D%/engine/report.c \
 	%D%/engine/stragglers.c \
 	%D%/engine/trace.c \
@@ -77,6 +79,7 @@ mpi_tests = \
 	%D%/engine/journals.test \
 	%D%/engine/nonfinite.test \
 	%D%/engine/report.test \
+	%D%/engine/shortcuts.test \
 	%D%/engine/stragglers.test \
 	%D%/engine/trace.test \
 	%D%/engine/wireup.test \

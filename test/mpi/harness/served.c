@@ -17,6 +17,7 @@ static const char *const names[COUNTERS] = {
     "bucket_overflows", "bucket_memory",   "device_calls",         "staged_calls",
     "device_memory",    "swapped_calls",   "nccl_calls",           "allreduce_waiting",
     "allreduce_moving", "straggler_rank",  "straggler_percent",    "straggler_waiting",
+    "replayed_calls",
 };
 
 static const enum counter calls_counter[KINDS] = {

@@ -1,5 +1,5 @@
 /* One gather per parameter. programs.c mixes repeats with everything else. */
-#include "engine/core/small.h"
+#include "engine/core/post/small.h"
 #include "test/sim/world/program.h"
 
 enum { RANKS = 3, SIZES = 3, CASES = 4 * SIZES };
@@ -132,7 +132,7 @@ END_TEST
 static bool takes_small_path(zs_sim_trial_t *trial)
 {
     zs_call_find_devices(zs_sim_trial_call(trial));
-    bool applies = zs_small_applies(zs_sim_trial_call(trial));
+    bool applies = zs_small_is_open(zs_sim_trial_call(trial));
 
     zs_sim_trial_destroy(trial);
     return applies;

@@ -112,7 +112,7 @@ zs_sim_request_t *zs_sim_step_create(zs_sim_comm_t *comm, const zs_sim_step_t *s
     call->team = comm->team;
     call->form = step->form;
     call->fault = ZS_OK;
-    call->signed_integers = false;
+    call->signed_integers = call->has_plan = false;
     call->task =
         (zs_task_t){.collective = step->collective, .rank = comm->rank, .ranks = comm->ranks};
     if (step->collective != ZS_BARRIER) {

@@ -282,7 +282,7 @@ static zs_sim_trial_t *create(zs_sim_comm_t *comm, const zs_sim_spec_t *spec, co
     call->team = comm->team;
     call->form = spec->form;
     call->fault = ZS_OK;
-    call->signed_integers = false;
+    call->signed_integers = call->has_plan = false;
     *task = (zs_task_t){.collective = spec->collective, .rank = comm->rank, .ranks = comm->ranks};
     task->bytes = spec->collective == ZS_BARRIER ? 0 : spec->count * zs_sim_model_element(spec);
     task->root = zs_task_traits(task)->has_root ? spec->root : 0;

@@ -24,7 +24,7 @@
 #define ZS_SIM_WORLD_H
 
 #include "engine/core/engine.h"
-#include "engine/core/post.h"
+#include "engine/core/post/post.h"
 #include "test/sim/world/net.h"
 #include "test/sim/world/transport.h"
 #include "test/support/unit.h"

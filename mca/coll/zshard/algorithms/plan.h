@@ -55,6 +55,14 @@ static inline size_t zs_whole_limit(int ranks, size_t extra_bytes)
     return ranks > 2 ? extra_bytes / (size_t)(ranks - 2) : SIZE_MAX;
 }
 
+/* How much more of a broadcast's input its root shows at a time: see engine/run/follow.h. */
+static inline size_t zs_followed_piece(size_t bytes)
+{
+    enum { LEAST = 4 << 10, MOST = 64 << 10, PIECES = 16 };
+
+    return zs_min(MOST, zs_max(LEAST, zs_round_up(bytes / PIECES, ZS_LINE_PAIR)));
+}
+
 /* The first whose condition holds is taken. zs_NAME is defined in NAME.c. */
 #define ZS_ALGORITHMS(X)                                                                           \
     X(pairwise, is_across &&zs_task_exchanges(task))                                               \

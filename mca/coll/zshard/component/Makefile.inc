@@ -29,6 +29,7 @@ mca_coll_zshard_la_SOURCES += \
 	%D%/ompi/module.c %D%/ompi/module.h \
 	%D%/ompi/parameter_files.c %D%/ompi/parameter_files.h \
 	%D%/ompi/parameters.c %D%/ompi/parameters.h \
+	%D%/ompi/recent.h \
 	%D%/ompi/request.c %D%/ompi/request.h \
 	%D%/ompi/runtime.c %D%/ompi/runtime.h \
 	%D%/ompi/selection.c %D%/ompi/selection.h \

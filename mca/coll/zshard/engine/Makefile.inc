@@ -11,18 +11,24 @@ libzs_core_la_SOURCES += \
 	%D%/base/text.c %D%/base/text.h \
 	%D%/core/advance.c %D%/core/advance.h \
 	%D%/core/await.c \
-	%D%/core/burst.c %D%/core/burst.h \
 	%D%/core/copiers.c \
 	%D%/core/engine.c %D%/core/engine.h \
-	%D%/core/feed.c %D%/core/feed.h \
 	%D%/core/handoff.c %D%/core/handoff.h \
 	%D%/core/hold.c %D%/core/hold.h \
 	%D%/core/leave.c %D%/core/leave.h \
-	%D%/core/post.c %D%/core/post.h \
+	%D%/core/post/across.c %D%/core/post/across.h \
+	%D%/core/post/burst.c %D%/core/post/burst.h \
+	%D%/core/post/devices.c %D%/core/post/devices.h \
+	%D%/core/post/feed.c %D%/core/post/feed.h \
+	%D%/core/post/post.c %D%/core/post/post.h \
+	%D%/core/post/replay.h \
+	%D%/core/post/row.h \
+	%D%/core/post/small.c %D%/core/post/small.h \
+	%D%/core/post/steps.h \
+	%D%/core/post/submit.c %D%/core/post/submit.h \
 	%D%/core/progress.c \
 	%D%/core/progress_thread.c \
 	%D%/core/revocation.c %D%/core/revocation.h \
-	%D%/core/small.h \
 	%D%/core/step.c \
 	%D%/core/team.c %D%/core/team.h \
 	%D%/core/transitions.c %D%/core/transitions.h \
@@ -42,6 +48,7 @@ libzs_core_la_SOURCES += \
 	%D%/guard/guard.c %D%/guard/guard.h \
 	%D%/guard/hold.h \
 	%D%/guard/repeat.c %D%/guard/repeat.h \
+	%D%/log/append.h \
 	%D%/log/describe.c %D%/log/describe.h \
 	%D%/log/finding.c %D%/log/finding.h \
 	%D%/log/findings.c %D%/log/findings.h \
@@ -57,7 +64,9 @@ libzs_core_la_SOURCES += \
 	%D%/match/agreement.c %D%/match/agreement.h \
 	%D%/match/audit.c %D%/match/audit.h \
 	%D%/match/copy.c \
+	%D%/match/edges.c %D%/match/edges.h \
 	%D%/match/flows.c \
+	%D%/match/join.c %D%/match/join.h \
 	%D%/match/judge.c \
 	%D%/match/match.c %D%/match/match.h \
 	%D%/match/outcome.c %D%/match/outcome.h \
@@ -79,6 +88,7 @@ libzs_core_la_SOURCES += \
 	%D%/run/bucket.c %D%/run/bucket.h \
 	%D%/run/detach.c %D%/run/detach.h \
 	%D%/run/digests.c %D%/run/digests.h \
+	%D%/run/follow.h \
 	%D%/run/movement.c %D%/run/movement.h \
 	%D%/run/queued.c %D%/run/queued.h \
 	%D%/run/run.c %D%/run/run.h \

@@ -13,6 +13,7 @@ libzs_core_la_SOURCES += \
 	%D%/order.h \
 	%D%/pack.c \
 	%D%/quad.h \
+	%D%/rank_set.h \
 	%D%/remote.c %D%/remote.h \
 	%D%/scale.h \
 	%D%/trap.c %D%/trap.h \

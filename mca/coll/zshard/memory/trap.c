@@ -5,15 +5,17 @@
 
 #include "memory/memory.h"
 #include "memory/quad.h"
+#include "memory/rank_set.h"
 
 void zs_evidence_open(zs_evidence_t *evidence)
 {
     if (!evidence->is_found) {
-        *evidence = (zs_evidence_t){.watch = evidence->watch,
-                                    .is_found = true,
-                                    .rank = -1,
-                                    .element = SIZE_MAX,
-                                    .culprits = calloc((size_t)evidence->watch->ranks / 8 + 1, 1)};
+        *evidence =
+            (zs_evidence_t){.watch = evidence->watch,
+                            .is_found = true,
+                            .rank = -1,
+                            .element = SIZE_MAX,
+                            .culprits = calloc(zs_rank_set_bytes(evidence->watch->ranks), 1)};
         *evidence->watch->alarm = true;
     }
 }
@@ -26,7 +28,7 @@ void zs_evidence_accuse(zs_evidence_t *evidence, int rank, size_t element)
         evidence->rank = rank;
     }
     if (evidence->culprits) {
-        evidence->culprits[rank / 8] |= 1 << rank % 8;
+        zs_set_add(evidence->culprits, rank);
     }
 }
 

@@ -6,16 +6,25 @@
 
 #include "ompi/op/op.h"
 
-#include "engine/core/post.h"
+#include "engine/core/post/post.h"
 
 /* Ragged calls of up to this many ranks allocate nothing. */
 enum { ZS_FEW_RANKS = 16 };
+
+/* What a call's plan depends on: see recent.h. */
+typedef struct {
+    uint64_t owner; /* a module's serial number, or 0 for no key */
+    const ompi_datatype_t *type;
+    const ompi_op_t *op;
+    uint64_t shape;
+} zs_key_t;
 
 /*
  * A call, and all that it points to. It holds its own copy of, or reference to, every handle and
  * array that it was given, so the program may free those at once.
  */
 typedef struct {
+    zs_key_t key;
     zs_call_t call;
     zs_user_op_t user;
     ompi_op_t *op; /* these two are set along with `user` */

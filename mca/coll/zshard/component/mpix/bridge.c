@@ -41,7 +41,7 @@ static bool takes_type(MPI_Datatype type, bool dense)
 
 static void set_type_tag(MPI_Comm comm, uint8_t tag)
 {
-    zs_module_of(comm)->type_tag = tag;
+    zs_module_set_type_tag(zs_module_of(comm), tag);
 }
 
 static void last_error(MPI_Comm comm, char *text, size_t bytes)

@@ -6,12 +6,20 @@
 #include "component/ompi/parameters.h"
 #include "component/ompi/wireup.h"
 
+void zs_module_set_type_tag(zs_module_t *module, uint8_t tag)
+{
+    static _Atomic uint64_t serials;
+
+    module->type_tag = tag;
+    module->serial = ++serials;
+}
+
 static void construct(zs_module_t *module)
 {
     module->team = NULL;
     module->iallreduce_module = module->ibcast_module = module->ireduce_module = NULL;
     module->within_intercomm = false;
-    module->type_tag = 0;
+    zs_module_set_type_tag(module, 0);
 }
 
 static void destruct(zs_module_t *module)

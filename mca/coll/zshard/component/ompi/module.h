@@ -15,9 +15,12 @@ typedef struct {
     mca_coll_base_module_t *iallreduce_module, *ibcast_module, *ireduce_module;
     bool within_intercomm; /* the communicator is one's hidden local group */
     uint8_t type_tag;
+    uint64_t serial; /* never used again, and new with each tag: see recent.h */
 } zs_module_t;
 
 mca_coll_base_module_t *zs_module_query(ompi_communicator_t *comm, int *priority);
+
+void zs_module_set_type_tag(zs_module_t *module, uint8_t tag);
 
 /* NULL if zshard has declined the communicator. */
 zs_module_t *zs_module_of(const ompi_communicator_t *comm);

@@ -233,8 +233,8 @@ static const parameter_t parameters[] = {
      "When a reduction's result is a NaN or an infinity: warn (name the rank whose input was, the "
      "first time), error (name it, and fail the call on all ranks), or ignore"},
     {"empty_calls", "1", &on_or_off, AT(settings.empty_calls), OPAL_INFO_LVL_3,
-     "If 1, calls of zero elements are matched like any other. If 0, Open MPI drops them. The same "
-     "on all ranks"},
+     "If 1, calls of zero elements are matched like any other. If 0, Open MPI drops them. A 0 on "
+     "any rank applies to all"},
     {"warn_after", "60", &duration, AT(settings.warn_after), OPAL_INFO_LVL_2,
      "Seconds after which a stalled call is reported, with the ranks that it waits for. It keeps "
      "waiting. 0 is never"},

@@ -103,6 +103,7 @@ static void construct(zs_request_t *request)
 {
     request->super.super.req_start = start_requests;
     request->super.super.req_cancel = cancel_request;
+    request->arguments.call.has_plan = false;
 }
 
 static OBJ_CLASS_INSTANCE(zs_request_t, ompi_coll_base_nbc_request_t, construct, NULL);

@@ -5,6 +5,7 @@
 #ifndef ZS_ENGINE_BASE_CLOCK_H
 #define ZS_ENGINE_BASE_CLOCK_H
 
+#include <stdint.h>
 #include <time.h>
 
 #define ZS_SHORTEST_NAP 20e-6
@@ -44,6 +45,20 @@ static inline struct timespec zs_timespec_of(double seconds)
     time_t whole = (time_t)seconds;
 
     return (struct timespec){whole, (long)((seconds - (double)whole) * 1e9)};
+}
+
+/* A clock of a few nanoseconds' cost, alike on all of a host's cores. */
+static inline uint64_t zs_ticks(void)
+{
+#if defined(__x86_64__)
+    return __builtin_ia32_rdtsc();
+#elif defined(__aarch64__)
+    uint64_t ticks;
+    __asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
+    return ticks;
+#else
+    return (uint64_t)(zs_read_clock(CLOCK_MONOTONIC) * 1e9);
+#endif
 }
 
 #endif

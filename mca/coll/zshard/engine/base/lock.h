@@ -52,14 +52,19 @@ static inline void zs_unlock(zs_lock_t *lock)
 }
 
 /* Returns the new value. */
-static inline uint64_t zs_add(_Atomic uint64_t *value, uint64_t amount)
+static inline uint64_t zs_add_among(bool has_threads, _Atomic uint64_t *value, uint64_t amount)
 {
-    if (zs_has_threads()) {
+    if (has_threads) {
         return atomic_fetch_add_explicit(value, amount, memory_order_relaxed) + amount;
     }
     amount += atomic_load_explicit(value, memory_order_relaxed);
     atomic_store_explicit(value, amount, memory_order_relaxed);
     return amount;
+}
+
+static inline uint64_t zs_add(_Atomic uint64_t *value, uint64_t amount)
+{
+    return zs_add_among(zs_has_threads(), value, amount);
 }
 
 /* Takes a line back from its readers ahead of time. */

@@ -9,7 +9,7 @@
 bool zs_finding_is_sound(const zs_finding_t *finding, int world_size);
 /* "allreduce (...), call 3 on "name": rank 2 (host "b") passed ...", to the last full stop. */
 void zs_describe_finding(zs_text_t *text, const zs_finding_t *finding);
-/* An object, whose keys docs/top.md lists, or null. */
+/* An object, whose keys zshard-top.1 lists, or null. */
 void zs_describe_finding_in_json(zs_text_t *text, const zs_finding_t *finding);
 
 #endif

@@ -160,7 +160,7 @@ void zs_findings_hear_from(zs_findings_t *findings, int world_rank)
     uint8_t *silent = zs_news_set(news_of(findings), findings->ranks, ZS_SILENT);
 
     if (zs_set_has(silent, world_rank)) {
-        silent[world_rank / 8] ^= 1 << world_rank % 8;
+        zs_set_remove(silent, world_rank);
         note_change(findings);
     }
 }

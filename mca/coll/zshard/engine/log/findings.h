@@ -11,6 +11,7 @@
 #include <pthread.h>
 
 #include "engine/log/journal_format.h"
+#include "memory/rank_set.h"
 
 /* Each has a bit for each rank of the job. The last two are of the latest finding. */
 typedef enum { ZS_AUDIENCE, ZS_CULPRITS, ZS_SILENT, ZS_RANK_SETS } zs_rank_set_t;
@@ -34,11 +35,6 @@ typedef struct zs_findings {
     uint32_t counts[]; /* of calls: those that overflowed, and then by rank. The news follow */
 } zs_findings_t;
 
-static inline size_t zs_rank_set_bytes(int ranks)
-{
-    return zs_divide_up((size_t)ranks, 8);
-}
-
 static inline size_t zs_news_bytes(int ranks)
 {
     return zs_round_up(sizeof(zs_news_t) + ZS_RANK_SETS * zs_rank_set_bytes(ranks),
@@ -48,16 +44,6 @@ static inline size_t zs_news_bytes(int ranks)
 static inline uint8_t *zs_news_set(const zs_news_t *news, int ranks, zs_rank_set_t set)
 {
     return (uint8_t *)news->sets + set * zs_rank_set_bytes(ranks);
-}
-
-static inline bool zs_set_has(const uint8_t *set, int rank)
-{
-    return set[rank / 8] >> rank % 8 & 1;
-}
-
-static inline void zs_set_add(uint8_t *set, int rank)
-{
-    set[rank / 8] |= 1 << rank % 8;
 }
 
 static inline bool zs_findings_are_of_one_call(const zs_finding_t *one, const zs_finding_t *other)

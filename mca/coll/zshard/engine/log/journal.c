@@ -7,21 +7,7 @@
 #include <unistd.h>
 
 #include "engine/base/clock.h"
-
-#define WORD(member) (offsetof(zs_record_t, member) / sizeof(uint64_t))
-
-uint64_t zs_ticks(void)
-{
-#if defined(__x86_64__)
-    return __builtin_ia32_rdtsc();
-#elif defined(__aarch64__)
-    uint64_t ticks;
-    __asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
-    return ticks;
-#else
-    return (uint64_t)(zs_read_clock(CLOCK_MONOTONIC) * 1e9);
-#endif
-}
+#include "engine/log/append.h"
 
 zs_timescale_t zs_timescale(const zs_engine_t *engine)
 {
@@ -115,72 +101,21 @@ void zs_journal_beat(zs_engine_t *engine)
     engine->journal->seen_ticks = scale.ticks;
 }
 
-static inline void put(_Atomic uint64_t *words, size_t first, const void *from, size_t bytes)
+void zs_journal_keep_overdue(zs_journal_t *journal, const _Atomic uint64_t *words)
 {
-#pragma GCC unroll 8
-    for (size_t i = 0; i < bytes / sizeof(uint64_t); i++) {
-        uint64_t word;
-        memcpy(&word, (const char *)from + i * sizeof word, sizeof word);
-        /* In order, so that the old number is gone before the old record is. */
-        atomic_store_explicit(&words[first + i], word, memory_order_release);
-    }
-}
-
-static bool is_unfinished(const _Atomic uint64_t *words)
-{
-    return atomic_load_explicit(&words[WORD(end)], memory_order_relaxed) == 0 &&
-           atomic_load_explicit(&words[WORD(number)], memory_order_relaxed) != 0;
-}
-
-static __attribute__((cold, noinline)) void keep_overdue(zs_journal_t *journal,
-                                                         const _Atomic uint64_t *words)
-{
-    if (!is_unfinished(journal->overdue) && (uint32_t)words[WORD(form)] != ZS_HOLD) {
-        journal->overdue[WORD(number)] = 0;
+    if (!zs_record_is_unfinished(journal->overdue) && (uint32_t)words[ZS_WORD(form)] != ZS_HOLD) {
+        journal->overdue[ZS_WORD(number)] = 0;
         for (size_t i = ZS_RECORD_WORDS; i-- > 0;) {
             journal->overdue[i] = words[i];
         }
     }
 }
 
-static inline void append(zs_call_t *call, const zs_signature_t *signature, bool is_over)
-{
-    zs_engine_t *engine = call->team->engine;
-    uint64_t number = zs_add(&engine->journal->count, 1);
-    _Atomic uint64_t *words = engine->journal->records[number % ZS_JOURNAL_RECORDS];
-    const char *name = call->team->name;
-    uint64_t now = zs_ticks();
-    const uint64_t head[] = {
-        [WORD(end)] = is_over ? now : 0, [WORD(begin)] = now, [WORD(id)] = call->id};
-    const uint32_t halves[] = {call->form, call->team->label, (uint32_t)call->team->ranks,
-                               call->team->members_hash};
-
-    if (is_unfinished(words)) {
-        keep_overdue(engine->journal, words);
-    }
-    put(words, 0, head, sizeof head);
-    put(words, WORD(form), halves, sizeof halves);
-    put(words, WORD(signature), signature, sizeof *signature);
-    /* Most names are short, and what follows a terminator is never read. */
-    for (size_t at = 0; at < ZS_NAME_BYTES && (at == 0 || name[at - 1]); at += sizeof *words) {
-        put(words, WORD(comm) + at / sizeof *words, name + at, sizeof *words);
-    }
-    atomic_store_explicit(&words[WORD(number)], number, memory_order_release);
-    atomic_store_explicit(&call->record, number, memory_order_relaxed);
-    call->timing.begin = now;
-    zs_add(&engine->journal->moved_bytes, call->form == ZS_HOLD ? 0 : call->task.bytes);
-}
-
 void zs_journal_begin(zs_call_t *call)
 {
     zs_signature_t signature = zs_signature_of(&call->task, call->fault);
 
-    append(call, &signature, false);
-}
-
-void zs_journal_begin_small(zs_call_t *call, const zs_signature_t *signature)
-{
-    append(call, signature, true);
+    zs_journal_append(call, &signature, false, zs_has_threads());
 }
 
 static void amend(const zs_call_t *call, size_t word, uint64_t value)
@@ -188,27 +123,27 @@ static void amend(const zs_call_t *call, size_t word, uint64_t value)
     zs_journal_t *journal = call->team->engine->journal;
     _Atomic uint64_t *words = journal->records[call->record % ZS_JOURNAL_RECORDS];
 
-    if (atomic_load_explicit(&words[WORD(number)], memory_order_relaxed) != call->record) {
+    if (atomic_load_explicit(&words[ZS_WORD(number)], memory_order_relaxed) != call->record) {
         words = journal->overdue;
     }
-    if (atomic_load_explicit(&words[WORD(number)], memory_order_relaxed) == call->record) {
+    if (atomic_load_explicit(&words[ZS_WORD(number)], memory_order_relaxed) == call->record) {
         atomic_store_explicit(&words[word], value, memory_order_relaxed);
     }
 }
 
 void zs_journal_reopen(const zs_call_t *call)
 {
-    amend(call, WORD(end), 0);
+    amend(call, ZS_WORD(end), 0);
 }
 
 void zs_journal_hold(const zs_call_t *call, const zs_call_t *blocker)
 {
-    amend(call, WORD(held_behind), blocker ? blocker->record : 0);
+    amend(call, ZS_WORD(held_behind), blocker ? blocker->record : 0);
 }
 
 void zs_journal_end(const zs_call_t *call, uint64_t ticks)
 {
-    amend(call, WORD(end), ticks);
+    amend(call, ZS_WORD(end), ticks);
 }
 
 void zs_journal_keep_finding(zs_engine_t *engine, const zs_finding_t *first)
@@ -217,7 +152,7 @@ void zs_journal_keep_finding(zs_engine_t *engine, const zs_finding_t *first)
 
     if (memcmp((const void *)journal->nonfinite, first, sizeof *first) != 0) {
         journal->nonfinite_writes++;
-        put(journal->nonfinite, 0, first, sizeof *first);
+        zs_record_put(journal->nonfinite, 0, first, sizeof *first);
         journal->nonfinite_writes++;
     }
 }

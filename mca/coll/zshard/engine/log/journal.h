@@ -5,6 +5,7 @@
 #ifndef ZS_ENGINE_LOG_JOURNAL_H
 #define ZS_ENGINE_LOG_JOURNAL_H
 
+#include "engine/base/clock.h"
 #include "engine/log/findings.h"
 #include "engine/log/journal_file.h"
 #include "engine/state/call.h"
@@ -32,8 +33,6 @@ static inline size_t zs_log_bytes(int world_size)
     return zs_round_up(sizeof(zs_log_t) + zs_findings_bytes(world_size), _Alignof(zs_log_t));
 }
 
-/* A clock of a few nanoseconds' cost, alike on all of a host's cores. */
-uint64_t zs_ticks(void);
 typedef struct {
     uint64_t ticks; /* now */
     double time;    /* now, in seconds since the epoch */
@@ -54,8 +53,6 @@ void zs_journal_close(zs_engine_t *engine);
 void zs_journal_beat(zs_engine_t *engine);
 
 void zs_journal_begin(zs_call_t *call);
-/* Records the call as over at once, which spares the small path a second look at the clock. */
-void zs_journal_begin_small(zs_call_t *call, const zs_signature_t *signature);
 void zs_journal_reopen(const zs_call_t *call);
 void zs_journal_hold(const zs_call_t *call, const zs_call_t *blocker);
 void zs_journal_end(const zs_call_t *call, uint64_t ticks);

@@ -76,12 +76,14 @@ zs_step_t zs_agreement_go_up(zs_agreement_t *agreement);
 zs_step_t zs_agreement_follow_tree(zs_agreement_t *agreement);
 /* From what either of those has ended with, to the result. */
 zs_step_t zs_agreement_go_down(zs_agreement_t *agreement, const zs_flow_t *from);
+
+/* edges.c */
 /* Whether no other host needs anything more of this process for the flow. */
 bool zs_agreement_has_sent(zs_agreement_t *agreement, const zs_flow_t *flow);
 /* Whether this host's ranks have left, and no other host needs a further step of it. */
 bool zs_agreement_may_be_left(zs_agreement_t *agreement);
 
-/* Between the two files. */
+/* For the flows. */
 void zs_agreement_refuse(const zs_agreement_t *agreement, int host);
 size_t zs_agreement_data_bytes(zs_agreement_t *agreement, const zs_summary_t *head, zs_span_t run,
                                zs_span_t slots);

@@ -242,14 +242,25 @@ bool zs_call_take_staging(zs_call_t *call)
 zs_signature_t zs_call_publish_eager(zs_call_t *call)
 {
     zs_signature_t signature = zs_signature_of(&call->task, ZS_OK);
+    size_t bytes = zs_call_input_bytes(call);
+    bool is_followed = call->whole && zs_task_is_from_root(&call->task);
 
     signature = zs_signature_offering(signature, (call->whole ? ZS_OFFER_WHOLE : ZS_OFFER_INLINE) |
                                                      zs_call_fill_table(call));
+    if (is_followed) {
+        zs_block_show_filled(call->whole, 0);
+    } else if (call->whole) {
+        copy_input(call, call->task.input, bytes);
+    }
     if (call->whole) {
-        copy_input(call, call->task.input, zs_call_input_bytes(call));
         next_header(call->team)->whole = call->whole->ref;
     }
     zs_call_seal(call, signature);
+    for (size_t filled = 0, piece; is_followed && filled < bytes; filled += piece) {
+        piece = zs_clip(filled, zs_followed_piece(bytes), bytes);
+        zs_buffer_read(call->task.input, filled, call->whole->data + filled, piece, NULL);
+        zs_block_show_filled(call->whole, filled + piece);
+    }
     if (call->whole) {
         zs_block_tidy_arena(call->whole);
     }

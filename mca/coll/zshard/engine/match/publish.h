@@ -18,7 +18,7 @@ zs_signature_t zs_call_publish_eager(zs_call_t *call);
 /* Adds what that left out, and a post must copy before it returns. */
 void zs_call_stage_own_shard(const zs_call_t *call);
 
-/* For core/feed.c, under no lock. 0 is no ticket. */
+/* For core/post/feed.c, under no lock. 0 is no ticket. */
 void zs_team_show_posting(const zs_team_t *team, uint64_t ticket);
 bool zs_team_all_are_posting(const zs_team_t *team, uint64_t ticket);
 

@@ -13,6 +13,7 @@
 #include "engine/net/loss.h"
 #include "engine/run/blocks.h"
 #include "engine/run/digests.h"
+#include "engine/run/follow.h"
 #include "engine/run/movement.h"
 #include "engine/run/queued.h"
 #include "engine/run/votes.h"
@@ -86,6 +87,26 @@ static zs_result_t run_at_once(zs_call_t *call)
         exec->algorithm->at_once(&call->task, exec->pieces, exec->bytes);
     }
     return zs_movement_end(call);
+}
+
+static zs_result_t follow_root(zs_call_t *call)
+{
+    zs_match_t *match = call->match;
+    const zs_task_t *task = &call->task;
+    size_t bytes = zs_min(match->exec.bytes, zs_task_output_bytes(task));
+    bool moved = zs_follow(task, match->exec.wholes[task->root], bytes, &match->taken);
+
+    if (match->taken == bytes) {
+        return zs_movement_end(call);
+    }
+    atomic_store_explicit(&call->awaited, task->root, memory_order_relaxed);
+    if (!moved) {
+        return ZS_RUN_WAITING;
+    }
+    zs_team_note_movement(call->team);
+    /* The next step may be another thread's, whose fence would not cover these stores. */
+    zs_call_fence(call);
+    return ZS_RUN_MOVED;
 }
 
 static zs_result_t await_digests(zs_call_t *call)
@@ -187,6 +208,12 @@ static zs_result_t begin_on_host(zs_call_t *call)
     exec->bytes = true_bytes(task, match->signatures);
     if (call->task.repeat && zs_repeat_changes_nothing(call)) {
         return zs_movement_end(call);
+    }
+    if (common & ZS_OFFER_WHOLE && zs_task_is_from_root(task) && match->status == ZS_OK &&
+        match->signatures[task->root]->offer & ZS_OFFER_WHOLE) {
+        match->phase = ZS_MATCH_FOLLOWS;
+        match->taken = 0;
+        return follow_root(call);
     }
     if (common & ZS_OFFER_WHOLE && exec->algorithm->at_once) {
         return run_at_once(call);
@@ -401,6 +428,8 @@ zs_result_t zs_run_step(zs_call_t *call)
         return zs_votes_step(call);
     case ZS_MATCH_QUEUED:
         return zs_queued_step(call);
+    case ZS_MATCH_FOLLOWS:
+        return follow_root(call);
     case ZS_MATCH_MOVES:
         return zs_movement_step(call);
     default:

@@ -150,6 +150,9 @@ int zs_block_first_reader(const zs_block_t *block)
 
 void zs_block_rearm(zs_block_t *block)
 {
+    if (block->readers > 0) {
+        zs_block_show_filled(block, SIZE_MAX);
+    }
     for (int reader = 0; reader < block->readers; reader++) {
         atomic_store_explicit(zs_block_flag(block->data, reader), false, memory_order_relaxed);
     }
@@ -344,7 +347,8 @@ static void split(zs_arena_t *arena, zs_block_t *block, size_t bytes)
 
 zs_block_t *zs_arena_take(zs_arena_t *arena, size_t bytes, int readers, zs_tl_error_t *error)
 {
-    size_t flags = zs_round_up((size_t)readers, ZS_LINE_PAIR);
+    size_t flags =
+        readers > 0 ? zs_round_up((size_t)readers + sizeof(atomic_size_t), ZS_LINE_PAIR) : 0;
     size_t total = flags + zs_round_up(bytes, ZS_LINE_PAIR);
 
     zs_lock(&arena->lock);

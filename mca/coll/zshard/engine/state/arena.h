@@ -123,9 +123,25 @@ static inline char *zs_block_open(zs_tl_peer_t *peer, zs_ref_t ref, zs_tl_error_
     return base ? base + (size_t)ref.offset * ZS_LINE_PAIR : NULL;
 }
 
+/* How many bytes may be read. It is SIZE_MAX unless the owner sets it: see run/follow.h. */
+static inline atomic_size_t *zs_block_mark(const void *data)
+{
+    return (atomic_size_t *)data - 1;
+}
+
+static inline void zs_block_show_filled(const zs_block_t *block, size_t bytes)
+{
+    atomic_store_explicit(zs_block_mark(block->data), bytes, memory_order_release);
+}
+
+static inline size_t zs_block_filled(const void *data)
+{
+    return atomic_load_explicit(zs_block_mark(data), memory_order_acquire);
+}
+
 static inline atomic_bool *zs_block_flag(const void *data, int reader)
 {
-    return (atomic_bool *)data - 1 - reader;
+    return (atomic_bool *)zs_block_mark(data) - 1 - reader;
 }
 
 /* This rank's last access to a block. */

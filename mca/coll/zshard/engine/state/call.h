@@ -56,12 +56,27 @@ typedef enum { ZS_LATCH_SHUT, ZS_LATCH_OPEN, ZS_LATCH_TAKEN } zs_latch_t;
 
 enum { ZS_NOBODY = -1 };
 
+/* See core/post/replay.h. */
+typedef struct {
+    zs_signature_t signature;
+    const zs_algorithm_t *algorithm;
+    size_t input_bytes;
+    size_t payloads, stride; /* where a control block has the inputs of its slots */
+    size_t start;            /* of what this rank needs in each input */
+    bool is_from_root, shifts_in_place;
+    bool is_plain_reduction; /* one run of its kernel, with this trap */
+    zs_trap_t trap;
+} zs_kept_plan_t;
+
 struct zs_call {
     /* The caller sets these. What they point to lasts as long as the call. */
     zs_team_t *team;
     zs_form_t form;
     zs_status_t fault;    /* if the caller could not make sense of its arguments, all ranks fail */
     bool signed_integers; /* a broadcast's buffer holds nothing else */
+    /* The caller clears this when it sets any of these, but for the buffers' origins and
+     * `in_place`. */
+    bool has_plan;
     zs_task_t task;
 
     zs_status_t status; /* a request's outcome */
@@ -71,6 +86,8 @@ struct zs_call {
     uint64_t id;
     zs_list_t link;         /* in the team's queue for its state */
     zs_list_t pending_link; /* among the team's unfinished calls */
+
+    zs_kept_plan_t plan;
 
     uint64_t attempt; /* 0 or ZS_ATTEMPT_BIT */
     zs_says_t says;
@@ -90,7 +107,7 @@ struct zs_call {
         zs_block_t *bucket;
         size_t filled;
         uint64_t ticket;
-    } feed; /* see core/feed.h */
+    } feed; /* see core/post/feed.h */
 
     /* See device/queues.h. The task's queues, and the rest of this, count only if it `is_used`. */
     struct {

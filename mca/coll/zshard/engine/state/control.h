@@ -119,7 +119,7 @@ typedef struct {
     /* All from here on starts as zeroes. */
     zs_slot_t slots[ZS_SLOTS];
     _Alignas(ZS_LINE_PAIR) zs_turn_t turns[ZS_TURNS]; /* by number */
-    /* The ticket of the header that this rank is ready to feed, or 0. See core/feed.h. */
+    /* The ticket of the header that this rank is ready to feed, or 0. See core/post/feed.h. */
     _Alignas(ZS_LINE_PAIR) _Atomic uint64_t posting;
     atomic_bool has_given_up; /* on the team, after a failure in a call that NCCL moved */
     /* The one exception: on rank 0's control block, all ranks write these. */

@@ -49,6 +49,7 @@ typedef enum {
     ZS_MATCH_AWAITS_DIGESTS,
     ZS_MATCH_AWAITS_DEVICES,
     ZS_MATCH_AWAITS_VOTE, /* this rank's next */
+    ZS_MATCH_FOLLOWS,     /* see run/follow.h */
     ZS_MATCH_MOVES,
     ZS_MATCH_AWAITS_READERS, /* before the next turn */
     ZS_MATCH_QUEUED          /* the rest is up to the devices */
@@ -71,6 +72,7 @@ typedef struct zs_match {
     struct zs_import **imports;       /* ZS_IMPORTS a local rank, on the device-direct path */
     zs_signals_t **signals;           /* there too, on one host */
     uint64_t last_mark;               /* of the queue, once all is queued */
+    size_t taken;                     /* of a block that it follows */
     zs_exec_t exec;
     zs_digest_t own_digest;
 

@@ -15,6 +15,12 @@
 #include "engine/log/journal.h"
 #include "engine/net/endpoints.h"
 
+/* Before the post returns, since the program may then change it. */
+static inline void zs_nonfinite_take_label(zs_call_t *call)
+{
+    memcpy(call->tensor_label, call->team->tensor_label, ZS_NAME_BYTES);
+}
+
 /* At each start, and for a stand-in. */
 static inline void zs_nonfinite_begin(zs_call_t *call)
 {
@@ -29,7 +35,7 @@ static inline void zs_nonfinite_begin(zs_call_t *call)
         call->evidence.watch = &team->watch;
         call->evidence.is_found = false;
         call->must_be_finite = policy == ZS_NONFINITE_ERROR;
-        memcpy(call->tensor_label, team->tensor_label, ZS_NAME_BYTES);
+        zs_nonfinite_take_label(call);
     }
 }
 

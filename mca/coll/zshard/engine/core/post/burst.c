@@ -1,4 +1,4 @@
-#include "engine/core/burst.h"
+#include "engine/core/post/burst.h"
 
 #include "engine/core/advance.h"
 #include "engine/net/outbox.h"

@@ -7,10 +7,12 @@
  * If the ranks misjudge, or one stops, a post fills the rest of its bucket and returns. Its call
  * then goes on through the pipe, from there.
  *
+ * A broadcast's root instead feeds its bucket, after the header that names it: see run/follow.h.
+ *
  * While the feed is on, the call is its poster's to run, like a blocking one.
  */
-#ifndef ZS_ENGINE_CORE_FEED_H
-#define ZS_ENGINE_CORE_FEED_H
+#ifndef ZS_ENGINE_CORE_POST_FEED_H
+#define ZS_ENGINE_CORE_POST_FEED_H
 
 #include "engine/state/call.h"
 

@@ -1,6 +1,6 @@
 /* A call's way in. */
-#ifndef ZS_ENGINE_CORE_POST_H
-#define ZS_ENGINE_CORE_POST_H
+#ifndef ZS_ENGINE_CORE_POST_POST_H
+#define ZS_ENGINE_CORE_POST_POST_H
 
 #include "engine/device/streams.h"
 

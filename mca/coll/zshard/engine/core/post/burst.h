@@ -1,6 +1,6 @@
 /* The first step of a request across hosts, which its poster takes. */
-#ifndef ZS_ENGINE_CORE_BURST_H
-#define ZS_ENGINE_CORE_BURST_H
+#ifndef ZS_ENGINE_CORE_POST_BURST_H
+#define ZS_ENGINE_CORE_POST_BURST_H
 
 #include "engine/state/call.h"
 

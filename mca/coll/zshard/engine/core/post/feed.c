@@ -1,4 +1,4 @@
-#include "engine/core/feed.h"
+#include "engine/core/post/feed.h"
 
 #include "engine/core/advance.h"
 #include "engine/core/work.h"
@@ -14,17 +14,31 @@ enum {
     MOST_SPINS = 1 << 16
 };
 
-/* With a progress thread, the program wants its own back as soon as can be. */
 bool zs_feed_applies(const zs_call_t *call)
 {
     const zs_team_t *team = call->team;
 
+    if (team->ranks == 1 || team->terms.hosts || call->fault != ZS_OK || call->device.is_used) {
+        return false;
+    }
+    if (zs_task_is_from_root(&call->task)) {
+        return zs_call_input_bytes(call) > 0;
+    }
+    /* With a progress thread, the program wants its own back as soon as can be. */
     return zs_call_input_bytes(call) > team->terms.eager_size &&
-           !zs_task_is_from_root(&call->task) &&
            zs_task_traits(&call->task)->input != ZS_BLOCKS_AT_ROOT && team->unfinished == 1 &&
-           team->ranks > 1 && !team->terms.hosts && !team->engine->crowded &&
-           !team->engine->thread && call->fault == ZS_OK && !call->device.is_used &&
-           !call->task.reduction.user;
+           !team->engine->crowded && !team->engine->thread && !call->task.reduction.user;
+}
+
+static void begin_as_root(zs_call_t *call)
+{
+    zs_call_take_bucket(call);
+    if (call->whole) {
+        zs_block_show_filled(call->whole, 0);
+        call->feed.is_on = true;
+    } else {
+        zs_call_fill_bucket(call);
+    }
 }
 
 void zs_feed_begin(zs_call_t *call, uint64_t ticket)
@@ -32,6 +46,10 @@ void zs_feed_begin(zs_call_t *call, uint64_t ticket)
     size_t bytes = zs_call_input_bytes(call);
     size_t filled = 0;
 
+    if (zs_task_is_from_root(&call->task)) {
+        begin_as_root(call);
+        return;
+    }
     zs_team_show_posting(call->team, ticket);
     zs_call_take_bucket(call);
     while (call->whole && filled < bytes / 2) {
@@ -94,25 +112,16 @@ static bool run(zs_call_t *call)
     return false;
 }
 
-/* Other ranks never read this bucket, since the header does not name it. */
-static void go_on_from_bucket(zs_call_t *call)
+/* The input is all in a bucket, so any thread may run the call. Needs the lock, and lets go of it.
+ */
+static void turn_off(zs_call_t *call)
 {
     zs_team_t *team = call->team;
     zs_work_t work;
 
-    zs_call_fill_part(call, call->feed.bucket, call->feed.filled, zs_call_input_bytes(call));
-    zs_call_fence_bucket(call);
     zs_work_init(&work);
-    zs_lock(&team->lock);
-    call->kept_input = call->feed.bucket->data;
-    call->source = ZS_FROM_COPY;
     call->feed.is_on = false;
     if (call->state == ZS_CALL_RUNNING) {
-        zs_exec_t *exec = &call->match->exec;
-        if (call->match->phase != ZS_MATCH_NEW) {
-            exec->input = zs_call_input(call);
-            exec->own_input = exec->own_input ? call->kept_input : NULL;
-        }
         zs_list_append(&team->running, &call->link);
     }
     if (call->place.entered) {
@@ -122,9 +131,45 @@ static void go_on_from_bucket(zs_call_t *call)
     zs_work_do(&work);
 }
 
+/* Other ranks never read this bucket, since the header does not name it. */
+static void go_on_from_bucket(zs_call_t *call)
+{
+    zs_call_fill_part(call, call->feed.bucket, call->feed.filled, zs_call_input_bytes(call));
+    zs_call_fence_bucket(call);
+    zs_lock(&call->team->lock);
+    call->kept_input = call->feed.bucket->data;
+    call->source = ZS_FROM_COPY;
+    if (call->state == ZS_CALL_RUNNING && call->match->phase != ZS_MATCH_NEW) {
+        zs_exec_t *exec = &call->match->exec;
+
+        exec->input = zs_call_input(call);
+        exec->own_input = exec->own_input ? call->kept_input : NULL;
+    }
+    turn_off(call);
+}
+
+static void run_as_root(zs_call_t *call)
+{
+    size_t bytes = zs_call_input_bytes(call);
+
+    for (size_t filled = 0, end; filled < bytes; filled = end) {
+        end = zs_min(bytes, filled + zs_followed_piece(bytes));
+        zs_call_fill_part(call, call->whole, filled, end);
+        zs_call_fence_bucket(call);
+        zs_block_show_filled(call->whole, end);
+    }
+    zs_lock(&call->team->lock);
+    turn_off(call);
+}
+
 void zs_feed_run(zs_call_t *call)
 {
     zs_team_t *team = call->team;
+
+    if (zs_task_is_from_root(&call->task)) {
+        run_as_root(call);
+        return;
+    }
     bool has_ended = run(call);
 
     zs_team_show_posting(team, 0);

@@ -1,15 +1,14 @@
 /*
- * The small path is for a call on a team with nothing else in flight, where all overhead must fit
- * in tens of nanoseconds. It writes the same header as any call, and accepts only headers that are
- * exactly as it expects. At anything else, or a long wait, the general path takes over from there.
+ * How the small path reads a row of headers: see small.h. All here needs the team's lock.
  *
  * Inputs are in the slots, or else `is_eager` in blocks. That is a constant wherever it is used.
  */
-#ifndef ZS_ENGINE_CORE_SMALL_H
-#define ZS_ENGINE_CORE_SMALL_H
+#ifndef ZS_ENGINE_CORE_POST_ROW_H
+#define ZS_ENGINE_CORE_POST_ROW_H
 
 #include "engine/guard/repeat.h"
 #include "engine/match/publish.h"
+#include "engine/run/follow.h"
 
 enum {
     ZS_SMALL_SPINS = 256,
@@ -22,22 +21,6 @@ enum {
     /* The team's lock is held all the way, and other threads' progress may be waiting for it. */
     ZS_MOST_BYTES_UNDER_LOCK = 1 << 20
 };
-
-/* Whether it does for a call that is small enough. Needs the lock, like all here. */
-static inline bool zs_small_applies(const zs_call_t *call)
-{
-    zs_team_t *team = call->team;
-    const zs_task_t *task = &call->task;
-    bool may_lag = team->out_of_order == 0 && team->published - team->checked < ZS_MOST_UNCHECKED;
-
-    return team->unfinished == 0 && !team->terms.hosts && !team->crossed &&
-           (team->checked == team->published || may_lag) && zs_team_is_ready(team) &&
-           call->fault == ZS_OK && !call->device.is_used && !task->reduction.user &&
-           task->sent_type == task->received_type &&
-           (!zs_task_exchanges(task) || zs_task_output_bytes(task) <= ZS_MOST_BYTES_UNDER_LOCK) &&
-           zs_team_has_slot(team) &&
-           (team->gathers.count == 0 || !zs_task_gathers(&call->task) || !zs_repeat_find(call));
-}
 
 static inline bool zs_small_is_alike(const zs_header_t *header, uint64_t id,
                                      zs_signature_t signature, unsigned offer)
@@ -87,6 +70,33 @@ static inline bool zs_small_audit(zs_team_t *team)
         zs_small_pass_row(team);
     }
     return balance == 0;
+}
+
+/* For a call that leaves early. */
+static inline void zs_small_audit_oldest(zs_team_t *team)
+{
+    if (team->served - team->checked >= ZS_SMALL_AUDIT_LAG) {
+        zs_small_audit(team);
+    }
+}
+
+/* Once all have come to a call, the headers of those that this rank left are there too. */
+static inline bool zs_small_audit_all(zs_team_t *team)
+{
+    while (team->checked < team->served) {
+        if (!zs_small_audit(team)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static inline void zs_small_mark_served(zs_team_t *team, bool leaves_early)
+{
+    team->owners[team->served++ % ZS_SLOTS] = NULL;
+    if (!leaves_early) {
+        zs_small_pass_row(team);
+    }
 }
 
 static inline const zs_header_t *zs_small_await_header(const zs_team_t *team, int rank, int *spins)
@@ -178,7 +188,6 @@ static inline void zs_small_find_own(const zs_call_t *call, zs_signature_t signa
         (zs_task_exchanges(task) ? zs_task_sent_to(task, task->rank).start : 0);
 }
 
-/* Once all have come to this call, the headers of those that this rank left are there too. */
 static inline bool zs_small_await_all(const zs_call_t *call, zs_signature_t signature, int *spins,
                                       bool is_eager)
 {
@@ -195,9 +204,7 @@ static inline bool zs_small_await_all(const zs_call_t *call, zs_signature_t sign
             return false;
         }
     }
-    while (team->checked < team->served && zs_small_audit(team)) {
-    }
-    return balance == 0 && team->checked == team->served;
+    return zs_small_audit_all(team) && balance == 0;
 }
 
 /* The algorithm has spoiled `team->inputs`, so the blocks are found again. */
@@ -234,6 +241,23 @@ static inline int zs_small_spins(const zs_call_t *call, bool is_eager)
     return call->form == ZS_BLOCKING ? ZS_SMALL_SPINS : for_post;
 }
 
+/* If it gives up, the general path copies all again. */
+static inline bool zs_small_follow_root(const zs_call_t *call, int spins)
+{
+    const zs_task_t *task = &call->task;
+    size_t bytes = zs_task_output_bytes(task);
+
+    for (size_t taken = 0; taken < bytes;) {
+        if (!zs_follow(task, call->team->inputs[task->root], bytes, &taken)) {
+            if (--spins < 0) {
+                return false;
+            }
+            zs_pause();
+        }
+    }
+    return true;
+}
+
 /* The call's header, with this signature, is the last one published. False to hand over. */
 static inline bool zs_small_finish(zs_call_t *call, const zs_algorithm_t *algorithm,
                                    zs_signature_t signature, bool is_eager)
@@ -244,8 +268,8 @@ static inline bool zs_small_finish(zs_call_t *call, const zs_algorithm_t *algori
     bool leaves_early = (is_sender || zs_task_is_from_root(task)) && team->out_of_order == 0;
     int spins = zs_small_spins(call, is_eager);
 
-    if (leaves_early && team->served - team->checked >= ZS_SMALL_AUDIT_LAG) {
-        zs_small_audit(team);
+    if (leaves_early) {
+        zs_small_audit_oldest(team);
     }
     if (!leaves_early) {
         if (!zs_small_await_all(call, signature, &spins, is_eager)) {
@@ -258,14 +282,15 @@ static inline bool zs_small_finish(zs_call_t *call, const zs_algorithm_t *algori
                !zs_small_await(call, signature, task->root, &spins, is_eager)) {
         return false;
     }
-    algorithm->at_once(task, team->inputs, task->bytes);
+    if (!is_eager || !zs_task_is_from_root(task)) {
+        algorithm->at_once(task, team->inputs, task->bytes);
+    } else if (!zs_small_follow_root(call, spins)) {
+        return false;
+    }
     if (is_eager || (zs_task_exchanges(task) && !leaves_early)) {
         zs_small_leave_blocks(call);
     }
-    team->owners[team->served++ % ZS_SLOTS] = NULL;
-    if (!leaves_early) {
-        zs_small_pass_row(team);
-    }
+    zs_small_mark_served(team, leaves_early);
     return true;
 }
 
