@@ -1,4 +1,4 @@
-/* A sample for scripts. docs/top.md lists the keys. */
+/* A sample for scripts. zshard-top.1 lists the keys. */
 #include <inttypes.h>
 
 #include "contrib/top/disagreement.h"
