@@ -1,4 +1,8 @@
-"""Finds libzshard, and tells Open MPI to use the component that was installed with it."""
+"""Finds libzshard, and tells Open MPI to use the component that was installed with it.
+
+It takes the first library that it finds: ZSHARD_LIBRARY, the wheel's, one beside Open MPI's
+component path, in Python's prefix, in the prefix of zshard-info on PATH, or through the linker.
+"""
 
 import ctypes
 import os
