@@ -3,6 +3,12 @@
 
 Run it without mpirun: it starts a job on this host for each contender, in turn, round after round.
 A figure is the best round's median, since a shared machine has slow spells.
+
+The contender "stock" makes blocking calls to stock Open MPI, with no copy or check. All contenders
+run with malloc's mmap and trim turned off, which helps stock the most. Collectives are timed in
+separate steps, from the moment that all ranks have arrived. There DDP uses a synchronous hook, so
+the cost of its futures shows only in the whole step. Gloo's FSDP2 loss differs on PyTorch 2.6,
+where it sums when asked to average.
 """
 
 import argparse

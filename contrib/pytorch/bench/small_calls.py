@@ -1,6 +1,7 @@
 """Times collectives of 4 bytes a rank on zshard and on gloo: mpirun -np 2 python small_calls.py.
 
 The two take turns in one job. A figure is the median over the rounds of the slowest rank's mean.
+Most of that time is Python's, and lists and tensors that need a copy take longer.
 """
 
 import argparse
