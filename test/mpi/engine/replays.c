@@ -6,7 +6,13 @@
 #include <math.h>
 #include <string.h>
 
-enum { NEEDS = NEEDS_PEERS | NEEDS_ZSHARD, MOST = 30, ROOM = MOST * MAX_RANKS, PLACES = 3 };
+enum {
+    NEEDS = NEEDS_PEERS | NEEDS_ZSHARD,
+    MOST = 5000,
+    MOST_RANKS = 8,
+    ROOM = MOST * MOST_RANKS,
+    PLACES = 3
+};
 
 static bool is_last(void)
 {
@@ -123,6 +129,9 @@ CASE(replays, follow_each_change_of_one_argument, NEEDS)
                         .count = 1, .type = MPI_INT, .op = MPI_SUM};
     MPI_Comm reversed;
 
+    if (world_size > MOST_RANKS) {
+        die("too many ranks for this case");
+    }
     MPI_Comm_split(MPI_COMM_WORLD, 0, -world_rank, &reversed);
     for (int step = 0; step < 1500; step++) {
         int choice = random_below(&seed, 60);
@@ -138,7 +147,7 @@ CASE(replays, follow_each_change_of_one_argument, NEEDS)
             call.comm = choice % 2 ? reversed : MPI_COMM_WORLD;
             break;
         case 3:
-            call.count = (int[]){1, 2, MOST}[choice % 3];
+            call.count = (int[]){1, 2, 30, MOST}[choice % 4];
             break;
         case 4:
             call.type = choice % 2 ? MPI_INT : MPI_FLOAT;

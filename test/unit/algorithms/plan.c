@@ -30,8 +30,8 @@ static const row_t rows[] = {
     ROW(ALLREDUCE, 8 * KIB, allreduce_whole, EAGER, .hosts = 0),
     ROW(ALLREDUCE, 8 * KIB + 4, allreduce_sharded, EAGER, .hosts = 0),
     ROW(ALLREDUCE, EAGER + 4, allreduce_sharded, BY_PIPE, .hosts = 0),
-    ROW(BCAST, 64 * KIB, bcast, EAGER, .hosts = 0),
-    ROW(BCAST, 64 * KIB + 1, bcast, BY_PIPE, .hosts = 0),
+    ROW(BCAST, 2 * EAGER, bcast, EAGER, .hosts = 0),
+    ROW(BCAST, 2 * EAGER + 1, bcast, BY_PIPE, .hosts = 0),
 
     ROW(ALLREDUCE, 2 * EAGER, swap, BY_PIPE,
         .offers = {.chunk_bytes = CHUNK, .all_can_swap = true}),
@@ -93,7 +93,7 @@ static zs_plan_t plan_of(row_t row)
         groups[rank] = (uint64_t)rank;
     }
     zs_terms_t terms = {row.hosts ? zs_hosts_create(groups, ranks, 0, ZS_DEFAULT_NETWORK) : NULL,
-                        EAGER, zs_whole_limit(RANKS, (size_t)16 * KIB)};
+                        EAGER, zs_whole_limit(RANKS, (size_t)16 * KIB), (size_t)2 * EAGER};
     zs_task_t task = task_of(row.collective, row.bytes, ranks);
 
     task.reduction.element_bytes = row.element_bytes;

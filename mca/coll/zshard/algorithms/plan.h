@@ -13,7 +13,7 @@
 enum {
     ZS_SLOT_PAYLOAD = 4096,
     ZS_HEADER_PAYLOAD = 80, /* of which 24 bytes share the ticket's cache line */
-    /* Only in a pipeline do a sender and a rank that only receives copy at the same time. */
+    /* A broadcast aside, only in a pipeline do a sender and a mere receiver copy at once. */
     ZS_MOST_EAGER_ONE_WAY = 64 << 10,
     /* What makes a round worth its overhead, which with a device is several calls of the driver. */
     ZS_LEAST_ONE_WAY_ROUND = 32 << 10,
@@ -25,6 +25,7 @@ typedef struct {
     zs_hosts_t *hosts; /* NULL if there is just one */
     size_t eager_size;
     size_t whole_limit; /* see zs_whole_limit() */
+    size_t eager_bcast_size;
 } zs_terms_t;
 
 /* What the ranks' headers have told. Before that, `bytes` is this rank's and the rest is zero. */
@@ -53,14 +54,6 @@ typedef struct {
 static inline size_t zs_whole_limit(int ranks, size_t extra_bytes)
 {
     return ranks > 2 ? extra_bytes / (size_t)(ranks - 2) : SIZE_MAX;
-}
-
-/* How much more of a broadcast's input its root shows at a time: see engine/run/follow.h. */
-static inline size_t zs_followed_piece(size_t bytes)
-{
-    enum { LEAST = 4 << 10, MOST = 64 << 10, PIECES = 16 };
-
-    return zs_min(MOST, zs_max(LEAST, zs_round_up(bytes / PIECES, ZS_LINE_PAIR)));
 }
 
 /* The first whose condition holds is taken. zs_NAME is defined in NAME.c. */
@@ -142,7 +135,9 @@ static inline zs_plan_t zs_plan(const zs_task_t *task, const zs_terms_t *terms, 
                             : ZS_BY_PIPE;
     } else if (fits_slot && plan.algorithm->at_once) {
         plan.protocol = ZS_IN_SLOT;
-    } else if (input <= terms->eager_size && (!is_one_way || input <= ZS_MOST_EAGER_ONE_WAY)) {
+    } else if (zs_task_is_from_root(task) ? input <= terms->eager_bcast_size
+                                          : input <= terms->eager_size &&
+                                                (!is_one_way || input <= ZS_MOST_EAGER_ONE_WAY)) {
         plan.protocol = ZS_EAGER;
     }
     if (offers.is_staged || ((is_one_way || exchanges) && !offers.is_direct)) {

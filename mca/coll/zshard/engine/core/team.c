@@ -42,11 +42,13 @@ void zs_team_tune(zs_team_t *team, const zs_tuning_t *tuning)
         team->tuning.chunk_size =
             zs_min(LARGEST_CHUNK, zs_max(LEAST_CHUNK, host->l2_bytes / 2 / ZS_PIPE_DEPTH));
     }
-    /* So should an input, its copy and an output. But a swap beats that early. */
+    /* So should an input, its copy and an output. But a swap beats that early, broadcasts aside. */
     if (tuning->eager_size == ZS_AUTO) {
-        team->tuning.eager_size =
-            zs_min(prefers_swaps(team) ? LARGEST_EAGER_OF_PAIR : LARGEST_EAGER,
-                   zs_max(LEAST_EAGER, host->l2_bytes / 4));
+        team->tuning.eager_size = zs_min(LARGEST_EAGER, zs_max(LEAST_EAGER, host->l2_bytes / 4));
+    }
+    team->terms.eager_bcast_size = team->tuning.eager_size;
+    if (tuning->eager_size == ZS_AUTO && prefers_swaps(team)) {
+        team->tuning.eager_size = zs_min(LARGEST_EAGER_OF_PAIR, team->tuning.eager_size);
     }
     /* Beyond this, a call's input and output outgrow the caches that are worth writing to. */
     if (tuning->stream_threshold == ZS_AUTO) {

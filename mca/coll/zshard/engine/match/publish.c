@@ -243,7 +243,7 @@ zs_signature_t zs_call_publish_eager(zs_call_t *call)
 {
     zs_signature_t signature = zs_signature_of(&call->task, ZS_OK);
     size_t bytes = zs_call_input_bytes(call);
-    bool is_followed = call->whole && zs_task_is_from_root(&call->task);
+    bool is_followed = bytes > ZS_FILLED_PIECE && zs_task_is_from_root(&call->task);
 
     signature = zs_signature_offering(signature, (call->whole ? ZS_OFFER_WHOLE : ZS_OFFER_INLINE) |
                                                      zs_call_fill_table(call));
@@ -257,7 +257,7 @@ zs_signature_t zs_call_publish_eager(zs_call_t *call)
     }
     zs_call_seal(call, signature);
     for (size_t filled = 0, piece; is_followed && filled < bytes; filled += piece) {
-        piece = zs_clip(filled, zs_followed_piece(bytes), bytes);
+        piece = zs_clip(filled, ZS_FILLED_PIECE, bytes);
         zs_buffer_read(call->task.input, filled, call->whole->data + filled, piece, NULL);
         zs_block_show_filled(call->whole, filled + piece);
     }

@@ -26,7 +26,8 @@ enum { OFFERS, MAPPINGS, NETWORKS };
 typedef struct {
     uint64_t group; /* a hash of the ranks that it has mapped, and itself */
     uint64_t nonce;
-    uint64_t eager_size, allreduce_switch;
+    uint32_t eager_size, eager_bcast_size;
+    uint64_t allreduce_switch;
     zs_network_t network;
     zs_ref_t control, reserve;
     uint32_t staging;
@@ -236,15 +237,16 @@ static void keep_own_host(zs_team_t *team, zs_hosts_t *hosts)
 /* Ranks that switched paths at different sizes would wait for each other in different places. */
 static void agree_on_tuning(zs_team_t *team)
 {
-    zs_tuning_t agreed = team->tuning;
+    zs_terms_t *terms = &team->terms;
+    size_t allreduce_switch = SIZE_MAX;
 
     for (int rank = 0; rank < team->ranks; rank++) {
         const offer_t *offer = &team->wireup->offers[rank];
-        agreed.eager_size = zs_min(agreed.eager_size, offer->eager_size);
-        agreed.allreduce_switch = zs_min(agreed.allreduce_switch, offer->allreduce_switch);
+        terms->eager_size = zs_min(terms->eager_size, offer->eager_size);
+        terms->eager_bcast_size = zs_min(terms->eager_bcast_size, offer->eager_bcast_size);
+        allreduce_switch = zs_min(allreduce_switch, offer->allreduce_switch);
     }
-    team->terms.eager_size = agreed.eager_size;
-    team->terms.whole_limit = zs_whole_limit(team->ranks, agreed.allreduce_switch);
+    terms->whole_limit = zs_whole_limit(team->ranks, allreduce_switch);
 }
 
 static void conclude(zs_team_t *team, bool reached, zs_hosts_t *hosts)
@@ -372,7 +374,8 @@ static void begin(zs_team_t *team)
     outcome_t *outcome = &wireup->outcomes[team->rank];
     offer->nonce = zs_mix(
         team->label, zs_mix((uint64_t)engine->settings.world_rank, zs_add(&engine->wireups, 1)));
-    offer->eager_size = team->tuning.eager_size;
+    offer->eager_size = (uint32_t)team->terms.eager_size;
+    offer->eager_bcast_size = (uint32_t)team->terms.eager_bcast_size;
     offer->allreduce_switch = team->tuning.allreduce_switch;
     offer->network = team->tuning.network;
     offer->empty_calls = engine->settings.empty_calls;

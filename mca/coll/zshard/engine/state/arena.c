@@ -167,6 +167,8 @@ static void reclaim(zs_arena_t *arena, size_t most)
     for (zs_list_t *link; most > 0 && (link = zs_list_pop(&arena->retired)); most--) {
         zs_block_t *block = ZS_CONTAINER(link, zs_block_t, link);
         if (zs_block_first_reader(block) < 0) {
+            /* The next block here will most likely have its flags in the same line. */
+            zs_prefetch_to_write(zs_block_mark(block->data));
             set_free(arena, block);
         } else {
             zs_list_append(&unfinished, link);

@@ -123,6 +123,9 @@ static inline char *zs_block_open(zs_tl_peer_t *peer, zs_ref_t ref, zs_tl_error_
     return base ? base + (size_t)ref.offset * ZS_LINE_PAIR : NULL;
 }
 
+/* Shorter copies between cores are much slower, since each must first fetch the lines it fills. */
+enum { ZS_FILLED_PIECE = 16 << 10 };
+
 /* How many bytes may be read. It is SIZE_MAX unless the owner sets it: see run/follow.h. */
 static inline atomic_size_t *zs_block_mark(const void *data)
 {

@@ -58,8 +58,9 @@ enum { ZS_NOBODY = -1 };
 
 /* See core/post/replay.h. */
 typedef struct {
-    zs_signature_t signature;
     const zs_algorithm_t *algorithm;
+    bool is_eager; /* then the rest does not count */
+    zs_signature_t signature;
     size_t input_bytes;
     size_t payloads, stride; /* where a control block has the inputs of its slots */
     size_t start;            /* of what this rank needs in each input */

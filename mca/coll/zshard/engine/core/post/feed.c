@@ -9,6 +9,7 @@
 
 enum {
     BYTES_A_LOOK = 16 << 10,
+    BYTES_A_SHOW = 2 * ZS_FILLED_PIECE,
     /* A post that finds nothing to do keeps looking for about as long as its bucket would take. */
     BYTES_A_SPIN = 512,
     MOST_SPINS = 1 << 16
@@ -22,7 +23,7 @@ bool zs_feed_applies(const zs_call_t *call)
         return false;
     }
     if (zs_task_is_from_root(&call->task)) {
-        return zs_call_input_bytes(call) > 0;
+        return zs_call_input_bytes(call) > ZS_FILLED_PIECE;
     }
     /* With a progress thread, the program wants its own back as soon as can be. */
     return zs_call_input_bytes(call) > team->terms.eager_size &&
@@ -153,7 +154,7 @@ static void run_as_root(zs_call_t *call)
     size_t bytes = zs_call_input_bytes(call);
 
     for (size_t filled = 0, end; filled < bytes; filled = end) {
-        end = zs_min(bytes, filled + zs_followed_piece(bytes));
+        end = zs_min(bytes, filled + BYTES_A_SHOW);
         zs_call_fill_part(call, call->whole, filled, end);
         zs_call_fence_bucket(call);
         zs_block_show_filled(call->whole, end);

@@ -1,5 +1,5 @@
 /*
- * A call that the small path has served from the slots keeps its plan: all that depends only on its
+ * A call that the small path has served keeps its plan: all that depends only on its
  * arguments. Its next start replays that, and works out nothing again. Other ranks cannot tell.
  *
  * The plan goes whenever a start takes another way, so all else in the call is as the small path
@@ -13,8 +13,7 @@
 #include "engine/core/post/submit.h"
 
 /* Needs the team's lock. */
-static inline void zs_replay_keep_plan(zs_call_t *call, const zs_algorithm_t *algorithm,
-                                       zs_signature_t signature)
+static inline void zs_replay_keep_plan(zs_call_t *call, zs_plan_t chosen, zs_signature_t signature)
 {
     const zs_task_t *task = &call->task;
     const zs_reduction_t *reduction = &task->reduction;
@@ -29,7 +28,8 @@ static inline void zs_replay_keep_plan(zs_call_t *call, const zs_algorithm_t *al
     }
     call->has_plan = true;
     plan->signature = signature;
-    plan->algorithm = algorithm;
+    plan->algorithm = chosen.algorithm;
+    plan->is_eager = chosen.protocol == ZS_EAGER;
     plan->input_bytes = zs_call_input_bytes(call);
     plan->payloads = (size_t)(zs_control_payload(control, 0, signature.bytes) - (char *)control);
     plan->stride = (size_t)(zs_control_payload(control, 1, signature.bytes) -
@@ -127,6 +127,9 @@ static inline bool zs_replay(zs_call_t *call)
     const zs_kept_plan_t *plan = &call->plan;
     size_t payload = plan->payloads + team->published % ZS_SLOTS * plan->stride;
 
+    if (plan->is_eager) {
+        return zs_small_replay_eager(call);
+    }
     zs_copy((char *)zs_own_control(team) + payload, zs_buffer_at(call->task.input, 0),
             plan->input_bytes, NULL);
     zs_call_seal(call, plan->signature);

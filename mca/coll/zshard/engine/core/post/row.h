@@ -282,7 +282,7 @@ static inline bool zs_small_finish(zs_call_t *call, const zs_algorithm_t *algori
                !zs_small_await(call, signature, task->root, &spins, is_eager)) {
         return false;
     }
-    if (!is_eager || !zs_task_is_from_root(task)) {
+    if (!is_eager || !zs_task_is_from_root(task) || task->bytes <= ZS_FILLED_PIECE) {
         algorithm->at_once(task, team->inputs, task->bytes);
     } else if (!zs_small_follow_root(call, spins)) {
         return false;

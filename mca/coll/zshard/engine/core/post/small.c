@@ -47,11 +47,12 @@ static inline bool finish(zs_call_t *call, zs_plan_t plan, zs_signature_t signat
 {
     zs_small_record(call, &signature, zs_has_threads());
     if (!zs_small_finish(call, plan.algorithm, signature, plan.protocol == ZS_EAGER)) {
+        call->has_plan = false;
         zs_submit_published(call);
         return false;
     }
-    if (plan.protocol == ZS_IN_SLOT) {
-        zs_replay_keep_plan(call, plan.algorithm, signature);
+    if (!call->has_plan) {
+        zs_replay_keep_plan(call, plan, signature);
     }
     return zs_small_end(call);
 }
@@ -77,8 +78,15 @@ ZS_SMALL_PATH ZS_OUT_OF_LINE static bool start_eager(zs_call_t *call, zs_plan_t 
             call->whole = NULL;
         }
     }
+    call->has_plan = false;
     zs_submit(call);
     return false;
+}
+
+bool zs_small_replay_eager(zs_call_t *call)
+{
+    zs_nonfinite_take_label(call);
+    return start_eager(call, (zs_plan_t){call->plan.algorithm, ZS_EAGER, 0});
 }
 
 static bool suits(const zs_call_t *call)

@@ -50,6 +50,8 @@ static inline void zs_small_leave(zs_engine_t *engine, bool owes_progress)
 
 /* On one host. Takes the path if it can, and else the general one. */
 bool zs_small_start(zs_call_t *call);
+/* For replay.h, without threads. */
+bool zs_small_replay_eager(zs_call_t *call);
 /* The call has its result. */
 bool zs_small_end(zs_call_t *call);
 
