@@ -13,7 +13,7 @@
 enum {
     ZS_SMALL_SPINS = 256,
     /* A post never waits. It only looks again for as long as handing over would take. */
-    ZS_SMALL_POST_SPINS = 4,
+    ZS_SMALL_POST_SPINS = 12,
     ZS_EAGER_POST_SPINS = 24,
     ZS_EAGER_BYTES_A_SPIN = 4096,
     /* Headers this old have mostly been written, so looking takes no line from its writer. */
