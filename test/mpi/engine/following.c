@@ -40,7 +40,7 @@ static void broadcast_with_pause(enum form form, size_t bytes)
         int is_complete = 0;
 
         call_post(&call);
-        while (!is_complete && !buffer[bytes / 2]) {
+        while (!is_complete && !buffer[bytes / 4]) {
             MPI_Request_get_status(call.request, &is_complete, MPI_STATUS_IGNORE);
         }
         CHECK(!is_complete && !*last_page);
@@ -57,7 +57,7 @@ CASE(following, receivers_begin_before_the_root_has_copied_all, NEEDS_ZSHARD | N
     size_t page = (size_t)getpagesize();
 
     for (enum form form = NONBLOCKING; form <= PERSISTENT; form++) {
-        broadcast_with_pause(form, 8 * page);
+        broadcast_with_pause(form, 16 * page);
         broadcast_with_pause(form, (size_t)32 * MIB);
     }
 }
