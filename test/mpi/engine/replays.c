@@ -4,6 +4,7 @@
 #include "test/mpi/harness/served.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -246,26 +247,57 @@ CASE(replays, wait_for_a_call_that_writes_their_input, NEEDS)
     MPI_Comm_free(&comm);
 }
 
-/* Only a job's first finding is printed. */
+/* The last rank's result overlaps its part of the input. */
+CASE(replays, of_a_ragged_reduce_scatter_in_place, NEEDS)
+{
+    enum { LONG = 37 };
+    int counts[MAX_RANKS];
+    int numbers[MAX_RANKS + LONG] = {0};
+    struct call call = {REDUCE_SCATTER,  PERSISTENT,      errors_communicator("shards"),
+                        MPI_IN_PLACE,    .recv = numbers, .counts = counts,
+                        .type = MPI_INT, .op = MPI_SUM};
+
+    for (int rank = 0; rank < world_size; rank++) {
+        counts[rank] = rank < world_size - 1 ? 1 : LONG;
+    }
+    warm_up(&call);
+    for (int i = 0; i < LENGTH(numbers); i++) {
+        numbers[i] = i;
+    }
+    CHECK(run_in_turn(&call) == MPI_SUCCESS);
+    for (int i = 0; i < counts[world_rank]; i++) {
+        CHECK(numbers[i] == (world_rank + i) * world_size);
+    }
+    call_free(&call);
+    MPI_Comm_free(&call.comm);
+}
+
+/* Only the replaying rank gets it, and only a job's first finding is printed. */
 CASE(replays, of_a_persistent_request_name_a_nan, NEEDS)
 {
-    MPI_Comm comm = errors_communicator("losses");
-    float losses[2] = {1, 2};
-    float sums[2];
-    struct call call = {ALLREDUCE,  PERSISTENT,        comm,         losses, .recv = sums,
-                        .count = 2, .type = MPI_FLOAT, .op = MPI_SUM};
+    float losses[MAX_RANKS] = {0};
+    float sum;
+    char text[64];
+    struct call call = {REDUCE_SCATTER_BLOCK,
+                        PERSISTENT,
+                        errors_communicator("losses"),
+                        losses,
+                        .recv = &sum,
+                        .count = 1,
+                        .type = MPI_FLOAT,
+                        .op = MPI_SUM};
 
     warm_up(&call);
-    CHECK(sums[1] == 2.0F * (float)world_size);
-    losses[1] = world_rank == 0 ? NAN : 2;
+    losses[world_size - 1] = world_rank == 0 ? NAN : 1;
     messages_begin();
-    CHECK(run_in_turn(&call) == MPI_SUCCESS && isnan(sums[1]));
-    messages_await("first at element 1. 1 of", progress);
+    CHECK(run_in_turn(&call) == MPI_SUCCESS && !isnan(sum) == !is_last());
+    snprintf(text, sizeof text, "first at element %d. 1 of", world_size - 1);
+    messages_await(text, progress);
     messages_end();
     CHECK_PRINTED(1, "on \"losses\": rank 0 (host");
-    losses[1] = 3;
+    losses[world_size - 1] = 1;
     warm_up(&call);
-    CHECK(sums[1] == 3.0F * (float)world_size);
+    CHECK(sum == (is_last() ? (float)world_size : 0));
     call_free(&call);
-    MPI_Comm_free(&comm);
+    MPI_Comm_free(&call.comm);
 }
