@@ -21,7 +21,7 @@ static const counter_t counters[] = {
     {ZS_COUNT_FED_POSTS, "fed_posts", "Posts that met all ranks, and did not fill their bucket"},
     {ZS_COUNT_SWAPPED_CALLS, "swapped_calls",
      "Calls in which two ranks passed their chunks back and forth"},
-    {ZS_COUNT_REPLAYED_CALLS, "replayed_calls", "Small calls that used an earlier call's plan"},
+    {ZS_COUNT_REPLAYED_CALLS, "replayed_calls", "Calls that began with an earlier call's plan"},
     {ZS_COUNT_BUCKET_MEMORY, "bucket_memory", "Bytes now mapped for buckets"},
     {ZS_COUNT_DEVICE_CALLS, "device_calls", "Calls whose data stayed on the devices"},
     {ZS_COUNT_STAGED_CALLS, "staged_calls", "Calls on device memory whose data passed the host"},

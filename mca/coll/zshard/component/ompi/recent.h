@@ -1,5 +1,5 @@
 /*
- * component/ompi/ is what Open MPI calls. A trainer makes the same small calls in every step. So
+ * component/ompi/ is what Open MPI calls. A program makes the same small calls in every step. So
  * recent ones keep their descriptions, and with them their plans (engine/core/post/replay.h). A
  * call with the key of such a one only points it at its own buffers.
  *

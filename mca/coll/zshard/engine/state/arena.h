@@ -1,8 +1,9 @@
 /*
  * An arena hands out blocks of this process's shared memory, or of a device's.
  *
- * Before a block's data lies a flag for each rank that may read it. All of them set is the block's
- * finish event: only then is it used again, and nothing ever waits for that of another block.
+ * Before a block's data lie its mark, and a flag for each rank that may read it. All of them set is
+ * the block's finish event: only then is it used again, and nothing ever waits for that of another
+ * block.
  */
 #ifndef ZS_ENGINE_STATE_ARENA_H
 #define ZS_ENGINE_STATE_ARENA_H
@@ -103,7 +104,7 @@ void zs_block_give_back(zs_block_t *block);
 void zs_block_retire(zs_block_t *block);
 /* A rank that has yet to leave the block, or -1 after its finish event. */
 int zs_block_first_reader(const zs_block_t *block);
-/* Clears a finished block's flags, for another use. */
+/* Resets a finished block's mark and flags, for another use. */
 void zs_block_rearm(zs_block_t *block);
 
 /* Cheap enough for the end of every call. */

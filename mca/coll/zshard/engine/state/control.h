@@ -9,7 +9,8 @@
  * Ordering. A writer fills a slot, its body and any block that it names, and then stores the ticket
  * with release; a reader loads the ticket with acquire before it reads any of these. A reader
  * stores how far it has read with release; the writer loads that with acquire before it writes the
- * slot again. Tickets have 64 bits, and never wrap.
+ * slot again. Tickets have 64 bits, and never wrap. Only a broadcast's root may fill its block
+ * after the ticket, and then the block's mark orders its bytes: see run/follow.h.
  */
 #ifndef ZS_ENGINE_STATE_CONTROL_H
 #define ZS_ENGINE_STATE_CONTROL_H
@@ -39,7 +40,7 @@ enum {
 /* The bits of a signature's `offer`. With neither of the first two, the input comes by pipe. */
 enum {
     ZS_OFFER_INLINE = 1 << 0,        /* the input is in the slot, or is empty */
-    ZS_OFFER_WHOLE = 1 << 1,         /* the input is in the block `whole` */
+    ZS_OFFER_WHOLE = 1 << 1,         /* the input is in the block `whole`, up to its mark */
     ZS_OFFER_PIPE = 1 << 2,          /* `pipe` is there for the call, should it need one */
     ZS_OFFER_DIGESTS = 1 << 3,       /* the call repeats a gather */
     ZS_OFFER_RETRY = 1 << 4,         /* none of these: the guard holds the call */

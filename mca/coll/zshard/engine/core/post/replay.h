@@ -1,6 +1,6 @@
 /*
  * A call that the small path has served keeps its plan: all that depends only on its
- * arguments. Its next start replays that, and works out nothing again. Other ranks cannot tell.
+ * arguments. Its next start replays that. Other ranks cannot tell.
  *
  * The plan goes whenever a start takes another way, so all else in the call is as the small path
  * leaves it. Threads would need locks and the guard, beside which a replay saves little, and fault
@@ -127,6 +127,7 @@ static inline bool zs_replay(zs_call_t *call)
     const zs_kept_plan_t *plan = &call->plan;
     size_t payload = plan->payloads + team->published % ZS_SLOTS * plan->stride;
 
+    zs_add_among(false, &team->engine->counters[ZS_COUNT_REPLAYED_CALLS], 1);
     if (plan->is_eager) {
         return zs_small_replay_eager(call);
     }
@@ -134,7 +135,6 @@ static inline bool zs_replay(zs_call_t *call)
             plan->input_bytes, NULL);
     zs_call_seal(call, plan->signature);
     zs_small_record(call, &plan->signature, false);
-    zs_add_among(false, &team->engine->counters[ZS_COUNT_REPLAYED_CALLS], 1);
 
     bool has_result = zs_replay_finish(call, payload);
 

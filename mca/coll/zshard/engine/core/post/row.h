@@ -246,12 +246,14 @@ static inline bool zs_small_follow_root(const zs_call_t *call, int spins)
 {
     const zs_task_t *task = &call->task;
     size_t bytes = zs_task_output_bytes(task);
+    int idle = 0;
 
     for (size_t taken = 0; taken < bytes;) {
-        if (!zs_follow(task, call->team->inputs[task->root], bytes, &taken)) {
-            if (--spins < 0) {
-                return false;
-            }
+        if (zs_follow(task, call->team->inputs[task->root], bytes, &taken)) {
+            idle = 0;
+        } else if (++idle > spins) {
+            return false;
+        } else {
             zs_pause();
         }
     }
@@ -284,7 +286,7 @@ static inline bool zs_small_finish(zs_call_t *call, const zs_algorithm_t *algori
     }
     if (!is_eager || !zs_task_is_from_root(task) || task->bytes <= ZS_FILLED_PIECE) {
         algorithm->at_once(task, team->inputs, task->bytes);
-    } else if (!zs_small_follow_root(call, spins)) {
+    } else if (!zs_small_follow_root(call, zs_small_spins(call, true))) {
         return false;
     }
     if (is_eager || (zs_task_exchanges(task) && !leaves_early)) {

@@ -20,10 +20,11 @@ static bool delay(zs_call_t *call)
 
 bool zs_small_end(zs_call_t *call)
 {
-    bool is_suspect = zs_nonfinite_concerns(call);
-
     zs_waits_end_small(call);
     call->status = ZS_OK;
+
+    bool is_suspect = zs_nonfinite_concerns(call);
+
     call->has_plan &= !is_suspect;
 
     bool owes_progress = zs_post_leave_team(call->team);
