@@ -120,6 +120,21 @@ static inline bool zs_replay_give_up(zs_call_t *call, bool has_result)
     return false;
 }
 
+/* The next call is likely as long. A longer copy is faster if it need not fetch the lines it fills.
+ */
+static inline void zs_replay_prefetch_body(const zs_team_t *team, size_t bytes)
+{
+    enum { MOST_BYTES = 1024 };
+
+    if (bytes > ZS_HEADER_PAYLOAD && bytes <= MOST_BYTES) {
+        const char *body = zs_control_payload(zs_own_control(team), team->published, bytes);
+
+        for (size_t at = 0; at < bytes; at += ZS_CACHE_LINE) {
+            zs_prefetch_to_write(body + at);
+        }
+    }
+}
+
 /* The call has its id. Returns whether it is over. */
 static inline bool zs_replay(zs_call_t *call)
 {
@@ -134,6 +149,11 @@ static inline bool zs_replay(zs_call_t *call)
     zs_copy((char *)zs_own_control(team) + payload, zs_buffer_at(call->task.input, 0),
             plan->input_bytes, NULL);
     zs_call_seal(call, plan->signature);
+    /* The next call is likely of this size too, and its ticket would wait for these lines. */
+    for (size_t at = 0; plan->signature.bytes > ZS_HEADER_PAYLOAD && at < plan->signature.bytes;
+         at += ZS_CACHE_LINE) {
+        zs_prefetch_to_write(zs_own_control(team)->bodies[team->published % ZS_SLOTS] + at);
+    }
     zs_small_record(call, &plan->signature, false);
 
     bool has_result = zs_replay_finish(call, payload);

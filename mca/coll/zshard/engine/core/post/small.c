@@ -47,14 +47,15 @@ bool zs_small_end(zs_call_t *call)
 static inline bool finish(zs_call_t *call, zs_plan_t plan, zs_signature_t signature)
 {
     zs_small_record(call, &signature, zs_has_threads());
+    if (!call->has_plan) {
+        zs_replay_keep_plan(call, plan, signature);
+    }
     if (!zs_small_finish(call, plan.algorithm, signature, plan.protocol == ZS_EAGER)) {
         call->has_plan = false;
         zs_submit_published(call);
         return false;
     }
-    if (!call->has_plan) {
-        zs_replay_keep_plan(call, plan, signature);
-    }
+
     return zs_small_end(call);
 }
 
