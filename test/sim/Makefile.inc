@@ -66,3 +66,14 @@ $(sim_tests): private LDADD = $(sim_libs) $(sim_wraps)
 %C%_engine_allocations_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc \
 	-Wl,--wrap=reallocarray,--wrap=strndup,--wrap=free \
 	-Wl,--wrap=zs_tl_segment_create,--wrap=zs_tl_connect,--wrap=zs_sim_allocate
+
+# Only .ci/thread-sanitizer runs this: it counts through that build's hooks, in place of libtsan.
+check_PROGRAMS += %D%/algorithms/lines
+%C%_algorithms_lines_SOURCES = %D%/algorithms/lines.c %D%/world/accesses.c \
+	%D%/world/caches.c %D%/world/caches.h
+%C%_algorithms_lines_CFLAGS = $(check_cflags)
+%C%_algorithms_lines_LDADD = $(sim_libs)
+%C%_algorithms_lines_LDFLAGS = -fno-sanitize=thread $(sim_wraps) \
+	-Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset,--wrap=memcmp \
+	-Wl,--wrap=zs_tl_segment_create,--wrap=zs_tl_take_base_part
+$(%C%_algorithms_lines_OBJECTS): override CFLAGS += -fno-sanitize=thread

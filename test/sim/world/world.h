@@ -16,6 +16,7 @@
  *   script.c     runs steps, such as random_script.c draws, and checks them against serial.c
  *   conflicts.c  runs such steps within a program
  *   shortage.c   makes allocations fail
+ *   caches.c     counts the cache lines that ranks move, from what accesses.c reports
  *
  * A failure names its world's seed. ZSHARD_SIM_SEED gives that seed to every world, which replays
  * coroutines exactly, and with any other number tries new schedules and programs.
