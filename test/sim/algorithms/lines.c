@@ -106,10 +106,6 @@ static cost_t extra_control(const zs_sim_spec_t *spec, path_t path, size_t ranks
         extra.read += 4;
         extra.written += 5 + (spec->collective == ZS_BCAST ? 0 : peers);
     }
-    /* zs_match_add() copies both lines of a receiver's header, though its input is empty. */
-    if (path == BUCKET && spec->collective == ZS_BCAST) {
-        extra.read += peers;
-    }
     if (path != PIPE && !is_sharded(spec, ranks)) {
         return extra;
     }

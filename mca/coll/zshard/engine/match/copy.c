@@ -131,7 +131,7 @@ bool zs_match_add(zs_team_t *team, zs_match_t *match, int local_rank, uint64_t i
         memcpy(peer->body, zs_control_payload(control, index, signature->bytes), signature->bytes);
     }
     /* Most headers end within the ticket's cache line, and fetching the next takes time. */
-    if (is_inline || team->terms.hosts ||
+    if ((is_inline && signature->bytes <= ZS_HEADER_PAYLOAD) || team->terms.hosts ||
         signature->offer & (ZS_OFFER_DIGESTS | ZS_OFFER_RETRY | ZS_OFFER_NCCL)) {
         peer->header = *header;
     } else {

@@ -149,11 +149,7 @@ static inline bool zs_replay(zs_call_t *call)
     zs_copy((char *)zs_own_control(team) + payload, zs_buffer_at(call->task.input, 0),
             plan->input_bytes, NULL);
     zs_call_seal(call, plan->signature);
-    /* The next call is likely of this size too, and its ticket would wait for these lines. */
-    for (size_t at = 0; plan->signature.bytes > ZS_HEADER_PAYLOAD && at < plan->signature.bytes;
-         at += ZS_CACHE_LINE) {
-        zs_prefetch_to_write(zs_own_control(team)->bodies[team->published % ZS_SLOTS] + at);
-    }
+    zs_replay_prefetch_body(team, plan->signature.bytes);
     zs_small_record(call, &plan->signature, false);
 
     bool has_result = zs_replay_finish(call, payload);
