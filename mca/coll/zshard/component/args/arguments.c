@@ -15,7 +15,7 @@ inline zs_task_t *zs_describe_begin(zs_arguments_t *arguments, zs_collective_t c
     arguments->many = NULL;
     arguments->call.fault = ZS_OK;
     arguments->call.has_plan = false;
-    arguments->key.owner = 0;
+    arguments->key = (zs_key_t){0};
     /* Member by member: compilers clear a struct this large with an instruction that is slow to
      * start. */
     task->collective = collective;

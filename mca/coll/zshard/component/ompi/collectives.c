@@ -73,7 +73,7 @@ zs_recent_t zs_recent;
     static int i##name(UNPACK parameters, ompi_request_t **handle, mca_coll_base_module_t *module) \
     {                                                                                              \
         zs_key_t key = zs_key_of((zs_module_t *)module, UNPACK key_values);                        \
-        zs_request_t *request = zs_request_take();                                                 \
+        zs_request_t *request = zs_request_take_for(key);                                          \
         zs_task_t *task = &request->arguments.call.task;                                           \
         if (zs_recent_is(&request->arguments, key)) {                                              \
             repoint;                                                                               \

@@ -1,8 +1,9 @@
 #include "component/ompi/request.h"
 
+#include "component/ompi/recent.h"
 #include "engine/run/detach.h"
 
-enum { MOST_SPARE = 256 };
+enum { MOST_SPARE = 256, KEPT_PLANS = 4 };
 
 /* Not an opal_free_list: its inline code needs the very compiler flags that built Open MPI. */
 static struct {
@@ -122,11 +123,41 @@ void zs_requests_close(void)
     zs_lock_destroy(&spare.lock);
 }
 
+/* One with the key, or else one without a plan. NULL if a new one would save a plan. */
+static zs_request_t *choose_spare(zs_key_t key)
+{
+    int oldest = spare.count > KEPT_PLANS ? spare.count - KEPT_PLANS : 0;
+    int chosen = spare.count - 1;
+
+    while (chosen >= oldest && !zs_recent_is(&spare.requests[chosen]->arguments, key)) {
+        chosen--;
+    }
+    if (chosen < oldest) {
+        for (chosen = spare.count - 1;
+             chosen > oldest && spare.requests[chosen]->arguments.call.has_plan;) {
+            chosen--;
+        }
+        if (chosen < 0 ||
+            (spare.count < KEPT_PLANS && spare.requests[chosen]->arguments.call.has_plan)) {
+            return NULL;
+        }
+    }
+    zs_request_t *request = spare.requests[chosen];
+
+    spare.requests[chosen] = spare.requests[--spare.count];
+    return request;
+}
+
 zs_request_t *zs_request_take(void)
+{
+    return zs_request_take_for((zs_key_t){0});
+}
+
+zs_request_t *zs_request_take_for(zs_key_t key)
 {
     zs_follow_thread_level();
     zs_lock(&spare.lock);
-    zs_request_t *request = spare.count > 0 ? spare.requests[--spare.count] : NULL;
+    zs_request_t *request = choose_spare(key);
     zs_unlock(&spare.lock);
     request = request ? request : OBJ_NEW(zs_request_t);
     if (!request) {

@@ -54,6 +54,8 @@ void zs_requests_close(void);
 
 /* Without memory it ends the job: a rank that skipped a call would be out of step. */
 zs_request_t *zs_request_take(void);
+/* The same, but one that is described for the key if there is one: see recent.h. */
+zs_request_t *zs_request_take_for(zs_key_t key);
 /* Its arguments are described. A nonblocking one is posted, and a persistent one made ready. */
 ompi_request_t *zs_request_issue(zs_request_t *request, zs_form_t form, ompi_communicator_t *comm,
                                  const zs_module_t *module);
