@@ -207,6 +207,27 @@ START_TEST(a_root_does_not_strand_receivers_that_started_requests_first)
 }
 END_TEST
 
+/* The caller sets no status, so a call on the stack begins with whatever lay there. */
+static void sum_over_a_stale_status(zs_sim_actor_t *self)
+{
+    const zs_sim_spec_t spec = {.collective = ZS_ALLREDUCE, .count = 4, .op = ZS_SIM_FLOAT_SUM};
+
+    for (int i = 0; i < 8; i++) {
+        zs_sim_trial_t *trial = zs_sim_trial_create(self->world, &spec);
+
+        zs_sim_trial_call(trial)->status = ZS_ERR_NONFINITE;
+        zs_sim_trial_start(trial);
+        zs_sim_finish(trial);
+    }
+    ZS_SIM_REQUIRE(!*self->world->team->watch.alarm, "finite sums have raised the alarm");
+}
+
+START_TEST(a_stale_status_delays_no_call)
+{
+    zs_sim_run(&(zs_sim_config_t){.ranks = 2, .seed = _i}, sum_over_a_stale_status);
+}
+END_TEST
+
 Suite *zs_test_suite(void)
 {
     Suite *suite = suite_create("progress");
@@ -218,6 +239,7 @@ Suite *zs_test_suite(void)
     tcase_add_loop_test(tests, a_small_broadcasts_root_does_not_wait_for_receivers, 0, SEEDS);
     tcase_add_loop_test(tests, a_post_never_waits_for_a_peer_even_at_first_wireup, 0, SEEDS);
     tcase_add_loop_test(tests, a_stalled_team_never_blocks_another, 0, SEEDS);
+    tcase_add_loop_test(tests, a_stale_status_delays_no_call, 0, SEEDS);
     tcase_add_loop_test(
         tests, persistent_requests_may_start_in_opposite_orders_around_a_blocking_call, 0, SEEDS);
     tcase_add_loop_test(tests, a_root_does_not_strand_receivers_that_started_requests_first, 0,
