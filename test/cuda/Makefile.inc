@@ -54,7 +54,6 @@ TESTS += $(cuda_tests)
 check_SCRIPTS = %D%/ucx/libucp.so.0
 CLEANFILES += %D%/ucx/libucp.so.0 %D%/ucx/real.so
 
-.PHONY: gpu-check-programs
 gpu-check-programs: plugin/mca_coll_zshard.so contrib/bench/zshard-bench test/mpi/suite \
 	%D%/driver/lib/libcuda.so.1 %D%/ucx/libucp.so.0
 endif

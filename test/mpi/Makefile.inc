@@ -22,6 +22,7 @@ check_PROGRAMS += %D%/suite %D%/component/spawned
 	%D%/harness/served.c %D%/harness/served.h \
 	%D%/harness/shapes.c %D%/harness/shapes.h \
 	%D%/harness/trial.c %D%/harness/trial.h \
+	%D%/harness/yield.c \
 	%D%/algorithms/network.c \
 	%D%/algorithms/tuning.c \
 	%D%/component/empty.c \

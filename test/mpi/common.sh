@@ -27,6 +27,22 @@ flock --shared --wait 900 8 || true
 # For a test that needs most of the memory, or in which a slow rank would count as stalled.
 runs_alone() {
     flock --exclusive --wait 900 8 || true
+    export ZSHARD_TEST_ALONE=1
+}
+
+# For a test that keeps a core busy and has no deadline. It may run beside one that runs alone.
+only_computes() {
+    flock --unlock 8
+}
+
+# Nearly half of the work of starting a job is hwloc's search for devices, which zshard never asks for.
+if [[ ! ${ZSHARD_BUNDLE:-} ]]; then
+    export HWLOC_PLUGINS_PATH=/nowhere HWLOC_COMPONENTS=-linux:pci,-linux:io,-x86
+fi
+
+# For a test of what users install.
+with_all_of_hwloc() {
+    unset HWLOC_PLUGINS_PATH HWLOC_COMPONENTS
 }
 
 fail() {

@@ -29,6 +29,7 @@ python=${ZSHARD_PYTHON:-python3}
 [[ ${ZSHARD_PYTHON:-} ]] || has_module torch || python=/usr/bin/python3
 needs_module torch
 runs_alone
+with_all_of_hwloc
 
 mkdir -p "$scratch/lib"
 ln -s "$ZSHARD_BUILDDIR/.libs/libzshard.so.1" "$scratch/lib/"

@@ -10,8 +10,7 @@ tools_tests = \
 	%D%/configure_finds_cuda.test \
 	%D%/configure_names_packages.test \
 	%D%/demo.test \
-	%D%/dist_clone.test \
-	%D%/dist_tarball.test \
+	%D%/dist.test \
 	%D%/example.test \
 	%D%/fatbin.test \
 	%D%/info.test \
@@ -27,8 +26,7 @@ tools_tests = \
 	%D%/rooms.test \
 	%D%/slow_network.test \
 	%D%/spack_recipe.test \
-	%D%/symbols.test \
-	%D%/without_cuda.test
+	%D%/symbols.test
 TESTS += $(tools_tests)
 EXTRA_DIST += $(tools_tests) %D%/bare_root.sh %D%/common.sh %D%/info_common.sh \
 	%D%/install_common.sh %D%/tuning-1.conf

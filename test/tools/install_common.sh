@@ -5,6 +5,7 @@
 source "$ZSHARD_SRCDIR/test/tools/common.sh"
 
 unset OMPI_MCA_opal_mca_base_component_path OMPI_MCA_mca_base_component_path MAKEFLAGS
+with_all_of_hwloc
 umask 022
 chmod 755 "$scratch"
 export HOME=$scratch/home
@@ -25,6 +26,7 @@ drop_root() {
         return 0
     fi
     chown -R 65534:65534 "$HOME"
+    # shellcheck disable=SC2034 # only some tests use it
     as_user=("${drop[@]}")
     printf '#!/usr/bin/env bash\nexec %s "$@"\n' "$(printf '%q ' "${drop[@]}" "$MPIRUN")" \
         >"$scratch/mpirun"
@@ -67,33 +69,4 @@ put_open_mpi_on_path() {
 
 is_git_checkout() {
     [[ $(git -C "$ZSHARD_SRCDIR" rev-parse --show-toplevel 2>/dev/null) -ef $ZSHARD_SRCDIR ]]
-}
-
-# expect_serves_without SOURCE: installs from that folder, deletes it and the build, and runs a job.
-expect_serves_without() {
-    local given word options=()
-
-    # Those of this build's options that say where its dependencies are.
-    eval "given=($("$ZSHARD_BUILDDIR/config.status" --config))"
-    for word in "${given[@]}"; do
-        if [[ $word == --with-ompi-source* || $word == [A-Z]*=* ]]; then
-            options+=("$word")
-        fi
-    done
-    mkdir "$HOME/build"
-    put_open_mpi_on_path
-    drop_root
-    cd "$HOME/build" || exit
-    expect_status 0 "${as_user[@]}" "$1/configure" "${options[@]}" --quiet --prefix="$prefix" \
-        --libdir="$prefix/lib" --disable-tests --without-cuda --disable-dependency-tracking CFLAGS=-O0
-    expect_status 0 "${as_user[@]}" make -s -j "$(nproc)"
-    expect_status 0 "${as_user[@]}" make -s install
-    read_step
-    cd "$HOME" || exit
-    rm -rf "$1" build
-
-    eval "$step"
-    expect_job_served
-    UCX_TLS=sysv,self expect_status 0 "${as_user[@]}" "$prefix/bin/zshard-info"
-    expect_lines 1 '^CUDA: +not built'
 }

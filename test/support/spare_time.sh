@@ -25,23 +25,23 @@ sessions_have_priorities() {
 } 2>/dev/null
 
 # in_spare_time LOG SCRIPT COMMAND...: runs the script beside the command, or after it where it
-# would slow the command down. Returns the script's status.
+# would slow the command down. Fails if either does.
 in_spare_time() {
     local log=$1 script=$2 status=0
     shift 2
 
     if ! sessions_have_priorities; then
-        echo "Sessions have no priorities here, so this runs afterwards: $script"
-        "$@"
-        bash -c "$script" >"$log" 2>&1 </dev/null
-        return
+        echo "Sessions have no priorities here, so the work for spare time runs afterwards."
+        "$@" || status=$?
+        bash -c "$script" >"$log" 2>&1 </dev/null || status=$?
+        return "$status"
     fi
     # A core that runs only the idle class counts as free when a rank wakes.
     "${lowest_session[@]}" chrt --idle 0 bash -c "$script" >"$log" 2>&1 </dev/null &
     background=$!
-    "$@"
+    "$@" || status=$?
     # What is left must not starve behind the machine's other users.
-    { echo 0 >"/proc/$background/autogroup"; } 2>/dev/null
+    { echo 0 >"/proc/$background/autogroup"; } 2>/dev/null || true
     wait "$background" || status=$?
     background=''
     return "$status"
