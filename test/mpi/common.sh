@@ -30,9 +30,11 @@ runs_alone() {
     export ZSHARD_TEST_ALONE=1
 }
 
-# For a test that keeps a core busy and has no deadline. It may run beside one that runs alone.
+# For a test that keeps a core busy and has no deadline. It may get only the time that a test
+# which runs alone leaves, so its jobs need longer before they count as hung.
 only_computes() {
     flock --unlock 8
+    ZSHARD_TEST_TIMEOUT=$((5 * ZSHARD_TEST_TIMEOUT))
 }
 
 # Nearly half of the work of starting a job is hwloc's search for devices, which zshard never asks for.

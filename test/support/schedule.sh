@@ -10,9 +10,9 @@ longest=(test/sim/algorithms/scale test/tools/{dist,ompi_source,bundle}.test
 
 # kind_of TEST: a script tells its kind by the functions of test/mpi/common.sh that it calls.
 kind_of() {
-    if grep -qs '^needs_memory' "$top/$1"; then
+    if [[ $1 == test/pytorch/* ]] || grep -qs '^needs_memory' "$top/$1"; then
         echo large
-    elif [[ $1 == test/pytorch/* ]] || grep -qs '^runs_alone' "$top/$1"; then
+    elif grep -qs '^runs_alone' "$top/$1"; then
         echo alone
     elif [[ $1 == test/@(sim|spin|unit/memory)/* ]] || grep -qs '^only_computes' "$top/$1"; then
         echo computing
@@ -55,6 +55,7 @@ run_schedule() {
         fi
         # Each starts several ranks, but mostly waits: see test/mpi/harness/yield.c.
         check_kind sharing $((cores / 8 + 4)) ${of[sharing]} || status=1
+        # These leave too little time or memory for any other.
         check_kind large 1 ${of[large]} || status=1
     }
     return "$status"
