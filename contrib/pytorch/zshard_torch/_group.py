@@ -295,3 +295,17 @@ def extend_set_pg_timeout() -> None:
             stock(timeout, group)
 
     distributed_c10d._set_pg_timeout = set_pg_timeout
+
+
+def skip_flight_recorder() -> None:
+    """PyTorch 2.16 hooks its recorder into the C++ backend of each new group. Ours have none."""
+    stock = getattr(distributed_c10d, "_maybe_attach_flight_recorder", None)
+    if stock is None:
+        return
+
+    @wraps(stock)
+    def attach(group: dist.ProcessGroup, *arguments: Any, **options: Any) -> None:
+        if not isinstance(group, ProcessGroupZshard):
+            stock(group, *arguments, **options)
+
+    vars(distributed_c10d)["_maybe_attach_flight_recorder"] = attach

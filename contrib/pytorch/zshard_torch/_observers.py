@@ -108,6 +108,7 @@ def _other_arguments(given: dict[str, Any]) -> dict[str, Any]:
         "root_rank": opts if isinstance(opts, int) else getattr(opts, "rootRank", 0),
         "root_tensor": 0,
         "sparse_indices": None,
+        "config": None,
         "output_split_sizes": given.get("output_rows"),
         "input_split_sizes": given.get("input_rows"),
         "device_ids": getattr(opts, "device_ids", []),
