@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Trains a small mixture of experts, each of which lives on one rank.
 
-    mpirun -np 4 python experts.py
+    mpirun -np 2 python experts.py
     python experts.py --single
 
 The second is the reference: one process with all experts and no zshard, on the same batches.
