@@ -88,8 +88,6 @@ struct zs_call {
     zs_list_t link;         /* in the team's queue for its state */
     zs_list_t pending_link; /* among the team's unfinished calls */
 
-    zs_kept_plan_t plan;
-
     uint64_t attempt; /* 0 or ZS_ATTEMPT_BIT */
     zs_says_t says;
     struct zs_match *match;   /* once the attempt's headers are there */
@@ -168,7 +166,11 @@ struct zs_call {
     char tensor_label[ZS_NAME_BYTES], culprits_host[ZS_NAME_BYTES];
 
     zs_place_t place;
-    zs_checksum_t checksum;
+    /* A start that needs a checksum has left the small path, and so has no plan. */
+    union {
+        zs_checksum_t checksum;
+        zs_kept_plan_t plan;
+    };
 };
 
 static inline size_t zs_call_input_bytes(const zs_call_t *call)
