@@ -168,7 +168,7 @@ static void reclaim(zs_arena_t *arena, size_t most)
         zs_block_t *block = ZS_CONTAINER(link, zs_block_t, link);
         if (zs_block_first_reader(block) < 0) {
             /* The next block here will most likely have its flags in the same line. */
-            zs_prefetch_to_write(zs_block_mark(block->data));
+            zs_prefetch_to_write(zs_block_flag(block->data, 0));
             set_free(arena, block);
         } else {
             zs_list_append(&unfinished, link);
@@ -349,8 +349,7 @@ static void split(zs_arena_t *arena, zs_block_t *block, size_t bytes)
 
 zs_block_t *zs_arena_take(zs_arena_t *arena, size_t bytes, int readers, zs_tl_error_t *error)
 {
-    size_t flags =
-        readers > 0 ? zs_round_up((size_t)readers + sizeof(atomic_size_t), ZS_LINE_PAIR) : 0;
+    size_t flags = readers > 0 ? zs_round_up((size_t)readers + ZS_CACHE_LINE, ZS_LINE_PAIR) : 0;
     size_t total = flags + zs_round_up(bytes, ZS_LINE_PAIR);
 
     zs_lock(&arena->lock);

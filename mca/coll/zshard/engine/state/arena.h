@@ -143,9 +143,10 @@ static inline size_t zs_block_filled(const void *data)
     return atomic_load_explicit(zs_block_mark(data), memory_order_acquire);
 }
 
+/* Below the mark's cache line, so that the flags of 64 readers take just one. */
 static inline atomic_bool *zs_block_flag(const void *data, int reader)
 {
-    return (atomic_bool *)zs_block_mark(data) - 1 - reader;
+    return (atomic_bool *)data - ZS_CACHE_LINE - 1 - reader;
 }
 
 /* This rank's last access to a block. */
