@@ -32,9 +32,11 @@ unsigned zs_movement_open_inputs(zs_call_t *call)
     zs_team_t *team = call->team;
     zs_exec_t *exec = &match->exec;
     unsigned common = ZS_OFFER_WHOLE | ZS_OFFER_PIPE | ZS_OFFER_DEVICE_DIRECT;
+    /* It sends nothing in this attempt, and an action of the guard may be copying its input. */
+    bool is_held = call->says == ZS_SAYS_RETRY;
 
     exec->task = &call->task;
-    exec->input = zs_call_input(call);
+    exec->input = is_held ? call->task.input : zs_call_input(call);
     exec->local = (zs_group_t){.size = team->local_size, .index = team->local_rank};
     exec->hosts = team->terms.hosts;
     if (team->terms.hosts) {
@@ -66,7 +68,10 @@ unsigned zs_movement_open_inputs(zs_call_t *call)
         }
         common &= offer;
     }
-    exec->own_input = zs_call_own_input(call, exec->wholes[team->local_rank]);
+    exec->own_input = exec->wholes[team->local_rank];
+    if (!is_held) {
+        exec->own_input = zs_call_own_input(call, exec->own_input);
+    }
     match->may_be_direct = common & ZS_OFFER_DEVICE_DIRECT;
     return common;
 }
