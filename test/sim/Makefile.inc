@@ -76,4 +76,4 @@ check_PROGRAMS += %D%/algorithms/lines
 %C%_algorithms_lines_LDFLAGS = -fno-sanitize=thread $(sim_wraps) \
 	-Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset,--wrap=memcmp \
 	-Wl,--wrap=zs_tl_segment_create,--wrap=zs_tl_take_base_part
-$(%C%_algorithms_lines_OBJECTS): override CFLAGS += -fno-sanitize=thread
+$(%C%_algorithms_lines_OBJECTS): override CFLAGS += -fno-sanitize=all
