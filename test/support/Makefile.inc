@@ -9,14 +9,12 @@ libzs_check_la_LIBADD = $(CHECK_LIBS)
 libzs_reference_la_SOURCES = %D%/random.h %D%/reference.c %D%/reference.h
 libzs_reference_la_CFLAGS = $(AM_CFLAGS) -ftree-vectorize
 
-# The CUDA kernels need no Toolkit to run on the host. Nor do they need C++'s runtime. Tracking
-# their variables for a debugger is slow to compile.
+# The CUDA kernels need no Toolkit to run on the host. Nor do they need C++'s runtime.
 if HAVE_CXX
 check_LTLIBRARIES += libzs_grid.la
 endif
 libzs_grid_la_SOURCES = %D%/grid.cc %D%/grid.h
-libzs_grid_la_CXXFLAGS = $(AM_CXXFLAGS) -O2 -fvisibility=hidden -fno-exceptions \
-	-fno-var-tracking-assignments
+libzs_grid_la_CXXFLAGS = $(AM_CXXFLAGS) -O2 -fvisibility=hidden -fno-exceptions
 
 # A Check program of one file needs only its name in a list: Automake takes NAME.c as its source,
 # and links it with LDADD.
